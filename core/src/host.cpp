@@ -4,6 +4,7 @@
 #include "graph/attrs.hpp"
 #include "graph/graph.hpp"
 #include "loading/library.hpp"
+#include "passes/differentiate.hpp"
 #include "passes/plan.hpp"
 #include "registry/callbacks.hpp"
 #include "registry/registry.hpp"
@@ -36,6 +37,15 @@ void log_message(tenon_log_level level, const char* message) noexcept {
   if (current_logger != nullptr && message != nullptr) current_logger(logger_user, level, message);
 }
 
+tenon_status differentiate_for_plugin(tenon_value* output, tenon_value* seed,
+                                      tenon_value* const* inputs, size_t count,
+                                      tenon_value** gradients) {
+  return guard([&] {
+    require(count == 0 || (inputs != nullptr && gradients != nullptr), "a list is null");
+    std::ranges::copy(handles(emit_gradients(output, seed, {inputs, inputs + count})), gradients);
+  });
+}
+
 tenon_host make_table() {
   auto table = sized<tenon_host>();
   table.abi_major = TENON_ABI_MAJOR;
@@ -49,6 +59,7 @@ tenon_host make_table() {
   lend_graphs(table);
   lend_callbacks(table);
   lend_plans(table);
+  table.differentiate = differentiate_for_plugin;
   return table;
 }
 

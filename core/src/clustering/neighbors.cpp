@@ -1,7 +1,7 @@
 // The neighbour search of distances.h.
 #include "clustering/search.hpp"
+#include "loading/open_device.hpp"
 #include "registry/context.hpp"
-#include "runtime/device.hpp"
 #include "tensors/result.hpp"
 
 namespace tenon::clustering {

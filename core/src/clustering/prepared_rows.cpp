@@ -3,8 +3,8 @@
 #include <cfloat>
 #include <cmath>
 
+#include "loading/open_device.hpp"
 #include "registry/registry.hpp"
-#include "runtime/device.hpp"
 #include "runtime/transfers.hpp"
 
 namespace tenon::clustering {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "loading/open_device.hpp"
 #include "profile/hooks.hpp"
-#include "runtime/device.hpp"
 #include "runtime/transfers.hpp"
 
 namespace tenon::clustering {

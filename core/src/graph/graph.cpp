@@ -2,7 +2,6 @@
 
 #include <unordered_set>
 
-#include "passes/differentiate.hpp"
 #include "registry/context.hpp"
 #include "tenon/session.h"
 
@@ -125,13 +124,6 @@ void lend_graphs(tenon_host& table) {
     return node && node->loop ? &node->loop->view : nullptr;
   };
   table.value_storage = [](const tenon_value* value) { return value ? value->storage : -1; };
-  table.differentiate = [](tenon_value* output, tenon_value* seed, tenon_value* const* inputs,
-                           size_t count, tenon_value** gradients) {
-    return guard([&] {
-      require(count == 0 || (inputs != nullptr && gradients != nullptr), "a list is null");
-      std::ranges::copy(handles(emit_gradients(output, seed, {inputs, inputs + count})), gradients);
-    });
-  };
 }
 
 }  // namespace tenon

@@ -1,11 +1,11 @@
 // The functions of model.h.
 #include "inference/evaluate.hpp"
-#include "onnx/export.hpp"
+#include "inference/export.hpp"
 #include "registry/context.hpp"
 #include "tenon/model.h"
 #include "tensors/result.hpp"
-#include "training/given_tensors.hpp"
-#include "training/new_rows.hpp"
+#include "training/data/given_tensors.hpp"
+#include "training/data/new_rows.hpp"
 
 struct tenon_model {
   tenon_model(tenon_context* context, const char* run, const tenon_model_options& options)
@@ -175,7 +175,7 @@ tenon_status tenon_model_export(const tenon_model* model, const char* path, cons
     const std::string file = &non_null(path, "the path");
     tenon::require(overwrite != 0 || !tenon::files::exists(file), file, " is there already");
     const std::string bytes =
-        tenon::onnx::export_model(non_null(model, "the model").saved, or_empty(layer));
+        tenon::inference::export_model(non_null(model, "the model").saved, or_empty(layer));
     tenon::files::write_atomically(file, {bytes}, overwrite != 0);
   });
 }

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "runtime/transfers.hpp"
-#include "training/evaluation.hpp"
-#include "training/given_tensors.hpp"
+#include "training/data/given_tensors.hpp"
+#include "training/evaluation/evaluation.hpp"
 
 namespace tenon::inference {
 namespace {

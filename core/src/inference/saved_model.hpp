@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/weights.hpp"
-#include "training/dataset.hpp"
+#include "training/data/dataset.hpp"
 
 namespace tenon::inference {
 

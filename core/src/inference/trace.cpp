@@ -1,7 +1,7 @@
 #include "inference/trace.hpp"
 
 #include "model/embedding.hpp"
-#include "training/forward.hpp"
+#include "training/steps/forward.hpp"
 
 namespace tenon::inference {
 namespace {

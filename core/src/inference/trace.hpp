@@ -4,7 +4,7 @@
 #include "graph/graph.hpp"
 #include "inference/saved_model.hpp"
 #include "model/builder.hpp"
-#include "training/decoder.hpp"
+#include "training/data/decoder.hpp"
 
 namespace tenon::inference {
 

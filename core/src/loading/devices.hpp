@@ -1,7 +1,7 @@
 // Opening the devices of loaded backends.
 #pragma once
 
-#include "runtime/device.hpp"
+#include "loading/open_device.hpp"
 
 namespace tenon {
 

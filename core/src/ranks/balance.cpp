@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "ranks/team.hpp"
-#include "training/stopwatch.hpp"
+#include "stopwatch.hpp"
 
 namespace tenon::ranks {
 namespace {
@@ -66,9 +66,9 @@ double time_program(const Session& session, tenon_program* program) {
   // The ranks start together, since they may compete for a device or for memory's bandwidth.
   world().any(false);
   double least = INFINITY;
-  const training::Stopwatch whole;
+  const Stopwatch whole;
   for (int64_t runs = 1; runs == 1 || whole.seconds() < kTrialSeconds; runs = 4) {
-    const training::Stopwatch watch;
+    const Stopwatch watch;
     session.run(program, runs);
     session.wait();
     least = std::min(least, watch.seconds() / static_cast<double>(runs));

@@ -1,7 +1,7 @@
 // The kernels of the ops that exchange tensors between ranks, for any backend.
 #pragma once
 
-#include "runtime/device.hpp"
+#include "loading/open_device.hpp"
 #include "tenon/backend.hpp"
 
 namespace tenon::ranks {

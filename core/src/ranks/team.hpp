@@ -1,8 +1,8 @@
 // The devices that the ranks have opened, and what carries tensors between them.
 #pragma once
 
+#include "loading/open_device.hpp"
 #include "ranks/world.hpp"
-#include "runtime/device.hpp"
 #include "tenon/backend.hpp"
 
 namespace tenon::ranks {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.hpp"
-#include "runtime/device.hpp"
+#include "loading/open_device.hpp"
 
 namespace tenon {
 

@@ -1,5 +1,5 @@
 // The functions of tensor.h.
-#include "runtime/device.hpp"
+#include "loading/open_device.hpp"
 #include "tenon/tensor.h"
 #include "tensors/borrowed.hpp"
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "runtime/device.hpp"
+#include "loading/open_device.hpp"
 
 namespace tenon::tensors {
 namespace {

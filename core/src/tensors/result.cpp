@@ -1,6 +1,6 @@
 #include "tensors/result.hpp"
 
-#include "runtime/device.hpp"
+#include "loading/open_device.hpp"
 #include "tensors/borrowed.hpp"
 
 namespace tenon::tensors {

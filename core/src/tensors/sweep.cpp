@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "loading/open_device.hpp"
 #include "runtime/compile.hpp"
-#include "runtime/device.hpp"
 #include "runtime/states.hpp"
 #include "runtime/transfers.hpp"
 

@@ -1,0 +1,22 @@
+// The confusion matrix of the test set, counted on the device by a pass of its own.
+#pragma once
+
+#include "pictures/page.hpp"
+#include "training/programs/programs.hpp"
+
+namespace tenon::training {
+
+// Its counts take 4 MiB at this size.
+constexpr int64_t kMostConfusedClasses = 1024;
+
+// Whether the job has a matrix that its folder may hold.
+bool has_confusion(const Workload& work, const ModelFacts& model);
+
+// For the program that starts a run.
+void clear_confusion(Graph graph, int64_t classes, int64_t chunk);
+void build_confusion_chunk(Graph graph, const Workload& work, int64_t chunk);
+
+// Once in a run, for the weights as they are.
+pictures::Confusion count_confusion(const Programs& programs, const Workload& work);
+
+}  // namespace tenon::training

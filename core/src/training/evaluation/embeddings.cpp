@@ -1,0 +1,226 @@
+#include "training/evaluation/embeddings.hpp"
+
+#include <cmath>
+
+#include "clustering/distances.hpp"
+#include "clustering/scores.hpp"
+#include "model/embedding.hpp"
+#include "ranks/world.hpp"
+#include "runtime/compile.hpp"
+#include "training/programs/feed.hpp"
+
+namespace tenon::training {
+namespace {
+
+constexpr const char* kTableState = "embeddings/table";
+constexpr const char* kHitsState = "embeddings/hits";
+constexpr const char* kSpreadState = "embeddings/spread";
+constexpr const char* kSampleState = "embeddings/sample";
+constexpr const char* kSampleClustersState = "embeddings/sample_clusters";
+
+constexpr int64_t kMostSampleRows = 2000;
+constexpr int64_t kMostSampleValues = 1 << 22;
+// Centred unit vectors are scaled by this, since a clusterer takes no coordinate above 1.
+constexpr double kScale = 0.5;
+
+// A row that is zero or not finite becomes zeros.
+Value unit_length(Value rows) {
+  const Value squares = clustering::squared_lengths(rows);
+  return select(less(0, squares) * less(squares, INFINITY), rows / sqrt(squares), 0);
+}
+
+// 0 if the targets are no classes, or all the same one.
+int64_t count_classes(const Data& data) {
+  constexpr int32_t kMostClasses = 1 << 16;
+  if (!data.has_classes()) return 0;
+  int64_t count = 0;
+  for (const Split* split : {&data.train, &data.test}) {
+    const auto [least, most] = std::ranges::minmax(
+        std::span(reinterpret_cast<const int32_t*>(split->targets.memory.get()), split->rows()));
+    require(least >= 0 && most < kMostClasses, split->targets.origin, " has the label ",
+            least < 0 ? least : most, ", but [embeddings] scores labels from 0 to ",
+            kMostClasses - 1);
+    count = std::max<int64_t>(count, most + 1);
+  }
+  return count > 1 ? count : 0;
+}
+
+}  // namespace
+
+Embeddings::Embeddings(tenon_context* context, const Session& session, const Workload& work,
+                       int64_t chunk_limit)
+    : work_(&work), settings_(&work.job.embeddings.value()), classes_(count_classes(work.data)) {
+  sets_.push_back({&work.data.test, Evaluation(work.data.test, chunk_limit, 0, work.division)});
+  if (!settings_->fits_test_set) {
+    sets_.push_back({&work.data.train, Evaluation(work.data.train, chunk_limit,
+                                                  sets_[0].chunks.chunk(), work.division)});
+  }
+  const int64_t rows = fitted().rows();
+  clusters_ = settings_->clusters.value_or(classes_);
+  require(clusters_ > 0, settings_->place,
+          ": [embeddings] needs 'clusters', since the data does not have two or more classes");
+  require(clusters_ <= rows, settings_->place, ": [embeddings] asks for ", clusters_,
+          " clusters, but the ", fitted().name, " set has ", rows, " rows");
+  if (classes_ > 0)
+    neighbors_ = std::min(settings_->neighbors, sets_.size() == 1 ? rows - 1 : rows);
+
+  const auto compile = [&](const char* name, const auto& build) {
+    return compile_built(context, session, name, build);
+  };
+  start_ = compile("start embedding", [&](Graph graph) {
+    for (const Set& set : sets_) set.chunks.cursor().seek(graph, set.chunks.first_row());
+  });
+  for (Set& set : sets_)
+    set.embed_chunk = compile("embed", [&](Graph graph) { build_chunk(graph, set); });
+  if (work.division.divides()) {
+    join_ = compile("join embeddings", [&](Graph graph) { build_joining(graph); });
+  }
+  centre_ = compile("centre embeddings", [&](Graph graph) { build_centring(graph); });
+  fit_.emplace(context, session, settings_->clusterer,
+               clustering::Problem{.points = sets_.back().state(),
+                                   .held_rows = rows,
+                                   .rows = rows,
+                                   .columns = columns_,
+                                   .clusters = clusters_,
+                                   .metric = TENON_METRIC_EUCLIDEAN,
+                                   .seed = work.job.seed});
+  scores_ = compile("score embeddings", [&](Graph graph) { build_scores(graph); });
+}
+
+void Embeddings::build_chunk(Graph graph, const Set& set) {
+  model::JobValues job = job_values(graph);
+  job.rows = set.chunks.cursor().take(graph);
+  model::Builder builder(model::Builder::Purpose::kEvaluate, work_->variables, job);
+  forward(builder, *work_, *set.split, job.rows, Augment::kNo);
+  const Value rows = model::embedding(builder, settings_->layer, settings_->place);
+  columns_ = rows.dim(1);
+  assign(set.chunk_state(), unit_length(rows));
+}
+
+// Each rank has filled in its own rows.
+void Embeddings::build_joining(Graph graph) const {
+  for (const Set& set : sets_) {
+    const Value row = iota(graph, TENON_I32, {set.split->rows(), 1});
+    const Value is_own = less(set.chunks.first_row() - 1, row) * less(row, set.chunks.end_row());
+    assign(set.state(), emit("tenon.all_sum", {select(is_own, rows_of(graph, set), 0)}));
+  }
+}
+
+// Early in training all rows point nearly one way, and products would lose their differences.
+void Embeddings::build_centring(Graph graph) const {
+  const Value centre = mean(rows_of(graph, sets_.back()), {0});
+  for (const Set& set : sets_) assign(set.state(), (rows_of(graph, set) - centre) * kScale);
+}
+
+void Embeddings::build_scores(Graph graph) const {
+  const Value test = rows_of(graph, sets_[0]);
+  const auto [labels, centroids] = fit_->label(test);
+  const Value offsets = test - gather(centroids, labels);
+  assign(kSpreadState, mean(clustering::squared_lengths(offsets), {0}) / (kScale * kScale));
+
+  const Value sampled = iota(graph, TENON_I32, {sample_rows()}) * (test.dim(0) / sample_rows());
+  assign(kSampleState, gather(test, sampled) / kScale);
+  assign(kSampleClustersState, gather(labels, sampled));
+  if (classes_ == 0) return;
+
+  const Value classes = classes_of(graph, sets_[0]);
+  assign(kTableState, clustering::contingency(labels, classes, clusters_, classes_));
+  if (neighbors_ > 0) assign(kHitsState, sum(equal(neighbors_vote(graph), classes)));
+}
+
+// Each test row's class, by the votes of its neighbours, weighted by exp(cosine / temperature).
+Value Embeddings::neighbors_vote(Graph graph) const {
+  const Value queries = rows_of(graph, sets_[0]);
+  const Value others = rows_of(graph, sets_.back());
+  const bool meets_itself = sets_.size() == 1;
+  const int64_t count = neighbors_ + (meets_itself ? 1 : 0);
+  const Value offsets = reshape(clustering::squared_lengths(others), {others.dim(0)}) * -0.5;
+  const Node top = graph.emit("tenon.top_products", {queries, others, offsets}, {{"count", count}});
+  const Value places = top.output(1);
+
+  // Within a row, scores differ as the cosines do, times the square of the scale.
+  Value scores = top.output(0) / (kScale * kScale * settings_->temperature);
+  if (meets_itself) {
+    scores = select(places - iota(graph, TENON_I32, places.shape(), 0), scores, -INFINITY);
+  }
+  const Shape each_vote{queries.dim(0), 1, count};
+  const Value weights = reshape(exp(scores - max(scores, {1})), each_vote);
+  const Value votes = reshape(gather(classes_of(graph, sets_.back()), places), each_vote);
+  const Value for_class = equal(votes, iota(graph, TENON_I32, {classes_, 1}));
+  return reshape(argmax(sum(select(for_class, weights, 0), {2}), {1}), {queries.dim(0)});
+}
+
+Value Embeddings::rows_of(Graph graph, const Set& set) const {
+  return state(graph, set.state(), TENON_F32, {set.split->rows(), columns_});
+}
+
+Value Embeddings::classes_of(Graph graph, const Set& set) const {
+  return state(graph, set.split->targets_state(), TENON_I32, {set.split->rows()});
+}
+
+int64_t Embeddings::sample_rows() const {
+  return std::clamp<int64_t>(kMostSampleValues / columns_, 1,
+                             std::min(kMostSampleRows, work_->data.test.rows()));
+}
+
+void Embeddings::collect(const Programs& programs, const Set& set) const {
+  const int64_t row_bytes = columns_ * element_bytes(TENON_F32);
+  const int64_t chunk = set.chunks.chunk();
+  const int64_t first = set.chunks.first_row();
+  run_over(programs, *work_, *set.split, {set.embed_chunk, set.chunks.chunks(), chunk, {}, first},
+           [&](int64_t run) {
+             const int64_t row = first + run * chunk;
+             programs.session.copy(set.state(), row * row_bytes, set.chunk_state(),
+                                   std::min(chunk, set.chunks.end_row() - row) * row_bytes);
+           });
+}
+
+std::vector<runs::Metric> Embeddings::no_scores() const {
+  std::vector<runs::Metric> scores;
+  if (neighbors_ > 0) scores.push_back({"knn_accuracy", NAN});
+  if (classes_ > 0)
+    scores.insert(scores.end(), {{"cluster_accuracy", NAN}, {"nmi", NAN}, {"ari", NAN}});
+  scores.push_back({"cluster_spread", NAN});
+  return scores;
+}
+
+std::vector<runs::Metric> Embeddings::score(const Programs& programs) const {
+  programs.session.run(start_);
+  for (const Set& set : sets_) collect(programs, set);
+  if (join_ != nullptr) programs.session.run(join_);
+  auto scores = ranks::world().is_first() ? judge(programs.session) : no_scores();
+  for (runs::Metric& score : scores) score.value = ranks::world().from_first(score.value);
+  return scores;
+}
+
+std::vector<runs::Metric> Embeddings::judge(const Session& session) const {
+  session.run(centre_);
+  fit_->run(session);
+  session.run(scores_);
+
+  std::vector<runs::Metric> scores = no_scores();
+  auto next = scores.begin();
+  if (neighbors_ > 0) {
+    next++->value =
+        session.read<int32_t>(kHitsState, 1)[0] / static_cast<double>(work_->data.test.rows());
+  }
+  if (classes_ > 0) {
+    const auto [accuracy, nmi, ari] =
+        clustering::score(session.read<int32_t>(kTableState, clusters_ * classes_), classes_);
+    for (const double value : {accuracy, nmi, ari}) next++->value = value;
+  }
+  next->value = session.read<float>(kSpreadState, 1)[0];
+  return scores;
+}
+
+Embeddings::Sample Embeddings::sample(const Session& session) const {
+  const int64_t count = sample_rows();
+  std::vector<int32_t> rows(count);
+  for (int64_t i = 0; i < count; ++i) {
+    rows[i] = static_cast<int32_t>(i * (work_->data.test.rows() / count));
+  }
+  return {rows, session.read<int32_t>(kSampleClustersState, count),
+          session.read<float>(kSampleState, count * columns_), columns_};
+}
+
+}  // namespace tenon::training

@@ -1,0 +1,35 @@
+// Loss and accuracy over a whole split, chunk by chunk.
+#pragma once
+
+#include "training/steps/sampling.hpp"
+#include "training/steps/tally.hpp"
+
+namespace tenon::training {
+
+class Evaluation {
+ public:
+  // The chunk has at most `limit` rows. It has `preferred` rows, if that is given and wastes
+  // little: passes with one chunk size share most of their kernels. It covers this rank's rows.
+  Evaluation(const Split& split, int64_t limit, int64_t preferred = 0,
+             const ranks::Division& division = {});
+
+  int64_t first_row() const { return own_.first; }
+  int64_t end_row() const { return own_.first + own_.count; }
+
+  int64_t chunk() const { return chunk_; }
+  int64_t chunks() const { return (own_.count + chunk_ - 1) / chunk_; }
+  Cursor cursor() const { return {split_.name + "/cursor", chunk_}; }
+  Tally tally() const { return {split_, chunk_}; }
+  // Where the job has test views: the right answers without them.
+  Tally single_view_tally() const { return {Split{"single_view"}, chunk_}; }
+
+  void build_start(Graph graph) const;
+  void build_chunk(Graph graph, const Workload& work) const;
+
+ private:
+  const Split& split_;
+  ranks::Range own_;
+  int64_t chunk_ = 0;
+};
+
+}  // namespace tenon::training

@@ -1,0 +1,266 @@
+#include "training/planning/compiler.hpp"
+
+#include "loading/open_device.hpp"
+#include "runtime/compile.hpp"
+#include "runtime/states.hpp"
+#include "training/evaluation/confusion.hpp"
+#include "training/evaluation/embeddings.hpp"
+#include "training/planning/division.hpp"
+#include "training/steps/accumulation.hpp"
+
+namespace tenon::training {
+namespace {
+
+void name_programs(const Programs& programs) {
+  using profile::name_program;
+  const char* step = programs.sampler ? "private step" : "step";
+  for (const Pass* pass : {&programs.step, &programs.last_step}) {
+    const char* whole = pass == &programs.step ? step : "last step";
+    name_program(pass->program, pass->parts.empty() ? whole : "update", step);
+    for (const Pass& part : pass->parts) name_program(part.program, "part of a step", step);
+  }
+  name_program(programs.accumulate, "part of a private step", step);
+  name_program(programs.whole_step, "private step in one part", step);
+  name_program(programs.initialise.program, "initialise");
+  name_program(programs.start_epoch, "start an epoch");
+  name_program(programs.evaluate_train.program, "evaluate (train)");
+  name_program(programs.evaluate_test.program, "evaluate (test)");
+  name_program(programs.count_confusion.program, "count confusions");
+  name_program(programs.summarise, "summarise");
+  for (tenon_program* seek : programs.seek_half) name_program(seek, "seek");
+}
+
+class Compiler {
+ public:
+  Compiler(const Target& target, Workload& work, const Sizes& sizes)
+      : target_(target),
+        work_(work),
+        sizes_(sizes),
+        programs_{Session(target.device, target.options)} {}
+
+  Programs compile() && {
+    const auto& mechanism = work_.mechanism;
+    const Batching batching{work_.data.train.rows(), sizes_.batch,
+                            mechanism ? mechanism->steps_per_epoch : 0};
+    const bool in_parts = !mechanism && sizes_.micro_batch < sizes_.batch;
+    const bool full = work_.job.full_train_metrics;
+    const Evaluation test(work_.data.test, sizes_.chunk, 0, work_.division);
+    const Evaluation train(work_.data.train, sizes_.chunk, test.chunk(), work_.division);
+    const Evaluation confused(work_.data.test, sizes_.chunk);  // rank 0 takes all rows
+    const Tally train_tally = full ? train.tally() : Tally(work_.data.train, sizes_.micro_batch);
+    const bool has_views = !work_.job.test_views.empty();
+    const Tally* running = full ? nullptr : &train_tally;
+
+    programs_.batching = batching;
+    programs_.micro_batch = sizes_.micro_batch;
+    programs_.initialise = pass(1, sizes_.micro_batch, [&](Graph graph) {
+      programs_.model = build_initialise(graph, work_, sizes_.micro_batch);
+      if (mechanism) clear_clipped_sums(graph, work_);
+      if (in_parts) clear_gradient_sums(graph, work_);
+      if (counts_confusion()) clear_confusion(graph, programs_.model.outputs, confused.chunk());
+    });
+    mechanism ? private_steps(running) : plain_steps(in_parts, running);
+    programs_.start_epoch = program([&](Graph graph) {
+      mechanism ? draw_epoch(graph, *programs_.sampler) : start_sampling(graph, work_, batching);
+      test.build_start(graph);
+      if (has_views) test.single_view_tally().clear(graph);
+      full ? train.build_start(graph) : train_tally.clear(graph);
+    });
+    programs_.evaluate_test = pass(work_.job.is_self_supervised() ? 0 : test.chunks(), test.chunk(),
+                                   [&](Graph graph) { test.build_chunk(graph, work_); });
+    programs_.evaluate_train = pass(full ? train.chunks() : 0, train.chunk(),
+                                    [&](Graph graph) { train.build_chunk(graph, work_); });
+    programs_.evaluate_test.first = test.first_row();
+    programs_.evaluate_train.first = train.first_row();
+    programs_.count_confusion =
+        pass(counts_confusion() ? confused.chunks() : 0, confused.chunk(),
+             [&](Graph graph) { build_confusion_chunk(graph, work_, confused.chunk()); });
+    programs_.summarise = program([&](Graph graph) {
+      const tenon_share share = share_of(work_, sizes_.batch);
+      assign(kTotalsState,
+             all_sum(share, concat({train_tally.total_loss(graph), train_tally.total_hits(graph),
+                                    test.tally().total_loss(graph), test.tally().total_hits(graph)},
+                                   0)));
+      if (!has_views) return;
+      assign(kSingleViewState, all_sum(share, test.single_view_tally().total_hits(graph)));
+    });
+    if (work_.job.embeddings) {
+      programs_.embeddings =
+          std::make_shared<Embeddings>(target_.context, programs_.session, work_, sizes_.chunk);
+      programs_.most_rows = std::max(programs_.most_rows, programs_.embeddings->most_rows());
+    }
+    for (int64_t half = 0; half < 2 && !work_.window.splits.empty(); ++half) {
+      programs_.seek_half[half] =
+          program([&](Graph graph) { work_.window.build_seek(graph, half); });
+    }
+    name_programs(programs_);
+    return std::move(programs_);
+  }
+
+ private:
+  using Build = std::function<void(Graph)>;
+
+  bool counts_confusion() const {
+    return target_.has_page && has_confusion(work_, programs_.model);
+  }
+
+  tenon_program* program(const Build& build) const {
+    return compile_built(target_.context, programs_.session, "step", build);
+  }
+
+  Pass pass(int64_t runs, int64_t rows, const Build& build) {
+    if (runs == 0) return {};
+    programs_.most_rows = std::max(programs_.most_rows, rows);
+    return {program(build), runs, rows};
+  }
+
+  // For a program that works on this rank's share of `rows`.
+  Pass shared_pass(int64_t runs, int64_t rows, const Build& build) {
+    const tenon_share share = share_of(work_, rows);
+    Pass own = pass(runs, is_shared(share) ? share.count : rows, build);
+    own.first = share.first;
+    own.taken = rows;
+    return own;
+  }
+
+  void private_steps(const Tally* tally) {
+    const Mechanism& mechanism = *work_.mechanism;
+    const int64_t slots = sizes_.micro_batch;
+    const PoissonSampler& sampler = programs_.sampler.emplace(
+        programs_.batching.rows, mechanism.sample_rate, mechanism.steps_per_epoch, slots);
+    const auto build = [&](Graph graph, Serves serves) {
+      return build_micro_batch(graph, work_, sampler, programs_.session.usage().precision, tally,
+                               serves);
+    };
+    programs_.step = shared_pass(mechanism.steps_per_epoch, slots, [&](Graph graph) {
+      programs_.step_authors = build(graph, Serves::kAny);
+    });
+    // Where few steps overflow, a dropped update costs less than a break in the replay.
+    const bool few_overflow =
+        !work_.division.divides() && mechanism.expected_batch <= static_cast<double>(slots);
+    if (few_overflow && target_.device->calls.replay != nullptr) return;
+    programs_.accumulate = program([&](Graph graph) { build(graph, Serves::kEarlier); });
+    if (!few_overflow) return;
+    programs_.whole_step = program([&](Graph graph) { build(graph, Serves::kOnlyOne); });
+  }
+
+  void plain_steps(bool in_parts, const Tally* tally) {
+    const Batching& batching = programs_.batching;
+    const int64_t full = batching.full_steps();
+    programs_.step = in_parts ? step_in_parts(full, batching.size, tally)
+                              : shared_pass(full, batching.size, [&](Graph graph) {
+                                  programs_.step_authors =
+                                      build_step(work_, sample_rows(graph, batching), tally);
+                                });
+    const int64_t last = batching.last_size();
+    if (last == 0) return;
+    try {
+      programs_.last_step =
+          in_parts ? step_in_parts(1, last, tally) : shared_pass(1, last, [&](Graph graph) {
+            build_step(work_, last_rows(graph, batching), tally);
+          });
+    } catch (const Error& error) {
+      fail(error.status(), error.what(), "; this is an epoch's last batch, of ", last,
+           ", so another batch size may help");
+    }
+  }
+
+  Pass step_in_parts(int64_t steps, int64_t rows, const Tally* tally) {
+    const Batching& batching = programs_.batching;
+    Pass step = pass(steps, 0, [&](Graph graph) { build_update(graph, work_, batching, rows); });
+    const auto add_part = [&](int64_t runs, int64_t width) {
+      if (runs == 0 || width == 0) return;
+      Pass& known = parts_[width];
+      if (known.program == nullptr) {
+        known = shared_pass(1, width, [&](Graph graph) {
+          model::Authors authors = build_part(graph, work_, batching, width, tally);
+          if (programs_.step_authors.empty()) programs_.step_authors = std::move(authors);
+        });
+      }
+      step.parts.emplace_back(known).runs = runs;
+    };
+    add_part(rows / sizes_.micro_batch, sizes_.micro_batch);
+    add_part(1, rows % sizes_.micro_batch);
+    return step;
+  }
+
+  const Target& target_;
+  Workload& work_;
+  Sizes sizes_;
+  Programs programs_;
+  std::map<int64_t, Pass> parts_;  // by their rows
+};
+
+void upload_settings(const Programs& programs, const recipe::Job& job) {
+  const int64_t steps = programs.batching.steps();
+  programs.session.write(kSeedState, std::vector{job.seed});
+  programs.session.write(kRateState, std::vector{static_cast<float>(job.rate)});
+  for (size_t i = 0; i < job.groups.size(); ++i) {
+    programs.session.write(rate_state(i), std::vector{static_cast<float>(job.groups[i].rate)});
+  }
+  programs.session.write(kStepsPerEpochState, std::vector{steps});
+  programs.session.write(kTotalStepsState, std::vector{steps * job.epochs});
+  if (programs.sampler) programs.sampler->upload(programs.session);
+}
+
+}  // namespace
+
+uint64_t variable_bytes(const Workload& work) {
+  uint64_t bytes = 0;
+  for (const auto& [name, variable] : work.variables) {
+    bytes += element_count(variable.shape) * element_bytes(variable.dtype);
+  }
+  return bytes;
+}
+
+uint64_t gradient_sum_bytes(const Programs& programs) {
+  const bool sums = programs.sampler || !programs.step.parts.empty();
+  return sums ? programs.model.parameters * sizeof(float) : 0;
+}
+
+uint64_t step_bytes(const Programs& programs, const Workload& work) {
+  size_t arena = std::max({arena_bytes(programs.step.program), arena_bytes(programs.accumulate),
+                           arena_bytes(programs.whole_step)});
+  for (const Pass& part : programs.step.parts) {
+    arena = std::max(arena, arena_bytes(part.program));
+  }
+  return variable_bytes(work) + gradient_sum_bytes(programs) + arena;
+}
+
+Programs compile_programs(const Target& target, Workload& work, const Sizes& sizes) {
+  return Compiler(target, work, sizes).compile();
+}
+
+Programs prepare_programs(const Target& target, Workload& work,
+                          const files::SafetensorsFile* weights) {
+  const recipe::Job& job = work.job;
+  const int64_t rows = work.data.train.rows();
+  Sizes sizes{job.batch_size, kFewestSlots, 0};
+  if (!work.mechanism) {
+    sizes = {std::min(job.batch_size * job.accumulate, rows), std::min(job.batch_size, rows), 0};
+  }
+  const ModelFacts facts = build_initialise(OwnedGraph(target.context), work, sizes.micro_batch);
+  if (work.classifies()) {
+    check_labels(work.data.train, facts.outputs);
+    check_labels(work.data.test, facts.outputs);
+  }
+  model::Weights given;
+  if (weights != nullptr) given = model::read_weights(*weights, work.variables, job.init_skip);
+
+  const AttrsView device = tenon_device_facts(target.device);
+  if (device.has("gather_cost")) work.gather_cost = device.integer("gather_cost");
+  divide_batches(target, work,
+                 work.mechanism ? std::max(sizes.batch, kFewestSlots) : sizes.micro_batch);
+  if (work.mechanism) sizes.micro_batch = slots_together(work, best_slots(device, work, facts));
+  sizes.chunk = best_chunk(device, facts.widest_sample);
+  Programs programs = plan_together(target, work, sizes);
+  if (target.dry_run) return programs;
+
+  const profile::Span span("upload the data");
+  programs.given_weights = std::move(given);
+  upload_settings(programs, job);
+  upload_data(programs.session, work);
+  return programs;
+}
+
+}  // namespace tenon::training

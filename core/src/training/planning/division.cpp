@@ -1,0 +1,98 @@
+#include "training/planning/division.hpp"
+
+#include <cmath>
+
+#include "ranks/balance.hpp"
+#include "ranks/team.hpp"
+#include "training/data/decoder.hpp"
+#include "training/planning/planner.hpp"
+
+namespace tenon::training {
+namespace {
+
+constexpr int64_t kMostTrialRows = 256;
+
+// It shares the split's memory.
+Split first_rows(const Split& split, int64_t rows) {
+  Split part{split.name, split.inputs, split.targets};
+  for (Column* column : {&part.inputs, &part.targets}) {
+    if (!column->shape.empty()) column->shape[0] = rows;
+  }
+  return part;
+}
+
+// Nothing if the device lacks the memory.
+std::optional<Pass> prepare_trial(const Target& target, const Session& session,
+                                  const Workload& work, int64_t rows) {
+  const Split split = first_rows(work.data.train, rows);
+  model::Variables variables;
+  const auto compile = [&](bool initialises) {
+    const OwnedGraph graph(target.context);
+    const Value one = constant(graph, TENON_I64, {}, 1);
+    const model::JobValues job{one, one, one, one, iota(graph, TENON_I32, {rows})};
+    auto builder = initialises ? model::Builder::initialising(variables, job, false)
+                               : model::Builder(model::Builder::Purpose::kTrain, variables, job);
+    const Value losses = forward(builder, work, split, job.rows, Augment::kYes).losses;
+    if (initialises) return session.compile(graph);
+    const Values gradients =
+        differentiate(losses, full_like(losses, 1), values_of(builder.parameters()));
+    for (size_t i = 0; i < gradients.size(); ++i) assign(text("gradient/", i), gradients[i]);
+    return session.compile(graph);
+  };
+  tenon_program* initialise = compile(true);
+  tenon_program* step = compile(false);
+  const tenon_session_usage usage = session.usage();
+  if (usage.state_bytes + usage.arena_bytes > usage.available_bytes && rows > 2) return {};
+
+  session.allocate();
+  Decoder(work.job.data, split.inputs).upload(session);
+  session.write(split.inputs_state(), split.inputs.memory.get(), split.inputs.bytes());
+  if (!work.job.is_self_supervised()) {
+    session.write(split.targets_state(), split.targets.memory.get(), split.targets.bytes());
+  }
+  session.run(initialise);
+  return Pass{step, 1, rows};
+}
+
+double time_rows(const Target& target, const Workload& work, int64_t wanted) {
+  for (int64_t rows = std::min({wanted, kMostTrialRows, work.data.train.rows()});;
+       rows = (rows + 1) / 2) {
+    const Session session(target.device, target.options);
+    if (const std::optional<Pass> trial = prepare_trial(target, session, work, rows)) {
+      return ranks::time_program(session, trial->program) * static_cast<double>(wanted) /
+             static_cast<double>(rows);
+    }
+  }
+}
+
+}  // namespace
+
+void divide_batches(const Target& target, Workload& work, int64_t batch_size) {
+  if (!target.device->team) return;
+  work.mixed_devices = target.device->team->is_mixed();
+  ranks::Trial trial;
+  if (!ranks::world().any(target.options.deterministic != 0 || target.dry_run)) {
+    trial = [&](int64_t rows) { return time_rows(target, work, rows); };
+  }
+  work.division = ranks::balance(*target.device, batch_size, trial);
+}
+
+int64_t slots_together(const Workload& work, int64_t own) {
+  const double fraction = work.division.fraction();
+  const double allowed = fraction > 0 ? static_cast<double>(own) / fraction : INFINITY;
+  return std::llround(std::ranges::min(ranks::world().gather(allowed)));
+}
+
+Programs plan_together(const Target& target, Workload& work, Sizes sizes) {
+  std::optional<Programs> programs = plan_programs(target, work, sizes);
+  while (true) {
+    const auto [least, most] = std::ranges::minmax(ranks::world().gather(programs->micro_batch));
+    if (least == most) return std::move(*programs);
+    if (programs->micro_batch == least) continue;
+    programs.reset();
+    sizes.micro_batch = least;
+    programs = plan_programs(target, work, sizes);
+  }
+}
+
+}  // namespace tenon::training

@@ -1,0 +1,61 @@
+// All of a job's programs, compiled for a device and within its memory.
+#pragma once
+
+#include <array>
+
+#include "model/weights.hpp"
+#include "training/private_step/private_step.hpp"
+
+namespace tenon::training {
+
+// A program, and how often an epoch runs it. With no runs there is no program.
+struct Pass {
+  tenon_program* program = nullptr;
+  int64_t runs = 0;
+  int64_t rows = 0;           // that each run reads
+  std::vector<Pass> parts{};  // before each run: the micro-batches of a plain step that has any
+  // Of the rows in their order, each run passes over `taken` and reads its own from `first` on.
+  int64_t first = 0;
+  int64_t taken = rows;
+};
+
+class Embeddings;
+
+struct Programs {
+  Session session;
+  Batching batching{};
+  int64_t micro_batch = 0;  // on all ranks together
+  ModelFacts model{};
+  model::Weights given_weights{};
+
+  model::Authors step_authors{};  // of the step's graph, or of its first part's
+  std::string shortfall{};        // in a dry run, why the job does not fit; empty if it does
+
+  // A pass that reads rows must be run through feed.hpp.
+  Pass initialise{};
+  tenon_program* start_epoch = nullptr;
+  Pass step{};
+  Pass last_step{};
+  // In a private job, `step` is any micro-batch. `accumulate`, if there is one, is quicker for all
+  // but a step's last, and `whole_step` for a step's only one.
+  std::optional<PoissonSampler> sampler{};
+  tenon_program* accumulate = nullptr;
+  tenon_program* whole_step = nullptr;
+  Pass evaluate_train{};
+  Pass evaluate_test{};
+  tenon_program* summarise = nullptr;
+  Pass count_confusion{};                          // for the run's page
+  std::shared_ptr<const Embeddings> embeddings{};  // if the job scores them
+
+  int64_t most_rows = 0;                      // of any pass
+  std::array<tenon_program*, 2> seek_half{};  // of the window, where inputs are streamed
+  mutable int64_t halves_filled = 0;
+};
+
+// What `summarise` writes, F32 [4]: the sums of losses and of right answers in training, then in
+// testing.
+constexpr const char* kTotalsState = "job/totals";
+// F32 [1], where the job has test views: the right answers without them.
+constexpr const char* kSingleViewState = "job/single_view_hits";
+
+}  // namespace tenon::training

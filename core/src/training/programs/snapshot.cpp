@@ -1,0 +1,104 @@
+#include "training/programs/snapshot.hpp"
+
+#include <cstring>
+#include <numeric>
+
+#include "model/finite.hpp"
+#include "ranks/world.hpp"
+#include "runtime/states.hpp"
+#include "training/steps/sampling.hpp"
+
+namespace tenon::training {
+namespace {
+
+// With their bytes. The rows of a batch follow from the step, and a private run's keys and draws
+// are never stored.
+std::map<std::string, size_t> fixed_states(const Workload& work) {
+  std::map<std::string, size_t> states{{kStepState, sizeof(int64_t)}};
+  for (const auto& [name, variable] : work.variables) {
+    states[variable.state()] = element_count(variable.shape) * element_bytes(variable.dtype);
+  }
+  return states;
+}
+
+std::vector<float> as_floats(const std::string& bytes) {
+  std::vector<float> values(bytes.size() / sizeof(float));
+  std::copy_n(bytes.data(), values.size() * sizeof(float), reinterpret_cast<char*>(values.data()));
+  return values;
+}
+
+// A tally has a sum for each slot, and another plan may have other slots.
+void restore_sums(const Session& session, const std::string& state, const std::string& saved) {
+  std::vector<float> sums = as_floats(saved);
+  const size_t slots = state_bytes(*session.get(), state) / sizeof(float);
+  if (!ranks::world().is_first()) sums.clear();
+  if (sums.size() != slots) {
+    const double total = std::reduce(sums.begin(), sums.end(), 0.0);
+    sums.assign(slots, 0);
+    sums[0] = static_cast<float>(total);
+  }
+  session.write(state, sums);
+}
+
+}  // namespace
+
+runs::NamedTexts take_snapshot(const Programs& programs, const Workload& work) {
+  runs::NamedTexts states;
+  const auto take = [&](const std::string& state) {
+    std::string& bytes = states[state];
+    bytes.resize(state_bytes(*programs.session.get(), state));
+    check(tenon_session_read(programs.session.get(), state.c_str(), bytes.data(), bytes.size()));
+  };
+  for (const auto& [state, bytes] : fixed_states(work)) take(state);
+  std::ranges::for_each(Tally::states(work.data.train), take);
+  return states;
+}
+
+bool has_finite_weights(const runs::NamedTexts& states, const Workload& work) {
+  return std::ranges::all_of(work.variables, [&](const auto& entry) {
+    const model::Variable& variable = entry.second;
+    return !variable.is_saved() || model::all_finite(as_floats(states.at(variable.state())));
+  });
+}
+
+void check_snapshot(const runs::NamedTexts& states, const Workload& work, const std::string& name) {
+  std::map<std::string, size_t> wanted = fixed_states(work);
+  for (const std::string& sums : Tally::states(work.data.train)) {
+    const auto saved = states.find(sums);
+    wanted[sums] = saved == states.end() || saved->second.empty() ? 1 : saved->second.size();
+  }
+  for (const auto& [state, bytes] : wanted) {
+    const auto saved = states.find(state);
+    require(saved != states.end(), "cannot resume: the model has '", state, "', and ", name,
+            " does not");
+    require(saved->second.size() == bytes, "cannot resume: the model's '", state, "' has ", bytes,
+            " bytes, but ", saved->second.size(), " in ", name);
+  }
+  for (const auto& [state, bytes] : states) {
+    require(wanted.contains(state), "cannot resume: ", name, " has '", state,
+            "', and the model does not");
+  }
+}
+
+void restore_snapshot(const runs::NamedTexts& states, const Programs& programs,
+                      const Workload& work, int64_t place) {
+  const Session& session = programs.session;
+  if (place > 0) {
+    int64_t step = 0;
+    std::memcpy(&step, states.at(kStepState).data(), sizeof(step));
+    // Poisson steps are independent, so those that are left may as well come from a new draw. Its
+    // nonce is the epoch's first step.
+    session.write(kStepState, std::vector{programs.sampler ? step - place : step});
+    session.run(programs.start_epoch);
+    programs.sampler ? programs.sampler->seek(session, place)
+                     : seek_sampling(session, programs.batching, place);
+  }
+  for (const auto& [state, bytes] : fixed_states(work)) {
+    session.write(state, states.at(state).data(), bytes);
+  }
+  for (const std::string& sums : Tally::states(work.data.train)) {
+    restore_sums(session, sums, states.at(sums));
+  }
+}
+
+}  // namespace tenon::training

@@ -1,0 +1,23 @@
+// The states that last from one step to the next, on their way to a checkpoint and back. None of
+// them depends on the backend or on how the planner cut the work.
+#pragma once
+
+#include "runs/checkpoint.hpp"
+#include "training/programs/programs.hpp"
+
+namespace tenon::training {
+
+runs::NamedTexts take_snapshot(const Programs& programs, const Workload& work);
+
+// Whether the model's own tensors among them hold neither NaN nor infinity.
+bool has_finite_weights(const runs::NamedTexts& states, const Workload& work);
+
+// Fails unless the states are this job's. `name` is the checkpoint's.
+void check_snapshot(const runs::NamedTexts& states, const Workload& work, const std::string& name);
+
+// After `initialise`. If `place`, the steps done of the epoch in hand, is not 0, it also starts
+// that epoch and moves there.
+void restore_snapshot(const runs::NamedTexts& states, const Programs& programs,
+                      const Workload& work, int64_t place);
+
+}  // namespace tenon::training

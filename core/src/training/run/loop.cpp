@@ -1,0 +1,202 @@
+#include "training/run/loop.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "profile/hooks.hpp"
+#include "ranks/world.hpp"
+#include "stopwatch.hpp"
+#include "training/evaluation/embeddings.hpp"
+#include "training/private_step/private_keys.hpp"
+#include "training/programs/feed.hpp"
+#include "training/programs/snapshot.hpp"
+#include "training/run/replicas.hpp"
+
+namespace tenon::training {
+namespace {
+
+constexpr const char* kSingleViewMetric = "single_view_accuracy";
+
+class Loop {
+ public:
+  Loop(const Programs& programs, const Workload& work, runs::History& history, Listener& listener)
+      : programs_(programs),
+        session_(programs.session),
+        work_(work),
+        history_(history),
+        listener_(listener),
+        interval_(ranks::world().from_first(listener.interval())),
+        seconds_before_(history.seconds),
+        busy_before_(session_.usage().busy_seconds - history.busy_seconds) {}
+
+  void start(const runs::NamedTexts& states) const {
+    for (const auto& [state, values] : programs_.given_weights) session_.write(state, values);
+    if (programs_.sampler) upload_keys(session_, work_.job);
+    run_over(programs_, work_, work_.data.train, programs_.initialise);
+    share_variables(session_, work_);
+    if (!states.empty()) restore_snapshot(states, programs_, work_, place());
+  }
+
+  void run() {
+    while (listener_.wants_another_epoch()) {
+      traffic_before_ = traffic();
+      train();
+      runs::Epoch end = evaluate();
+      // One training row must not be able to end a private run.
+      if (!programs_.sampler && !std::isfinite(end.train_loss)) diverge("training", end.train_loss);
+      if (tests() && !std::isfinite(end.test_loss)) diverge("test", end.test_loss);
+      if (programs_.embeddings) score_embeddings(end);
+      note_time();
+      history_.most_epoch_traffic =
+          std::max(history_.most_epoch_traffic, traffic() - traffic_before_);
+      end.seconds = history_.seconds;
+      history_.epochs.push_back(std::move(end));
+      history_.drawn_rows = 0;
+      listener_.after_epoch();
+    }
+  }
+
+ private:
+  int64_t epoch() const { return std::ssize(history_.epochs) + 1; }
+  // The steps done in this epoch.
+  int64_t place() const { return history_.steps_done % programs_.batching.steps(); }
+
+  bool is_due(int64_t every) const {
+    return epoch() == work_.job.epochs || (every > 0 && epoch() % every == 0);
+  }
+  bool tests() const { return !work_.job.is_self_supervised() && is_due(work_.job.test_every); }
+
+  void note_time() {
+    history_.seconds = seconds_before_ + attempt_.seconds();
+    history_.busy_seconds = session_.usage().busy_seconds - busy_before_;
+  }
+
+  uint64_t traffic() const {
+    const tenon_session_usage usage = session_.usage();
+    return usage.uploaded_bytes + usage.downloaded_bytes;
+  }
+
+  void train() {
+    const profile::Span span("train an epoch");
+    Stopwatch phase;
+    if (place() == 0) session_.run(programs_.start_epoch);
+    if (programs_.sampler) drawn_sizes_ = programs_.sampler->read_sizes(session_);
+    int64_t left = programs_.batching.steps() - place();
+    while (interval_ > 0 && left > piece_) {
+      left -= run_piece();
+      history_.train_seconds += phase.seconds();
+      note_time();
+      const uint64_t unsaved = traffic();
+      listener_.within_epoch();
+      traffic_before_ += traffic() - unsaved;
+      phase = {};
+    }
+    run_steps(left);
+    session_.wait();
+    history_.train_seconds += phase.seconds();
+  }
+
+  // Runs some steps, and sizes the next piece so that it takes the listener's interval.
+  int64_t run_piece() {
+    constexpr double kMostGrowth = 64;
+    const int64_t steps = piece_;
+    const Stopwatch watch;
+    run_steps(steps);
+    session_.wait();
+    const double growth = std::min(interval_ / watch.seconds(), kMostGrowth);
+    piece_ = std::max<int64_t>(1, static_cast<int64_t>(growth * static_cast<double>(steps)));
+    piece_ = ranks::world().from_first(piece_);
+    return steps;
+  }
+
+  void run_steps(int64_t steps) {
+    training::run_steps(programs_, work_, place(), steps, drawn_sizes_);
+    if (programs_.sampler) {
+      const std::span sizes = std::span(drawn_sizes_).subspan(place(), steps);
+      history_.drawn_rows += std::reduce(sizes.begin(), sizes.end());
+    }
+    history_.steps_done += steps;
+  }
+
+  runs::Epoch evaluate() {
+    const profile::Span span("evaluate");
+    const Stopwatch phase;
+    run_over(programs_, work_, work_.data.train, programs_.evaluate_train);
+    if (tests()) run_over(programs_, work_, work_.data.test, programs_.evaluate_test);
+    session_.run(programs_.summarise);
+    const auto totals = session_.read<float>(kTotalsState, 4);
+    history_.evaluate_seconds += phase.seconds();
+
+    const Data& data = work_.data;
+    const auto mean = [&](double total, const Split& split) {
+      const bool drawn =
+          programs_.sampler && &split == &data.train && !work_.job.full_train_metrics;
+      return total / static_cast<double>(drawn ? history_.drawn_rows : split.rows());
+    };
+    runs::Epoch end{.number = epoch(), .step = history_.steps_done};
+    end.train_loss = mean(totals[0], data.train);
+    end.train_accuracy = work_.classifies() ? mean(totals[1], data.train) : NAN;
+    const bool scores = tests() && work_.classifies();
+    end.test_loss = tests() ? mean(totals[2], data.test) : NAN;
+    end.test_accuracy = scores ? mean(totals[3], data.test) : NAN;
+    if (!work_.job.test_views.empty() && work_.classifies()) {
+      const double hits = scores ? session_.read<float>(kSingleViewState, 1)[0] : NAN;
+      end.extra.push_back({kSingleViewMetric, mean(hits, data.test)});
+    }
+    return end;
+  }
+
+  void score_embeddings(runs::Epoch& end) {
+    const profile::Span span("embeddings");
+    const Stopwatch phase;
+    const Embeddings& embeddings = *programs_.embeddings;
+    const bool now = is_due(work_.job.embeddings.value().every);
+    std::ranges::copy(now ? embeddings.score(programs_) : embeddings.no_scores(),
+                      std::back_inserter(end.extra));
+    history_.evaluate_seconds += phase.seconds();
+  }
+
+  [[noreturn]] void diverge(const char* split, double loss) const {
+    fail(TENON_ERROR_DIVERGED, "training diverged in epoch ", epoch(), ": the ", split, " loss is ",
+         std::isnan(loss) ? "not a number" : "infinite",
+         ". Lower the learning rate (--lr), warm it up in [schedule], or check that the data is "
+         "finite and scaled ('mean' and 'std' in [data])");
+  }
+
+  const Programs& programs_;
+  const Session& session_;
+  const Workload& work_;
+  runs::History& history_;
+  Listener& listener_;
+  double interval_;
+  double seconds_before_;
+  double busy_before_;
+  uint64_t traffic_before_ = 0;
+  Stopwatch attempt_;
+  int64_t piece_ = 1;
+  std::vector<int64_t> drawn_sizes_;  // of a private epoch's steps
+};
+
+}  // namespace
+
+void check_watched_metric(const Programs& programs, const Workload& work) {
+  const recipe::EarlyStopping& rule = work.job.early_stopping;
+  recipe::Names names{"train_loss"};
+  if (!work.job.is_self_supervised()) names.emplace_back("test_loss");
+  if (work.classifies()) names.insert(names.end(), {"train_accuracy", "test_accuracy"});
+  if (work.classifies() && !work.job.test_views.empty()) names.emplace_back(kSingleViewMetric);
+  if (programs.embeddings) {
+    for (const runs::Metric& score : programs.embeddings->no_scores()) names.push_back(score.name);
+  }
+  require(rule.metric == "auto" || std::ranges::count(names, rule.metric) > 0, rule.place,
+          ": this run has no metric '", rule.metric, "'", recipe::suggest(rule.metric, names));
+}
+
+void run_epochs(const Programs& programs, const Workload& work, runs::NamedTexts states,
+                runs::History& history, Listener& listener) {
+  Loop loop(programs, work, history, listener);
+  loop.start(std::exchange(states, {}));
+  loop.run();
+}
+
+}  // namespace tenon::training

@@ -1,0 +1,95 @@
+#include "training/run/replicas.hpp"
+
+#include <fmt/ranges.h>
+#include <sodium.h>
+
+#include <numeric>
+
+#include "files/file.hpp"
+#include "ranks/agreement.hpp"
+#include "recipe/resolved.hpp"
+#include "runtime/states.hpp"
+
+namespace tenon::training {
+namespace {
+
+using ranks::world;
+
+// The data's hash stands for its files.
+constexpr std::array kOwnToRank{"data.path", "data.test", "privacy.micro_batch", "train.precision"};
+
+std::vector<uint8_t> read_bytes(const Session& session, const std::string& state) {
+  return session.read<uint8_t>(state, state_bytes(*session.get(), state));
+}
+
+}  // namespace
+
+void require_same_recipe(const tenon_trainer& trainer) {
+  if (!world().is_joined()) return;
+  std::map<std::string, std::string> settings = recipe::flatten(trainer.recipe);
+  for (const char* key : kOwnToRank) settings.erase(key);
+  settings["the number of training rows"] = text(trainer.work.data.train.rows());
+  settings["--dry-run"] = trainer.dry_run ? "given" : "absent";
+  ranks::require_same(settings);
+}
+
+void require_same_data(const tenon_trainer& trainer) {
+  if (world().is_joined()) ranks::require_same({{"the data's hash", trainer.data_hash.get()}});
+}
+
+void share_checkpoint(tenon_trainer& trainer, privacy::Spent& spent) {
+  if (!world().is_joined()) return;
+  std::string bytes;
+  if (trainer.checkpoint) {
+    const files::InputFile file(trainer.folder.value().file(runs::kCheckpointFile));
+    bytes = file.read(0, file.size());
+  }
+  world().broadcast(bytes);
+  if (!bytes.empty() && !world().is_first()) {
+    trainer.checkpoint = runs::parse_checkpoint(bytes, "rank 0's checkpoint");
+  }
+  trainer.first_step = world().from_first(trainer.first_step);
+  spent.steps_done = world().from_first(spent.steps_done);
+  spent.phases.resize(world().from_first(spent.phases.size()));
+  world().broadcast(spent.phases.data(), spent.phases.size() * sizeof(PrivacyPhase));
+}
+
+void share_variables(const Session& session, const Workload& work) {
+  if (!work.division.divides()) return;
+  for (const auto& [name, variable] : work.variables) {
+    std::vector<uint8_t> bytes = read_bytes(session, variable.state());
+    world().broadcast(bytes.data(), bytes.size());
+    session.write(variable.state(), bytes);
+  }
+}
+
+void collect_tallies(const Session& session, const Workload& work) {
+  if (!work.division.divides()) return;
+  for (const std::string& state : Tally::states(work.data.train)) {
+    auto sums = session.read<float>(state, state_bytes(*session.get(), state) / sizeof(float));
+    const double given = world().is_first() ? 0 : std::accumulate(sums.begin(), sums.end(), 0.0);
+    sums[0] += static_cast<float>(world().total(given));
+    if (!world().is_first()) std::ranges::fill(sums, 0);
+    session.write(state, sums);
+  }
+}
+
+std::vector<std::string> compare_models(const Session& session, const Workload& work) {
+  if (!work.division.divides()) return {};
+  std::array<uint8_t, crypto_generichash_BYTES_MIN> digest{};
+  crypto_generichash_state hash;
+  crypto_generichash_init(&hash, nullptr, 0, digest.size());
+  for (const auto& [name, variable] : work.variables) {
+    if (!variable.is_saved()) continue;
+    const std::vector<uint8_t> bytes = read_bytes(session, variable.state());
+    crypto_generichash_update(&hash, bytes.data(), bytes.size());
+  }
+  crypto_generichash_final(&hash, digest.data(), digest.size());
+  std::vector<std::string> all = world().gather(fmt::format("{:02x}", fmt::join(digest, "")));
+  if (std::ranges::count(all, all[0]) < world().count()) {
+    host->log(TENON_LOG_WARNING, "the ranks' models have drifted apart; rank 0's is the one kept");
+  }
+  return all;
+}
+
+}  // namespace tenon::training

@@ -1,0 +1,153 @@
+// A trainer's report as JSON.
+#include <fstream>
+
+#include "graph/attrs_json.hpp"
+#include "ranks/report.hpp"
+#include "runtime/states.hpp"
+#include "training/evaluation/embeddings.hpp"
+#include "training/guarantee/statement.hpp"
+#include "training/planning/compiler.hpp"
+#include "training/planning/dry_run.hpp"
+#include "training/run/trainer.hpp"
+
+namespace tenon::training {
+namespace {
+
+using runs::Json;
+
+// Not from getrusage, whose peak includes that of the process that started this one.
+uint64_t peak_host_bytes() {
+  std::ifstream status("/proc/self/status");
+  uint64_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kibibytes;
+  }
+  return kibibytes << 10;
+}
+
+size_t kernels_per_step(const Pass& step) {
+  size_t count = kernel_count(step.program);
+  for (const Pass& part : step.parts) count += part.runs * kernel_count(part.program);
+  return count;
+}
+
+void add_run(Json& report, const RunRecord& run) {
+  const runs::History& history = run.history;
+  const runs::Epoch& last = history.epochs.back();
+  // NaN becomes null.
+  for (const auto& [name, value] : last.metrics()) {
+    if (!name.starts_with("train_")) report[name] = value;
+  }
+  report["train_seconds"] = last.seconds;
+  report["device_busy"] = std::min(1.0, history.busy_seconds / history.seconds);
+  report["epoch_transfer_bytes"] = history.most_epoch_traffic;
+  double start = 0;
+  for (const runs::Epoch& epoch : history.epochs) {
+    report["epochs"].push_back(runs::describe_epoch(epoch, std::exchange(start, epoch.seconds)));
+  }
+  if (run.best.epoch > 0) report["best"] = describe_best(run.best);
+}
+
+Json describe_protocol(const Embeddings& embeddings, const recipe::EmbeddingSettings& settings) {
+  return {{"layer", settings.layer.empty() ? Json() : Json(settings.layer)},
+          {"dimensions", embeddings.columns()},
+          {"normalization", "unit length"},
+          {"fitted_on", embeddings.fitted().name},
+          {"scored_on", "test"},
+          {"clusterer", settings.clusterer.type},
+          {"options", describe_attrs(settings.clusterer.options)},
+          {"clusters", embeddings.clusters()},
+          {"neighbors", embeddings.neighbors()},
+          {"temperature", settings.temperature}};
+}
+
+void add_files(Json& report, const tenon_trainer& trainer) {
+  const runs::RunFolder& folder = trainer.folder.value();
+  report["run_folder"] = folder.path();
+  if (trainer.first_step > 0) report["resumed_from_step"] = trainer.first_step;
+  if (!trainer.latest_run.is_complete()) return;
+  report["model_file"] = folder.file(runs::kModelFile);
+  if (trainer.latest_run.best.epoch > 0) report["best_file"] = folder.file(runs::kBestFile);
+  if (!trainer.budget) return;
+  report["ledger_file"] = folder.file(runs::kLedgerFile);
+  report["statement_file"] = folder.file(runs::kStatementFile);
+}
+
+void add_privacy(Json& report, const tenon_trainer& trainer) {
+  const Workload& work = trainer.work;
+  const RunRecord& run = trainer.latest_run;
+  const double planned = trainer.budget->after(work.job.epochs);
+  report["expected_batch_size"] = work.mechanism.value().expected_batch;
+  report["micro_batch"] = trainer.programs->sampler.value().slots();
+  // When a run stops early depends on its weights, so only the plan's epsilon is proved for it.
+  if (run.is_complete()) {
+    report["epsilon"] = planned;  // infinity becomes null
+  } else if (run.history.steps_done > 0) {
+    const int64_t steps = work.mechanism->steps_per_epoch;
+    report["epsilon"] = trainer.budget->after((run.history.steps_done + steps - 1) / steps);
+  }
+  report["privacy"] = describe_guarantee(work, planned);
+}
+
+}  // namespace
+
+Json describe_best(const runs::Best& best) {
+  return {{"metric", best.metric.name}, {"epoch", best.epoch}, {"value", best.metric.value}};
+}
+
+Json describe_job(const tenon_trainer& trainer) {
+  const AttrsView device = tenon_device_facts(trainer.device.get());
+  const Programs& programs = *trainer.programs;
+  const Workload& work = trainer.work;
+  const runs::History& run = trainer.latest_run.history;
+  const tenon_session_usage usage = programs.session.usage();
+  Json report{{"recipe", trainer.recipe_name},
+              {"backend", device.string("backend")},
+              {"device", device.string("id")},
+              {"device_name", device.string(device.has("name") ? "name" : "id")},
+              {"reason", device.string("reason")},
+              {"precision", recipe::precision_name(usage.precision)},
+              {"parameters", programs.model.parameters + programs.model.frozen_parameters},
+              {"trained_parameters", programs.model.parameters},
+              {"train_samples", work.data.train.rows()},
+              {"test_samples", work.data.test.rows()},
+              {"batch_size", programs.batching.size},
+              {"seed", work.job.seed},
+              {"total_steps", programs.batching.steps() * work.job.epochs},
+              {"kernels_per_step", kernels_per_step(programs.step)},
+              {"streamed", work.window.splits},
+              {"peak_host_bytes", peak_host_bytes()},
+              {"peak_device_bytes", usage.state_bytes + usage.arena_bytes},
+              {"step_bytes", step_bytes(programs, work)},
+              {"seconds",
+               {{"load", trainer.load_seconds},
+                {"prepare", trainer.prepare_seconds},
+                {"train", run.train_seconds},
+                {"evaluate", run.evaluate_seconds},
+                {"save", run.save_seconds}}}};
+  if (!programs.step.parts.empty()) report["micro_batch"] = programs.micro_batch;
+  if (trainer.device->team) report.update(ranks::describe(*trainer.device, work.division));
+  if (work.job.embeddings) {
+    report["embeddings"] = describe_protocol(*programs.embeddings, *work.job.embeddings);
+  }
+  if (trainer.dry_run) report.update(Json::parse(describe_plan(programs, work)));
+  if (trainer.budget) add_privacy(report, trainer);
+  return report;
+}
+
+std::string report_json(const tenon_trainer& trainer) {
+  const RunRecord& run = trainer.latest_run;
+  Json report = describe_job(trainer);
+  if (!run.status.empty()) {
+    report["status"] = run.status;
+    report["steps_done"] = run.history.steps_done;
+  }
+  for (size_t rank = 0; rank < run.model_hashes.size(); ++rank) {
+    report["ranks"][rank]["model_hash"] = run.model_hashes[rank];
+  }
+  if (!run.history.epochs.empty()) add_run(report, run);
+  if (trainer.folder) add_files(report, trainer);
+  return report.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace tenon::training

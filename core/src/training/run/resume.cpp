@@ -1,0 +1,96 @@
+#include "training/run/resume.hpp"
+
+#include <array>
+
+#include "recipe/resolved.hpp"
+#include "training/guarantee/ledger.hpp"
+#include "training/programs/snapshot.hpp"
+
+namespace tenon::training {
+namespace {
+
+// Files may move, since the data's hash stands for them.
+constexpr std::array kMayChange{"data.path",
+                                "data.test",
+                                "early_stopping.patience",
+                                "optimizer.lr",
+                                "privacy.accountant",
+                                "privacy.delta",
+                                "privacy.gradients",
+                                "privacy.max_grad_norm",
+                                "privacy.micro_batch",
+                                "privacy.noise_multiplier",
+                                "privacy.target_epsilon",
+                                "train.deterministic",
+                                "train.epochs",
+                                "train.precision"};
+
+std::string shown(const runs::NamedTexts& settings, const std::string& key) {
+  constexpr size_t kMostLetters = 60;
+  const auto found = settings.find(key);
+  if (found == settings.end()) return "absent";
+  const std::string& value = found->second;
+  return value.size() <= kMostLetters ? value
+                                      : value.substr(0, value.rfind(' ', kMostLetters)) + "...";
+}
+
+std::string changed_settings(const runs::NamedTexts& before, const runs::NamedTexts& now) {
+  constexpr int64_t kShown = 8;
+  runs::NamedTexts all = before;
+  all.insert(now.begin(), now.end());
+  std::string lines;
+  int64_t count = 0;
+  for (const auto& [key, value] : all) {
+    // Only the privacy statement still depends on initial weights, and only on there being some.
+    const bool same = before.contains(key) && now.contains(key) &&
+                      (now.at(key) == value || key == "model.init_from");
+    if (same || std::ranges::count(kMayChange, key) > 0 || ++count > kShown) continue;
+    lines += text("\n  ", key, " was ", shown(before, key), " and is now ", shown(now, key));
+  }
+  return count > kShown ? text(lines, "\n  and ", count - kShown, " more") : lines;
+}
+
+void require_same_job(const runs::Checkpoint& checkpoint, const tenon_trainer& trainer) {
+  std::string changes = changed_settings(checkpoint.settings, recipe::flatten(trainer.recipe));
+  if (checkpoint.data_hash != trainer.data_hash.get()) {
+    changes += text("\n  the data has changed: its rows, from ",
+                    trainer.work.data.train.inputs.origin, ", are not those that were trained on");
+  }
+  require(changes.empty(), "cannot resume the run in ", trainer.folder->path(), ":", changes,
+          "\nUndo that, choose another folder, or start again with --overwrite");
+}
+
+}  // namespace
+
+privacy::Spent find_checkpoint(tenon_trainer& trainer) {
+  const runs::RunFolder& folder = trainer.folder.value();
+  privacy::Spent spent;
+  if (folder.has(runs::kCheckpointFile)) {
+    const runs::Checkpoint& checkpoint =
+        trainer.checkpoint.emplace(runs::read_checkpoint(folder.file(runs::kCheckpointFile)));
+    require_same_job(checkpoint, trainer);
+    spent = {checkpoint.ledger, checkpoint.history.steps_done};
+    trainer.first_step = spent.steps_done;
+  }
+  if (!trainer.work.job.privacy) return {};
+  require(privacy::count_steps(spent.phases) >= spent.steps_done, "cannot resume: the ledger in ",
+          folder.file(runs::kCheckpointFile), " does not cover its ", spent.steps_done, " steps");
+  spent.phases = read_spent(folder.file(runs::kLedgerFile), spent.phases);
+  return spent;
+}
+
+void check_checkpoint(const tenon_trainer& trainer) {
+  if (!trainer.checkpoint) return;
+  const std::string name = trainer.folder->file(runs::kCheckpointFile);
+  const runs::History& history = trainer.checkpoint->history;
+  const int64_t steps = trainer.programs->batching.steps();
+  require(history.steps_done > 0 && history.steps_done / steps == std::ssize(history.epochs), name,
+          " is damaged: ", history.steps_done, " steps do not end in epoch ",
+          history.epochs.size() + 1);
+  require(history.steps_done <= steps * trainer.work.job.epochs, "cannot resume: train.epochs is ",
+          trainer.work.job.epochs, ", but the run in ", trainer.folder->path(),
+          " has reached epoch ", (history.steps_done + steps - 1) / steps);
+  check_snapshot(trainer.checkpoint->states, trainer.work, name);
+}
+
+}  // namespace tenon::training

@@ -1,0 +1,15 @@
+// Deciding whether a folder's checkpoint belongs to the job in hand.
+#pragma once
+
+#include "training/run/trainer.hpp"
+
+namespace tenon::training {
+
+// Once the data is loaded: reads the checkpoint, if there is one, and refuses another recipe or
+// other data. Gives what the run has spent, if it is private.
+privacy::Spent find_checkpoint(tenon_trainer& trainer);
+
+// Once the programs are prepared: refuses states or a place that don't fit them.
+void check_checkpoint(const tenon_trainer& trainer);
+
+}  // namespace tenon::training

@@ -1,0 +1,72 @@
+#include "training/run/run_summary.hpp"
+
+#include "runs/slurm.hpp"
+
+namespace tenon::training {
+namespace {
+
+using runs::Json;
+
+Json describe_data(const tenon_trainer& trainer) {
+  const Data& data = trainer.work.data;
+  Json described{{"input_dtype", dtype_name(data.train.inputs.dtype)},
+                 {"input_shape", data.train.inputs.sample_shape()}};
+  if (!data.train.targets.shape.empty()) {
+    described["target_dtype"] = dtype_name(data.train.targets.dtype);
+    described["target_shape"] = data.train.targets.sample_shape();
+  }
+  described["vocabulary"] = data.vocabulary;
+  described["classes"] = data.class_names;
+  described["held_out"] = !data.train.origin_rows.empty();
+  if (trainer.budget) return described;
+  described["train_samples"] = data.train.rows();
+  described["test_samples"] = data.test.rows();
+  // Another thread works it out while the first steps run.
+  const RunRecord& run = trainer.latest_run;
+  if (run.status != runs::kRunning || run.history.steps_done > 0) {
+    described["hash"] = trainer.data_hash.get();
+  }
+  return described;
+}
+
+}  // namespace
+
+Json summarise(const tenon_trainer& trainer, const runs::History& saved, const runs::Best& best,
+               Json attempts, const std::string& error) {
+  const RunRecord& run = trainer.latest_run;
+  const Json report = describe_job(trainer);
+  const auto copy = [&](Json& to, std::initializer_list<const char*> keys) {
+    for (const char* key : keys) to[key] = report.at(key);
+  };
+  Json summary = runs::start_summary();
+  copy(summary, {"recipe"});
+  summary["status"] = run.status;
+  // An error may quote a row.
+  if (!error.empty() && !trainer.budget) summary["error"] = error;
+  summary["private"] = trainer.budget != nullptr;
+  if (report.contains("epsilon")) {
+    copy(summary, {"epsilon"});
+    summary["delta"] = trainer.work.job.privacy->delta;
+  }
+  summary["epochs"] = trainer.work.job.epochs;
+  summary["epochs_done"] = saved.epochs.size();
+  summary["steps_done"] = saved.steps_done;
+  copy(summary, {"parameters"});
+  if (best.epoch > 0) summary["best"] = describe_best(best);
+  summary["data"] = describe_data(trainer);
+  copy(summary, {"seconds"});
+  // They show the number of rows.
+  if (!trainer.budget) copy(summary, {"peak_host_bytes", "peak_device_bytes"});
+
+  Json& attempt = attempts.emplace_back();
+  attempt["tenon"] = summary["tenon"];
+  copy(attempt, {"backend", "device", "device_name", "precision"});
+  if (Json job = runs::describe_slurm_job(); !job.is_null()) attempt["slurm"] = std::move(job);
+  if (report.contains("ranks")) copy(attempt, {"collectives", "ranks"});
+  attempt["first_step"] = trainer.first_step;
+  attempt["status"] = run.status;
+  summary["attempts"] = std::move(attempts);
+  return summary;
+}
+
+}  // namespace tenon::training

@@ -1,0 +1,12 @@
+// What run.json holds. For a private job, that is only what is safe to share.
+#pragma once
+
+#include "training/run/trainer.hpp"
+
+namespace tenon::training {
+
+// `saved` and `best` are those of the latest checkpoint, and `attempts` the earlier processes'.
+runs::Json summarise(const tenon_trainer& trainer, const runs::History& saved,
+                     const runs::Best& best, runs::Json attempts, const std::string& error);
+
+}  // namespace tenon::training

@@ -1,0 +1,173 @@
+// The trainer functions of train.h.
+#include "training/run/trainer.hpp"
+
+#include <filesystem>
+#include <future>
+
+#include "files/file.hpp"
+#include "loading/open_device.hpp"
+#include "ranks/world.hpp"
+#include "recipe/resolved.hpp"
+#include "recipe/source.hpp"
+#include "registry/context.hpp"
+#include "stopwatch.hpp"
+#include "training/data/given_tensors.hpp"
+#include "training/guarantee/mechanism.hpp"
+#include "training/planning/compiler.hpp"
+#include "training/run/loop.hpp"
+#include "training/run/replicas.hpp"
+#include "training/run/resume.hpp"
+
+namespace tenon::training {
+namespace {
+
+constexpr int64_t kMostHeldTwice = int64_t{256} << 20;
+
+std::string or_empty(const char* given) { return given != nullptr ? given : ""; }
+
+bool records_its_data(const tenon_trainer& trainer) {
+  return trainer.folder || ranks::world().is_joined();
+}
+
+void open_device(tenon_trainer& trainer, tenon_context* context,
+                 const tenon_trainer_options& options) {
+  tenon_device* device = options.open_device;
+  if (device == nullptr) {
+    const std::string id = or_empty(options.device);
+    check(tenon_device_open(context, id.empty() ? "auto" : id.c_str(), options.threads, &device));
+  }
+  trainer.device = {device, {.is_lent = options.open_device != nullptr}};
+  require(device->registry == &registry_of(context), "the device belongs to another context");
+}
+
+// Opening a GPU takes about as long as reading and hashing a small data set, so they overlap.
+void load_and_open(tenon_trainer& trainer, tenon_context* context,
+                   const tenon_trainer_options& options) {
+  recipe::Job& job = trainer.work.job;
+  // Tensors may lie on the device, so they wait for it.
+  const bool has_tensors = options.inputs != nullptr;
+  auto data = std::async(has_tensors ? std::launch::deferred : std::launch::async, [&] {
+    const Stopwatch watch;
+    Data loaded = has_tensors
+                      ? complete_data(read_tensors(options, job, {context, trainer.device.get()}),
+                                      job.data, job.seed, options.threads)
+                      : load_data(job.data, job.seed, options.threads);
+    trainer.load_seconds = watch.seconds();
+    if (records_its_data(trainer)) trainer.data_hash = start_hash(loaded);
+    return loaded;
+  });
+  open_device(trainer, context, options);
+  trainer.work.data = data.get();
+}
+
+void open_folder(tenon_trainer& trainer, const tenon_trainer_options& options) {
+  using Earlier = runs::RunFolder::Earlier;
+  trainer.resumes = options.resume != 0;
+  require(!trainer.resumes || options.overwrite == 0, "give --resume or --overwrite, not both");
+  require(!trainer.resumes || !or_empty(options.out).empty(), "--resume needs --out");
+  if (or_empty(options.out).empty()) return;
+  const Earlier unresumed = options.overwrite != 0 ? Earlier::kOverwrite : Earlier::kRefuse;
+  const runs::RunFolder& folder =
+      trainer.folder.emplace(options.out, trainer.resumes ? Earlier::kResume : unresumed);
+  const std::string& start = trainer.work.job.init_from;
+  for (const char* name : {runs::kModelFile, runs::kBestFile}) {
+    require(!files::is_same(start, folder.file(name)), start,
+            " is a model in --out, which the run replaces; give another folder to --out");
+  }
+}
+
+std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe& recipe,
+                                      const tenon_trainer_options& options) {
+  const Stopwatch watch;
+  auto trainer = std::make_unique<tenon_trainer>();
+  trainer->recipe_name = recipe.name;
+  const bool has_tensors = options.inputs != nullptr;
+  require(has_tensors || (options.targets == nullptr && options.test_inputs == nullptr &&
+                          options.test_targets == nullptr),
+          "targets or a test set were given as tensors, but no inputs");
+  require(!has_tensors || or_empty(options.data).empty(),
+          "give the data's files or tensors, not both");
+  const tenon_recipe noted =
+      recipe::noting_defaults(has_tensors ? recipe::for_tensors(recipe) : recipe);
+  recipe::Job& job = trainer->work.job;
+  job = recipe::resolve(noted, registry_of(context), or_empty(options.data));
+  if (!or_empty(options.init_from).empty()) job.init_from = options.init_from;
+  require(!job.init_from.empty() || job.init_skip.empty(), "--init-skip needs --init-from");
+  if (std::error_code absent; std::filesystem::is_directory(job.init_from, absent)) {
+    job.init_from = std::filesystem::path(job.init_from) / runs::kModelFile;
+  }
+  std::optional<files::SafetensorsFile> weights;
+  trainer->work.given_weights = !job.init_from.empty();
+  if (trainer->work.given_weights && options.resume == 0) weights.emplace(job.init_from);
+  trainer->dry_run = options.dry_run != 0;
+  if (!trainer->dry_run && ranks::world().is_first()) open_folder(*trainer, options);
+
+  load_and_open(*trainer, context, options);
+  if (records_its_data(*trainer)) {
+    // While it is hashed, the host's copy cannot make way for the device's.
+    if (trainer->work.data.train.bytes() > kMostHeldTwice) trainer->data_hash.wait();
+    trainer->recipe = recipe::resolved(noted.root, job, trainer->work.data.settled);
+  }
+  require_same_recipe(*trainer);
+  privacy::Spent spent = trainer->resumes ? find_checkpoint(*trainer) : privacy::Spent{};
+  share_checkpoint(*trainer, spent);
+  // A checkpoint has all the weights, so the file may be gone by then.
+  if (trainer->work.given_weights && !weights && !trainer->checkpoint)
+    weights.emplace(job.init_from);
+  if (job.privacy) {
+    trainer->work.mechanism = plan_mechanism(job, trainer->work.data, spent);
+    trainer->budget = std::make_unique<Budget>(trainer->work);
+  }
+  const Target target{context,
+                      trainer->device.get(),
+                      {.size = sizeof(tenon_session_options),
+                       .precision = trainer->work.job.precision,
+                       .no_replay = options.no_replay,
+                       .max_memory = options.max_memory,
+                       .deterministic = trainer->work.job.deterministic ? 1 : 0},
+                      trainer->dry_run,
+                      !or_empty(options.out).empty() && ranks::world().is_first()};
+  trainer->programs = prepare_programs(target, trainer->work, weights ? &*weights : nullptr);
+  check_watched_metric(*trainer->programs, trainer->work);
+  require_same_data(*trainer);
+  if (trainer->folder) check_checkpoint(*trainer);
+  trainer->prepare_seconds = watch.seconds() - trainer->load_seconds;
+  return trainer;
+}
+
+template <class Options>
+Options options_or_zeros(const Options* options) {
+  return options != nullptr ? copy_sized(options, "the options") : sized<Options>();
+}
+
+}  // namespace
+}  // namespace tenon::training
+
+using tenon::guard;
+using tenon::non_null;
+using tenon::training::options_or_zeros;
+
+tenon_status tenon_trainer_create(tenon_context* context, const tenon_recipe* recipe,
+                                  const tenon_trainer_options* options, tenon_trainer** trainer) {
+  return guard([&] {
+    tenon_trainer*& result = non_null(trainer, "the place for the trainer");
+    result = tenon::training::create(&non_null(context, "the context"),
+                                     non_null(recipe, "the recipe"), options_or_zeros(options))
+                 .release();
+  });
+}
+
+void tenon_trainer_destroy(tenon_trainer* trainer) { delete trainer; }
+
+tenon_status tenon_trainer_run(tenon_trainer* trainer, const tenon_run_options* options) {
+  return guard(
+      [&] { tenon::training::run(non_null(trainer, "the trainer"), options_or_zeros(options)); });
+}
+
+tenon_status tenon_trainer_report(tenon_trainer* trainer, const char** json) {
+  return guard([&] {
+    std::string& report = non_null(trainer, "the trainer").report;
+    report = tenon::training::report_json(*trainer);
+    non_null(json, "the place for the report") = report.c_str();
+  });
+}

@@ -1,0 +1,65 @@
+// The object behind train.h's trainer.
+#pragma once
+
+#include "runs/best.hpp"
+#include "runs/checkpoint.hpp"
+#include "runs/folder.hpp"
+#include "runs/status.hpp"
+#include "tenon/train.h"
+#include "training/guarantee/budget.hpp"
+#include "training/programs/programs.hpp"
+
+namespace tenon::training {
+
+struct RunRecord {
+  runs::History history;
+  runs::Best best;
+  std::string_view status;                  // empty before the first run
+  std::vector<std::string> model_hashes{};  // by rank, once several have ended a run
+
+  bool is_complete() const { return runs::is_complete(status); }
+};
+
+}  // namespace tenon::training
+
+struct tenon_trainer {
+  struct CloseDevice {
+    void operator()(tenon_device* open) const {
+      if (!is_lent) tenon_device_close(open);
+    }
+    bool is_lent;
+  };
+
+  std::string recipe_name;
+  // Before the programs, which must go first.
+  std::unique_ptr<tenon_device, CloseDevice> device;
+  tenon::training::Workload work;
+  std::optional<tenon::training::Programs> programs;
+  bool dry_run = false;
+  double load_seconds = 0;
+  double prepare_seconds = 0;
+
+  std::unique_ptr<tenon::training::Budget> budget;  // if the job is private; it reads `work`
+
+  // The rest of this group is set only with a folder, which is rank 0's, or with several ranks.
+  std::optional<tenon::runs::RunFolder> folder;
+  tenon::recipe::Setting recipe;  // resolved
+  std::shared_future<std::string> data_hash;
+  bool resumes = false;
+  std::optional<tenon::runs::Checkpoint> checkpoint;  // until the run has taken it
+  int64_t first_step = 0;                             // the checkpoint's
+
+  tenon::training::RunRecord latest_run;
+  std::string report;
+};
+
+namespace tenon::training {
+
+void run(tenon_trainer& trainer, const tenon_run_options& options);
+
+// The part of the report that needs no epoch.
+runs::Json describe_job(const tenon_trainer& trainer);
+runs::Json describe_best(const runs::Best& best);
+std::string report_json(const tenon_trainer& trainer);
+
+}  // namespace tenon::training

@@ -1,0 +1,77 @@
+#include "training/steps/accumulation.hpp"
+
+#include "clipping/separation.hpp"
+#include "training/steps/sampling.hpp"
+
+namespace tenon::training {
+namespace {
+
+constexpr const char* kPlaceState = "accumulation/place";
+
+std::string sum_state(const model::Variable& variable) { return "summed/" + variable.name; }
+
+Value sum_so_far(const model::Parameter& parameter) {
+  return state(parameter.value.graph(), sum_state(*parameter.variable), TENON_F32,
+               parameter.value.shape());
+}
+
+}  // namespace
+
+bool splits_exactly(Graph graph, const Workload& work, int64_t rows) {
+  if (work.job.is_self_supervised()) return false;
+  model::JobValues job = job_values(graph);
+  job.rows = state(graph, "rows", TENON_I32, {rows});
+  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job);
+  const Forward batch = forward(builder, work, work.data.train, job.rows, Augment::kYes);
+  const bool keeps_state = std::ranges::any_of(graph.get()->nodes, [&](const auto& node) {
+    return node->op == "tenon.assign" && !builder.author(*node).empty();
+  });
+  return !keeps_state && batch.losses.elements() == rows &&
+         clipping::Separation(rows, {job.rows, batch.inputs}).holds(batch.losses, 1);
+}
+
+void clear_gradient_sums(Graph graph, const Workload& work) {
+  assign(kPlaceState, constant(graph, TENON_I32, {}, 0));
+  for (const auto& [name, variable] : work.variables) {
+    if (variable.is_trained()) {
+      assign(sum_state(variable), constant(graph, TENON_F32, variable.shape, 0));
+    }
+  }
+}
+
+model::Authors build_part(Graph graph, const Workload& work, const Batching& batching, int64_t rows,
+                          const Tally* tally) {
+  const Value place = state(graph, kPlaceState, TENON_I32, {});
+  assign(kPlaceState, place + rows);
+  model::JobValues job = job_values(graph);
+  job.share = share_of(work, rows);
+  job.rows = gather(ready_rows(graph, batching),
+                    own_part(job.share, iota(graph, TENON_I32, {rows})) + place);
+  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job);
+  const Values gradients = mean_gradients(builder, work, job.rows, batching.size, tally);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    const model::Parameter& parameter = builder.parameters()[i];
+    assign(sum_state(*parameter.variable), sum_so_far(parameter) + gradients[i]);
+  }
+  return builder.authors();
+}
+
+void build_update(Graph graph, const Workload& work, const Batching& batching, int64_t rows) {
+  const model::JobValues job = job_values(graph);
+  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job);
+  builder.declare_parameters();
+  Values gradients;
+  for (const model::Parameter& parameter : builder.parameters()) {
+    // The parts divide by a full batch's size, so that a short batch can share their programs.
+    const Value total = sum_so_far(parameter);
+    gradients.push_back(rows == batching.size ? total
+                                              : total * (static_cast<double>(batching.size) /
+                                                         static_cast<double>(rows)));
+  }
+  update_together(graph, builder, work, gradients);
+  clear_gradient_sums(graph, work);
+  sample_rows(graph, batching);
+  assign(kStepState, job.step + 1);
+}
+
+}  // namespace tenon::training
