@@ -4,7 +4,7 @@ find_package(CURL 7.85 REQUIRED)
 find_package(LibArchive REQUIRED)
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libpng libjpeg libexif)
 
-# The readers of tables, which the command links too.
+# The readers of tables, which the fuzz targets link too.
 file(GLOB shared CONFIGURE_DEPENDS
   tables/*.cpp stored_file.cpp text/csv.cpp text/record.cpp text/text_file.cpp)
 add_library(tenon_tables STATIC ${shared})

@@ -7,8 +7,7 @@ namespace {
 enum Likeness { kLines = 1, kAnyTable, kNumbers, kPictures, kTexts, kNamedFiles };
 
 void offer_format(const Registrar& registrar, const Description& description, Format format,
-                  Likeness likeness) {
-  DataSource source;
+                  Likeness likeness, DataSource source = {}) {
   source.load = [format, name = description.name](const char* path, Options options,
                                                   Dataset dataset) {
     require(path != nullptr, "'", name, "' is a file format; give its folder with --data");
@@ -33,7 +32,7 @@ void offer(const Registrar& registrar) {
   offer_format(registrar,
                {"table", "A CSV of numbers and labels, or a folder with train.csv and test.csv",
                 table_options()},
-               kTable, kNumbers);
+               kTable, kNumbers, {.open_table = open_points});
   offer_format(registrar,
                {"text_csv", "A CSV of texts and labels, or a folder with train.csv and test.csv",
                 text_csv_options()},

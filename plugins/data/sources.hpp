@@ -40,6 +40,9 @@ std::vector<Option> table_options();
 // Whether the table, or a folder's, has a header with a column "text".
 bool has_text_column(const std::string& path);
 
+// A .npy or text file, as tenon_data_source's `open_table`.
+void open_points(const tenon_table_request& request, tenon_table& table);
+
 void offer_named_sets(const Registrar& registrar);
 void offer_random(const Registrar& registrar);
 void offer_augmentations(const Registrar& registrar);

@@ -177,6 +177,27 @@ TEST_F(Misuse, OfContextsAndDevices) {
   EXPECT_TRUE(is_refusal(tenon_ranks_join(nullptr)));
 }
 
+TEST_F(Misuse, OfTables) {
+  std::filesystem::create_directories(folder);
+  const std::string path = folder + "/points.csv";
+  std::ofstream(path) << "id,x,kind\n7,1.5,a\n8,2.5,b\n";
+  const char* ignored = "id";
+  tenon_table_request request{sizeof(request), path.c_str(), "kind", &ignored, 1};
+  auto table = sized<tenon_table>();
+  const auto close = [&] {
+    if (table.close != nullptr) std::exchange(table.close, nullptr)(table.self);
+  };
+  misuse("tenon_table_open", close, "", tenon_table_open, context.get(), &request, &table);
+
+  check(tenon_table_open(context.get(), &request, &table));
+  double value = 0;
+  EXPECT_TRUE(is_refusal(table.read(table.self, 2, 1, &value), "a table of 2"));
+  EXPECT_TRUE(is_refusal(table.read(table.self, -1, 1, &value), "a table of 2"));
+  close();
+  ignored = nullptr;
+  EXPECT_TRUE(is_refusal(tenon_table_open(context.get(), &request, &table), "is null"));
+}
+
 TEST_F(Misuse, OfProfiles) {
   EXPECT_TRUE(is_refusal(tenon_profile_finish(&answer, &answer)));
   ASSERT_EQ(tenon_profile_start(), TENON_OK);

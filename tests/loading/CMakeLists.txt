@@ -1,4 +1,4 @@
-tenon_add_tests(loading devices_test.cpp files_test.cpp registration_test.cpp)
+tenon_add_tests(loading devices_test.cpp files_test.cpp registration_test.cpp tables_test.cpp)
 
 # Each public C header must stand alone as strict C99.
 file(GLOB headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/core/include/tenon/*.h")

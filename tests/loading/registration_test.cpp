@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "loading/helpers.hpp"
+#include "tenon/testing.h"
 
 namespace tenon::test {
 namespace {
@@ -146,6 +147,35 @@ TEST_F(Registration, IgnoresTheEndOfALongStruct) {
   grown.later.fill('x');
   offer(host->register_layer, component("new"), grown.layer);
   EXPECT_EQ(find_plugin(*context, "acme").at("layers").at(0).at("name"), "new");
+}
+
+TEST_F(Registration, KeepsWhatItKnowsOfANewerPluginsOptions) {
+  struct Grown {
+    tenon_option option;
+    std::array<int64_t, 4> later{-1, -1, -1, -1};
+  };
+  Grown width{{sizeof(Grown), "width", "", TENON_OPTION_INT, "3", nullptr, 1, 8}};
+  const Grown mode{{sizeof(Grown), "mode", "", TENON_OPTION_TEXT, "'a'", "a|b"}};
+  const std::array<const tenon_option*, 2> options = {&width.option, &mode.option};
+  tenon_component mine = component("mine");
+  mine.options = options.data();
+  mine.option_count = options.size();
+  offer(host->register_layer, mine, kLayer);
+
+  const auto use = [&](const char* entry) {
+    tenon_probe* probe = nullptr;
+    check(tenon_probe_create(context->get(), "layer", entry, &probe));
+    tenon_probe_destroy(probe);
+  };
+  use("{ type = 'mine' }");
+  use("{ type = 'mine', width = 8, mode = 'b' }");
+  EXPECT_TRUE(fails([&] { use("{ type = 'mine', width = 9 }"); }, "width"));
+  EXPECT_TRUE(fails([&] { use("{ type = 'mine', mode = 'c' }"); }, "mode"));
+
+  // What must not be ignored comes as a new kind.
+  width.option.kind = TENON_OPTION_TEXTS + 1;
+  mine.name = "stricter";
+  EXPECT_TRUE(fails([&] { offer(host->register_layer, mine, kLayer, "later"); }, "unknown kind"));
 }
 
 TEST_F(Registration, NeedsADeclarationFirst) {

@@ -19,25 +19,27 @@ constexpr auto kWorkloads = std::to_array<PointWorkload>({
     {"knn", 70'000, 128, 20, 0},
 });
 
-class GaussianTable final : public data::Table {
- public:
-  GaussianTable(int64_t rows, int64_t columns, int64_t seed)
-      : columns_(columns), values_(rows * columns) {
-    std::mt19937_64 random(seed);
-    std::normal_distribution<float> normal;
-    for (float& value : values_) value = normal(random);
-  }
-
-  int64_t rows() const override { return std::ssize(values_) / columns_; }
-  int64_t columns() const override { return columns_; }
-  void read(int64_t first, int64_t count, double* values) const override {
-    std::copy_n(values_.begin() + first * columns_, count * columns_, values);
-  }
-
- private:
-  int64_t columns_;
-  std::vector<float> values_;
+struct GaussianRows {
+  int64_t columns;
+  std::vector<float> values;
 };
+
+tenon_table gaussian_table(int64_t rows, int64_t columns, int64_t seed) {
+  auto drawn =
+      std::make_unique<GaussianRows>(GaussianRows{columns, std::vector<float>(rows * columns)});
+  std::mt19937_64 random(seed);
+  std::normal_distribution<float> normal;
+  for (float& value : drawn->values) value = normal(random);
+
+  tenon_table table{sizeof(table), drawn.release(), rows, columns};
+  table.read = [](void* self, int64_t first, int64_t count, double* values) -> tenon_status {
+    const auto& own = *static_cast<GaussianRows*>(self);
+    std::copy_n(own.values.begin() + first * own.columns, count * own.columns, values);
+    return TENON_OK;
+  };
+  table.close = [](void* self) { delete static_cast<GaussianRows*>(self); };
+  return table;
+}
 
 template <class Prepared, class Job, class Result>
 Json time_job(const ChosenDevice& device, const Job& job, Result& result, int64_t repeats) {
@@ -84,7 +86,7 @@ Json time_search(const PointWorkload& workload, const ChosenDevice& device, cons
   const tenon_session_options session = session_options(arguments);
   const tenon_neighbors_job job{sizeof(job), points.get(), workload.k, TENON_METRIC_COSINE,
                                 &session};
-  std::vector<int64_t> indices(points.table().rows() * workload.k);
+  std::vector<int64_t> indices(points.table().rows * workload.k);
   std::vector<float> distances(indices.size());
   tenon_neighbors_result result{sizeof(result), indices.data(), distances.data()};
   Json timing = time_job<Neighbors>(device, job, result, repeats);
@@ -115,7 +117,7 @@ Json time_points(const PointWorkload& workload, const Context& context, const Ar
   const ChosenDevice device(context, arguments);
   const int64_t rows = arguments.integer("rows", 1, INT32_MAX).value_or(workload.rows);
   const int64_t seed = arguments.integer("seed", 0, INT64_MAX).value_or(0);
-  const Points points(workload.name, std::make_unique<GaussianTable>(rows, workload.columns, seed));
+  const Points points(workload.name, gaussian_table(rows, workload.columns, seed));
   Json result = (workload.restarts > 0 ? time_kmeans : time_search)(workload, device, points,
                                                                     arguments, repeats);
   const Json& chosen = device.report();

@@ -1,12 +1,13 @@
 // The cluster command.
 #include <fmt/format.h>
 
+#include <fstream>
+
 #include "commands.hpp"
 #include "console.hpp"
 #include "points/npy_writer.hpp"
 #include "points/output.hpp"
 #include "points/setup.hpp"
-#include "tables/label_file.hpp"
 #include "tenon/ranks.h"
 
 namespace tenon::app {
@@ -20,6 +21,13 @@ struct LabelSource {
   std::string column;
 };
 
+bool is_npy(const std::string& path) {
+  std::error_code absent;
+  std::string start(kNpyMagic.size(), 0);
+  return fs::is_regular_file(path, absent) &&
+         std::ifstream(path).read(start.data(), std::ssize(start)) && start == kNpyMagic;
+}
+
 LabelSource find_labels(const Arguments& arguments) {
   const std::string given = arguments.string("labels");
   if (given.empty()) return {};
@@ -32,7 +40,7 @@ LabelSource find_labels(const Arguments& arguments) {
     return {own ? "" : file, given.substr(colon + 1)};
   }
   // A .npy file has no named columns, so this can only have meant a file.
-  if (data::is_npy(arguments.operands()[0])) return {file, ""};
+  if (is_npy(arguments.operands()[0])) return {file, ""};
   return {"", given};
 }
 
@@ -91,14 +99,21 @@ void cluster(const Arguments& arguments) {
   const tenon_session_options session = session_options(arguments);
   const LabelSource truth = find_labels(arguments);
 
-  const Points points = open_points(arguments, truth.file.empty() ? truth.column : "");
-  const data::Table& table = points.table();
-  const std::vector<int32_t> classes =
-      truth.file.empty() ? table.classes()
-                         : data::read_label_file(truth.file, truth.column, table.rows());
+  const Context context = load_plugins(arguments);
+  const Points points = open_points(context, arguments, truth.file.empty() ? truth.column : "");
+  const tenon_table& table = points.table();
+  std::optional<Points> label_table;
+  if (!truth.file.empty()) {
+    label_table.emplace(context, tenon_table_request{.size = sizeof(tenon_table_request),
+                                                     .path = truth.file.c_str(),
+                                                     .label_column = truth.column.c_str(),
+                                                     .labels_for = table.rows});
+  }
+  const int32_t* classes = label_table ? label_table->table().classes : table.classes;
   std::optional<Points> start;
   if (starts_from_file(arguments)) {
-    start.emplace(arguments.string("init"), data::open_table(arguments.string("init")));
+    const std::string file = arguments.string("init");
+    start.emplace(context, tenon_table_request{sizeof(tenon_table_request), file.c_str()});
   }
   std::optional<OutputFolder> out;
   Words files;
@@ -109,7 +124,6 @@ void cluster(const Arguments& arguments) {
   }
   const double load = stopwatch.lap();
 
-  const Context context = load_plugins(arguments);
   const ChosenDevice device(context, arguments);
   Json report = begin_report(device, points, metric);
   const std::vector<const char*> settings = c_strings(options);
@@ -122,19 +136,19 @@ void cluster(const Arguments& arguments) {
                                        .options = settings.data(),
                                        .option_count = settings.size(),
                                        .start = start ? start->get() : nullptr,
-                                       .classes = classes.empty() ? nullptr : classes.data(),
+                                       .classes = classes,
                                        .session = &session});
   if (!out) {
     auto unwritten = sized<tenon_cluster_result>();
     clustering.run(unwritten);
     finish(0);
   }
-  NpyWriter label_file(files[0], "<i4", {table.rows()});
-  NpyWriter centroid_file(files[1], "<f4", {*clusters, table.columns()});
+  NpyWriter label_file(files[0], "<i4", {table.rows});
+  NpyWriter centroid_file(files[1], "<f4", {*clusters, table.columns});
   const double prepare = stopwatch.lap();
 
-  std::vector<int32_t> labels(table.rows());
-  std::vector<float> centroids(*clusters * table.columns());
+  std::vector<int32_t> labels(table.rows);
+  std::vector<float> centroids(*clusters * table.columns);
   tenon_cluster_result result{sizeof(result), labels.data(), centroids.data()};
   clustering.run(result);
   report["seconds"] = {{"load", load}, {"prepare", prepare}, {"run", stopwatch.lap()}};
@@ -155,7 +169,7 @@ void cluster(const Arguments& arguments) {
   print_line(method);
   if (result.ranks != nullptr) report.update(Json::parse(result.ranks));
   print_ranks(report);
-  report.update(describe(result, !classes.empty()));
+  report.update(describe(result, classes != nullptr));
   end_report(arguments, profile, report, files);
   finish(0);
 }

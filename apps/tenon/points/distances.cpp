@@ -18,18 +18,18 @@ void neighbors(const Arguments& arguments) {
   require(count.has_value(), "-k is missing: give the number of neighbours");
   const tenon_metric metric = metric_of(arguments, "cosine");
   const tenon_session_options session = session_options(arguments);
-  const Points points = open_points(arguments);
+  const Context context = load_plugins(arguments);
+  const Points points = open_points(context, arguments);
   const OutputFolder out(arguments, arguments.string("out"), "neighbors");
   const Words files{out.claim("indices.npy", arguments.operands()),
                     out.claim("distances.npy", arguments.operands())};
   const double load = stopwatch.lap();
 
-  const Context context = load_plugins(arguments);
   const ChosenDevice device(context, arguments);
   Json report = begin_report(device, points, metric);
   const Neighbors search(device,
                          {sizeof(tenon_neighbors_job), points.get(), *count, metric, &session});
-  const Shape shape{points.table().rows(), *count};
+  const Shape shape{points.table().rows, *count};
   NpyWriter index_file(files[0], "<i8", shape);
   NpyWriter distance_file(files[1], "<f4", shape);
   const double prepare = stopwatch.lap();
@@ -60,16 +60,16 @@ void pairwise(const Arguments& arguments) {
   profile.place_trace();
   const tenon_metric metric = metric_of(arguments, "cosine");
   const tenon_session_options session = session_options(arguments);
-  const Points points = open_points(arguments);
+  const Context context = load_plugins(arguments);
+  const Points points = open_points(context, arguments);
   const std::filesystem::path given = arguments.string("out");
   const bool names_file = lower_case(given.extension()) == ".npy";
   const std::string parent = given.has_parent_path() ? given.parent_path() : ".";
   const OutputFolder out(arguments, names_file ? parent : given.string(), "pairwise");
   NpyWriter file(out.claim(names_file ? given.filename() : "pairwise.npy", arguments.operands()),
-                 "<f4", {points.table().rows(), points.table().rows()});
+                 "<f4", {points.table().rows, points.table().rows});
   const double load = stopwatch.lap();
 
-  const Context context = load_plugins(arguments);
   const ChosenDevice device(context, arguments);
   Json report = begin_report(device, points, metric);
   const Pairwise matrix(device, {sizeof(tenon_pairwise_job), points.get(), metric, &session});

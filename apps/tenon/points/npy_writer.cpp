@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "console.hpp"
-#include "tables/npy.hpp"
 
 namespace tenon::app {
 namespace {
@@ -16,7 +15,7 @@ namespace fs = std::filesystem;
 std::string make_header(const std::string& type, const Shape& shape) {
   const std::string fields = fmt::format(
       "{{'descr': '{}', 'fortran_order': False, 'shape': ({},), }}", type, fmt::join(shape, ", "));
-  return fmt::format("{}\1{}{}{}{:<117}\n", data::kNpyMagic, '\0', char{118}, '\0', fields);
+  return fmt::format("{}\1{}{}{}{:<117}\n", kNpyMagic, '\0', char{118}, '\0', fields);
 }
 
 void require_room(const std::string& path, const std::string& type, const Shape& shape) {

@@ -7,6 +7,8 @@
 
 namespace tenon::app {
 
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
 class NpyWriter {
  public:
   // `type` is NumPy's, such as "<f4". It fails at once if the disk has no room for the array.

@@ -29,6 +29,12 @@ OpenDevice open_device(const Context& context, const TrainerOptions& options) {
   }
 }
 
+tenon_table open_table(const Context& context, const tenon_table_request& request) {
+  auto table = sized<tenon_table>();
+  check(tenon_table_open(context.get(), &request, &table));
+  return table;
+}
+
 uint64_t peak_host_bytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -79,23 +85,21 @@ std::vector<const char*> c_strings(const Words& words) {
   return strings;
 }
 
-Points::Points(std::string name, std::unique_ptr<data::Table> table)
+Points::Points(std::string name, const tenon_table& table)
     : name_(std::move(name)),
-      table_(std::move(table)),
-      rows_{
-          .size = sizeof(tenon_rows),
-          .name = name_.c_str(),
-          .rows = table_->rows(),
-          .columns = table_->columns(),
-          .read =
-              [](void* user, int64_t first, int64_t count, double* values) {
-                return guard([&] { static_cast<data::Table*>(user)->read(first, count, values); });
-              },
-          .user = table_.get()} {}
+      table_(table),
+      rows_{sizeof(rows_), name_.c_str(), table.rows, table.columns, table.read, table.self} {}
 
-Points open_points(const Arguments& arguments, const std::string& label_column) {
-  const std::string& path = arguments.operands()[0];
-  return {path, data::open_table(path, {label_column, arguments.all("ignore")})};
+Points::Points(const Context& context, const tenon_table_request& request)
+    : Points(request.path, open_table(context, request)) {}
+
+Points open_points(const Context& context, const Arguments& arguments,
+                   const std::string& label_column) {
+  const Words ignored = arguments.all("ignore");
+  const std::vector<const char*> columns = c_strings(ignored);
+  return {context,
+          {sizeof(tenon_table_request), arguments.operands()[0].c_str(), label_column.c_str(),
+           columns.data(), columns.size()}};
 }
 
 ChosenDevice::ChosenDevice(const Context& context, const Arguments& arguments)
@@ -117,13 +121,13 @@ double Stopwatch::lap() {
 
 Json begin_report(const ChosenDevice& device, const Points& points, tenon_metric metric) {
   Json report = device.report();
-  const data::Table& table = points.table();
+  const tenon_table& table = points.table();
   report.update(
-      {{"rows", table.rows()}, {"columns", table.columns()}, {"metric", metric_name(metric)}});
+      {{"rows", table.rows}, {"columns", table.columns}, {"metric", metric_name(metric)}});
   print_line(text("device  ", report.value("device", ""), " (", report.value("device_name", ""),
                   "), because ", report.value("reason", "")));
-  print_line(text("data    ", format_count(table.rows()), " x ", format_count(table.columns()),
-                  ", by ", metric_name(metric), " distance"));
+  print_line(text("data    ", format_count(table.rows), " x ", format_count(table.columns), ", by ",
+                  metric_name(metric), " distance"));
   return report;
 }
 

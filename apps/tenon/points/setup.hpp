@@ -5,7 +5,6 @@
 
 #include "job.hpp"
 #include "profile.hpp"
-#include "tables/table.hpp"
 #include "tenon/cluster.h"
 #include "tenon/distances.h"
 
@@ -19,24 +18,28 @@ tenon_session_options session_options(const Arguments& arguments);
 // They last as long as `words`.
 std::vector<const char*> c_strings(const Words& words);
 
-// A table as the core reads it.
+// An open table, which it closes.
 class Points {
  public:
-  Points(std::string name, std::unique_ptr<data::Table> table);
+  Points(std::string name, const tenon_table& table);
+  // The context must outlive it.
+  Points(const Context& context, const tenon_table_request& request);
   Points(const Points&) = delete;
   Points& operator=(const Points&) = delete;
+  ~Points() { table_.close(table_.self); }
 
-  const data::Table& table() const { return *table_; }
+  const tenon_table& table() const { return table_; }
   const tenon_rows* get() const { return &rows_; }
 
  private:
   std::string name_;
-  std::unique_ptr<data::Table> table_;
+  tenon_table table_;
   tenon_rows rows_;
 };
 
 // The file that is the command's operand, without the columns of --ignore.
-Points open_points(const Arguments& arguments, const std::string& label_column = "");
+Points open_points(const Context& context, const Arguments& arguments,
+                   const std::string& label_column = "");
 
 // The device of --device, by the rules of `train`.
 class ChosenDevice {

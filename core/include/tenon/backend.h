@@ -195,6 +195,7 @@ typedef struct tenon_backend {
    *   uuid          a text that tells a machine's devices apart, however processes number them
    *   dlpack_type   the DLDeviceType of its memory, unless that is the host's. Its DLPack device
    *                 id is then `index`, and it takes programs' tensors where they lie
+   *   tf32_is_fp32  1 if it has no TF32, so that a job that asks for it runs at FP32 and says so
    *   threads       how many of the host's threads it works on
    *   cache_bytes   of all those threads together; chunks of rows are sized to fit
    *   grain         the activations that it works through in the time of a small step's launches

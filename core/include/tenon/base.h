@@ -5,6 +5,9 @@
  * - A struct only grows at its end, past any earlier padding. A field that lies past `size` counts
  *   as zero, and must be neither read nor written. That holds too for a plugin that fills one of
  *   the host's structs, or calls a host function that is newer than ABI 1.0.
+ * - A reader ignores the fields and flags that are newer than itself, with no error. So a new one
+ *   means at zero what was meant before, and a plugin's is always safe to ignore. A plugin or a
+ *   program that cannot do without one checks `abi_minor` in host.h.
  * - Enums gain values and JSON gains keys. Treat an unknown status as TENON_ERROR_FAILED.
  * - Pointer arguments are borrowed for the call unless the declaration says otherwise. Texts are
  *   UTF-8 and end in a zero.

@@ -29,7 +29,9 @@ enum {
   TENON_OPTION_TEXTS = 8 /* a single text stands for a list of one, a whole number for its digits */
 };
 
-/* A key that a recipe may set. The host checks it before the component sees it. */
+/* A key that a recipe may set. The host checks it before the component sees it. A host ignores
+ * fields that are newer than itself, so a later one never restricts a value: that takes a new kind,
+ * and a host refuses a plugin with a kind that it does not know. */
 typedef struct tenon_option {
   size_t size;
   const char* name;
@@ -226,6 +228,30 @@ typedef struct tenon_data_request {
   const tenon_type* target;
 } tenon_data_request;
 
+/* A file of points for clustering or searching. Filled by the caller, and not kept. Columns go by
+ * their names, or by their numbers from 1. */
+typedef struct tenon_table_request {
+  size_t size;
+  const char* path;
+  const char* label_column; /* optional; it gives the classes, and no coordinate */
+  const char* const* ignored_columns;
+  size_t ignored_count;
+  /* If positive, the file holds no points, but the labels of this many rows of another. */
+  int64_t labels_for;
+} tenon_table_request;
+
+/* An open file of points, filled by the source. Its user calls `close` once. */
+typedef struct tenon_table {
+  size_t size;
+  void* self;
+  int64_t rows;
+  int64_t columns; /* 0 for a file of labels, which needs no `read` */
+  /* Gives `count` rows from `first`, row-major. Calls come in any order, one at a time. */
+  tenon_status (*read)(void* self, int64_t first, int64_t count, double* values);
+  const int32_t* classes; /* each row's, from 0, if labels were asked for; it lasts until `close` */
+  void (*close)(void* self);
+} tenon_table;
+
 /* A file format or a named set. Without a test split, the host holds rows out. */
 typedef struct tenon_data_source {
   size_t size;
@@ -238,6 +264,8 @@ typedef struct tenon_data_source {
   /* For a named set: downloads and verifies it unless it is there already, under `root` or, if that
    * is NULL, where `load` will look. Sets the text "path" in `result`. */
   tenon_status (*fetch)(void* self, const char* root, tenon_attrs* result);
+  /* Optional, for a format: opens a file that it recognizes, and need not read it yet. */
+  tenon_status (*open_table)(void* self, const tenon_table_request* request, tenon_table* table);
 } tenon_data_source;
 
 /* Steps of the Gaussian mechanism, each on a Poisson sample of the rows. Filled by the caller. */

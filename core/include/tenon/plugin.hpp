@@ -175,6 +175,7 @@ struct DataSource {
   std::function<void(const char* path, Options, Dataset)> load;
   std::function<int32_t(const char* path)> recognizes{};
   std::function<std::string(const char* root)> fetch{};
+  std::function<void(const tenon_table_request&, tenon_table&)> open_table{};
 };
 // As tenon_privacy_phase.
 struct PrivacyPhase {
@@ -298,6 +299,11 @@ class Registrar {
     if (source.fetch) {
       table.fetch = [](void* self, const char* root, tenon_attrs* result) {
         return guard([&] { store(result, {{"path", as<DataSource>(self).fetch(root)}}); });
+      };
+    }
+    if (source.open_table) {
+      table.open_table = [](void* self, const tenon_table_request* request, tenon_table* into) {
+        return guard([&] { as<DataSource>(self).open_table(*request, *into); });
       };
     }
     add(host->register_data_source, description, std::move(source), table);

@@ -2,7 +2,7 @@
 #ifndef TENON_ROWS_H
 #define TENON_ROWS_H
 
-#include "tenon/base.h"
+#include "tenon/context.h"
 
 /* Filled by the caller. It must stay readable, and unchanged, while a job made from it lives. */
 typedef struct tenon_rows {
@@ -16,5 +16,11 @@ typedef struct tenon_rows {
   void* user;
   const tenon_tensor* tensor; /* [rows, columns]; if given, it takes the place of those four */
 } tenon_rows;
+
+/* Opens a file through the data source with `open_table` that recognizes it best, or else as .npy
+ * or text: see docs/clustering.md. The caller sets the table's `size`, and closes it before the
+ * context goes. Its `read` and `self` serve as the `read` and `user` above. */
+TENON_API tenon_status tenon_table_open(tenon_context* context, const tenon_table_request* request,
+                                        tenon_table* table);
 
 #endif

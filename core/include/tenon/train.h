@@ -90,19 +90,21 @@ TENON_API void tenon_trainer_destroy(tenon_trainer* trainer);
  * epsilon and ledger count that call alone. `options` may be NULL. */
 TENON_API tenon_status tenon_trainer_run(tenon_trainer* trainer, const tenon_run_options* options);
 /* JSON about the job and its latest run, which lasts until the next such call on the trainer:
- *   recipe, backend, device, device_name, reason, precision, parameters, train_samples,
- *   test_samples, batch_size, seed, total_steps, kernels_per_step, peak_host_bytes,
+ *   recipe, backend, device, device_name, reason, precision, parameters, trained_parameters,
+ *   train_samples, test_samples, batch_size, seed, total_steps, kernels_per_step, peak_host_bytes,
  *   peak_device_bytes, step_bytes, seconds {load, prepare, train, evaluate, save};
  * once a run has begun: status, as in run.json, and steps_done;
  * and once it has ended an epoch:
  *   epochs [{epoch, step, train_loss, train_accuracy, test_loss, test_accuracy, seconds}],
  *   test_loss, test_accuracy, best {metric, epoch, value}, train_seconds (the whole run, evaluation
- *   included) and device_busy (a fraction of that). Extra metrics stand beside test_loss, by name.
+ *   included), device_busy (a fraction of that) and epoch_transfer_bytes. Extra metrics stand
+ *   beside test_loss, by name.
  * With a folder: run_folder, resumed_from_step if it has a checkpoint, and at the end model_file
  * and best_file.
  * A private job adds expected_batch_size, micro_batch, privacy {...}, an epsilon to each epoch and
  * to the run, and beside model_file, ledger_file and statement_file: see docs/privacy.md.
  * `streamed` lists the splits whose inputs stay on the host, and a step in parts adds micro_batch.
+ * Several ranks add collectives and ranks [...], and [embeddings] adds embeddings {...}.
  * A dry run adds layers, other_kernels and memory: see docs/memory.md.
  * Accuracies are null unless the targets are classes. */
 TENON_API tenon_status tenon_trainer_report(tenon_trainer* trainer, const char** json);

@@ -4,7 +4,11 @@ namespace tenon {
 namespace {
 
 template <class Table>
-constexpr const char* kOwner = std::is_same_v<Table, tenon_world> ? "the world" : "the device";
+constexpr const char* kOwner = "the device";
+template <>
+constexpr const char* kOwner<tenon_world> = "the world";
+template <>
+constexpr const char* kOwner<tenon_table> = "the data source";
 
 // A shielded table's `self` is the plugin's own table.
 template <class Table>
@@ -75,6 +79,12 @@ tenon_world shielded(const tenon_world& world) {
                 "list the new callback");
   return shield<&tenon_world::sum, &tenon_world::broadcast, &tenon_world::gather,
                 &tenon_world::leave, &tenon_world::abort>(world);
+}
+
+tenon_table shielded(const tenon_table& table) {
+  static_assert(offsetof(tenon_table, close) + sizeof(void*) == sizeof(table),
+                "list the new callback");
+  return shield<&tenon_table::read>(table);
 }
 
 }  // namespace tenon

@@ -17,5 +17,6 @@ void clean_up(const Call& call) noexcept {
 // The same table, but no callback throws, or fails without a message. It is valid until `close`.
 tenon_device_interface shielded(const tenon_device_interface& device);
 tenon_world shielded(const tenon_world& world);
+tenon_table shielded(const tenon_table& table);
 
 }  // namespace tenon

@@ -1,0 +1,45 @@
+// Lending a file of points, or of their labels, across the ABI.
+#include "sources.hpp"
+#include "tables/label_file.hpp"
+#include "tables/table.hpp"
+
+namespace tenon::data {
+namespace {
+
+struct OpenPoints {
+  std::unique_ptr<Table> points;  // null for a file of labels
+  std::vector<int32_t> classes;
+};
+
+tenon_status read_points(void* self, int64_t first, int64_t count, double* values) {
+  return guard([&] {
+    const Table& points = *static_cast<OpenPoints*>(self)->points;
+    require(first >= 0 && count >= 0 && count <= points.rows() - first, "cannot read ", count,
+            " rows from row ", first, " of a table of ", points.rows());
+    points.read(first, count, values);
+  });
+}
+
+}  // namespace
+
+void open_points(const tenon_table_request& request, tenon_table& table) {
+  const std::string label = request.label_column != nullptr ? request.label_column : "";
+  auto open = std::make_unique<OpenPoints>();
+  if (request.labels_for > 0) {
+    open->classes = read_label_file(request.path, label, request.labels_for);
+    table.rows = request.labels_for;
+  } else {
+    const std::vector<std::string> ignored(request.ignored_columns,
+                                           request.ignored_columns + request.ignored_count);
+    open->points = open_table(request.path, {label, ignored});
+    open->classes = open->points->classes();
+    table.rows = open->points->rows();
+    table.columns = open->points->columns();
+    table.read = read_points;
+  }
+  table.classes = open->classes.empty() ? nullptr : open->classes.data();
+  table.close = [](void* self) { delete static_cast<OpenPoints*>(self); };
+  table.self = open.release();
+}
+
+}  // namespace tenon::data
