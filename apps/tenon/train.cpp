@@ -210,7 +210,7 @@ Command fetch_command() {
       "data fetch",
       "NAME",
       "Download and verify a data set",
-      "Downloads and verifies a named set (mnist or cifar10), for nodes that are offline later.\n"
+      "Downloads and verifies mnist, cifar10, imdb or names, for nodes that are offline later.\n"
       "A set that is already under TENON_DATA or in the user's cache is left as it is.\n"
       "TENON_MIRROR replaces the download hosts, and TENON_OFFLINE=1 forbids the network.\n\n"
       "  tenon data fetch cifar10 --data /scratch/sets",
