@@ -154,6 +154,16 @@ __noinline__ void write_in_order(const Entry* list, float* values, int* places) 
   }
 }
 
+// Written out, since the compiler would branch for each score. A lane's entries lie four apart.
+inline void append_if_above(float threshold, Entry entry, Entry*& end) {
+  asm volatile(
+      "{\n.reg .pred above;\nsetp.gt.f32 above, %1, %3;\n"
+      "@above st.global.v2.b32 [%0], {%4, %2};\n@above add.s64 %0, %0, 32;\n}"
+      : "+l"(end)
+      : "f"(entry.value), "r"(entry.place), "f"(threshold), "r"(__float_as_int(entry.value))
+      : "memory");
+}
+
 // A row lists the scores that beat its threshold, which rises whenever the list is cut back to
 // kCount. `lists` has kCapacity entries for each of the block's rows that exist.
 template <class Scores, int kOthers, int kCount, int kCapacity>
@@ -166,25 +176,27 @@ void top_products(const float* rows, const float* others, const float* offsets, 
     return first_row + Scores::row_of(own / 2, own % 2) < Scores::kRows;
   };
   float thresholds[kLists];
-  int filled[kLists] = {};
+  Entry* ends[kLists];
+  const auto start_of = [&](int own) {
+    return lists + Scores::row_of(own / 2, own % 2) * kCapacity + lane % 4;
+  };
 #pragma unroll
-  for (int own = 0; own < kLists; ++own)
+  for (int own = 0; own < kLists; ++own) {
     thresholds[own] = is_real(own) ? lowest_score() : -lowest_score();
+    ends[own] = start_of(own);
+  }
   const auto other_at = [](int tile, int column) {
     const int other = tile * kTileColumns + column;
     return other < kOthers ? other : -1;
   };
   const auto visit = [&](int tile, const Fragment(&scores)[Scores::kOwn]) {
 #pragma unroll
-    for (int own = 0; own < kLists; ++own) {
-      Entry* list = lists + Scores::row_of(own / 2, own % 2) * kCapacity + lane % 4;
-#pragma unroll
-      for (int slot = 0; slot < 32; ++slot) {
-        const float score = score_at(scores[own / 2], own % 2, slot);
-        if (score > thresholds[own]) {
-          list[4 * filled[own]++] = {score, tile * kTileColumns + column_of(slot)};
-        }
-      }
+    for (int i = 0; i < 32 * kLists; ++i) {
+      const int own = i % kLists;
+      const int slot = i / kLists;
+      const Entry entry{score_at(scores[own / 2], own % 2, slot),
+                        tile * kTileColumns + column_of(slot)};
+      append_if_above(thresholds[own], entry, ends[own]);
     }
     __syncwarp();
     // Every warp waits for one that cuts, so all cut together whenever the others seen have
@@ -193,18 +205,18 @@ void top_products(const float* rows, const float* others, const float* offsets, 
     const bool is_due = is_last || ((tile & (tile + 1)) == 0 && (tile + 1) * kTileColumns > kCount);
 #pragma unroll
     for (int own = 0; own < kLists; ++own) {
-      unsigned due =
-          __ballot_sync(~0U, (is_due && is_real(own)) || filled[own] > kCapacity / 4 - 32);
+      const int filled = int(ends[own] - start_of(own)) / 4;
+      unsigned due = __ballot_sync(~0U, (is_due && is_real(own)) || filled > kCapacity / 4 - 32);
       while (due != 0) {
         const int quad = (__ffs(due) - 1) / 4;
         due &= ~(15U << 4 * quad);
         const int row = Scores::row_of(own / 2, own % 2) - lane / 4 + quad;
-        const int theirs = __shfl_sync(~0U, filled[own], 4 * quad + lane % 4);
+        const int theirs = __shfl_sync(~0U, filled, 4 * quad + lane % 4);
         const int kept = smaller(sum_over_warp(lane < 4 ? theirs : 0), kCount);
         const float least = keep_largest<kCapacity, kCount>(lists + row * kCapacity, theirs);
         if (lane / 4 == quad) {
           thresholds[own] = least;
-          filled[own] = (kept + 3 - lane % 4) / 4;
+          ends[own] = start_of(own) + (kept + 3 - lane % 4) / 4 * 4;
         }
         if (const i64 first = (first_row + row) * kCount; is_last) {
           write_in_order<kCount>(lists + row * kCapacity, values + first, places + first);

@@ -44,7 +44,7 @@ class Neighbors {
                 home};
     }
     std::vector<int32_t> queries = tensors::row_range(0, rows());
-    for (Search& search : searches_) {
+    for (const Search& search : searches_) {
       queries = search.run(*session_, queries, places);
       if (&search == &searches_.front()) result.rechecked_rows = std::ssize(queries);
     }

@@ -25,6 +25,14 @@ Value take(Value values, Value places) {
 
 Value last_column(Value x) { return slice(x, 1, x.dim(1) - 1, 1); }
 
+// A scale beyond a float's range may still give distances within it.
+std::vector<float> as_two_factors(double scale) {
+  const auto within_range = [](double x) {
+    return static_cast<float>(std::clamp(x, 0x1p-126, 0x1p127));
+  };
+  return {within_range(scale), within_range(scale / within_range(scale))};
+}
+
 }  // namespace
 
 Search::Search(tenon_context* context, const Session& session, const MetricSpace& space,
@@ -72,13 +80,11 @@ void Search::build(Graph graph) const {
     assign(name("merits"), best.output(0));
   }
   const Value nearest = take(indices, best.output(1));
-  const Value distances = space_->distances(squares);
-  assign(name("indices"), nearest);
-  assign(name("distances"), distances);
-  if (space_->points().home() != nullptr) {
-    assign(name("final_indices"), cast(nearest, TENON_I64));
-    assign(name("final_distances"), distances * state(graph, name("scale"), TENON_F32, {}));
-  }
+  if (!base_->holds_all()) assign(name("indices"), nearest);
+  const Value scale = state(graph, name("scale"), TENON_F32, {1, 2});
+  assign(name("final_indices"), cast(nearest, TENON_I64));
+  assign(name("distances"),
+         space_->distances(squares) * slice(scale, 1, 0, 1) * last_column(scale));
   assign(name("doubts"), less(maximum(floor, 0), farthest));
 }
 
@@ -118,51 +124,31 @@ Value Search::nearest_passed_over(Value queries, Value last_score, Value radius)
   return squares - 2 * (last_score + error);
 }
 
-void Search::load_queries(const Session& session, std::span<const int32_t> queries) {
+void Search::load_queries(const Session& session, std::span<const int32_t> queries) const {
   std::vector<int32_t> numbers(queries.begin(), queries.end());
   numbers.resize(tile_, queries.back());
   session.write(name("numbers"), numbers);
   if (!base_->holds_all()) space_->points().load(numbers, session, name("queries"));
 }
 
-void Search::download(const Session& session, std::span<const int32_t> tile, const Places& places) {
-  const size_t size = tile.size() * count_;
-  indices_.resize(size);
-  read_part(session, {name("indices"), 0, size * sizeof(int32_t)}, indices_.data());
-  // Rows that follow each other need no stop on the way to their places.
-  const bool is_one_run = tile.back() - tile.front() + 1 == std::ssize(tile);
-  if (!is_one_run) distances_.resize(size);
-  float* const distances = is_one_run ? places.distances + tile[0] * count_ : distances_.data();
-  read_part(session, {name("distances"), 0, size * sizeof(float)}, distances);
-  const double scale = space_->scale();
+void Search::deliver(const Session& session, std::span<const int32_t> tile,
+                     const Places& places) const {
   tensors::each_run(tile, [&](int64_t place, int64_t first, int64_t rows) {
-    std::copy_n(&indices_[place * count_], rows * count_, places.indices + first * count_);
-    if (is_one_run && scale == 1) return;
-    std::ranges::transform(
-        std::span(distances + place * count_, rows * count_), places.distances + first * count_,
-        [scale](float distance) { return static_cast<float>(distance * scale); });
-  });
-}
-
-void Search::copy_on_device(const Session& session, std::span<const int32_t> tile,
-                            const Places& places) const {
-  tensors::each_run(tile, [&](int64_t place, int64_t first, int64_t rows) {
-    const auto copy = [&](const char* part, auto* to) {
-      const size_t width = count_ * sizeof(*to);
+    const auto copy = [&](const char* part, auto* table) {
+      const size_t width = count_ * sizeof(*table);
       const StatePart from{name(part), place * width, rows * width};
-      places.device->copy(to + first * count_, device_memory(session, from), from.bytes);
+      if (places.device == nullptr) return read_part(session, from, table + first * count_);
+      places.device->copy(table + first * count_, device_memory(session, from), from.bytes);
     };
     copy("final_indices", places.indices);
-    copy("final_distances", places.distances);
+    copy("distances", places.distances);
   });
 }
 
 std::vector<int32_t> Search::run(const Session& session, std::span<const int32_t> queries,
-                                 const Places& places) {
+                                 const Places& places) const {
   std::vector<int32_t> in_doubt;
-  if (space_->points().home() != nullptr) {
-    session.write(name("scale"), std::vector{static_cast<float>(space_->scale())});
-  }
+  session.write(name("scale"), as_two_factors(space_->scale()));
   while (!queries.empty()) {
     const auto tile = queries.first(std::min(tile_, std::ssize(queries)));
     queries = queries.subspan(tile.size());
@@ -171,8 +157,7 @@ std::vector<int32_t> Search::run(const Session& session, std::span<const int32_t
       base_->load(session, next);
       session.run(program_);
     }
-    places.device != nullptr ? copy_on_device(session, tile, places)
-                             : download(session, tile, places);
+    deliver(session, tile, places);
     const auto doubts = session.read<float>(name("doubts"), tile_);
     for (int64_t i = 0; i < std::ssize(tile); ++i) {
       if (doubts[i] != 0) in_doubt.push_back(tile[i]);

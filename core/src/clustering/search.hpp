@@ -27,7 +27,7 @@ class Search {
 
   // Writes the results of these rows, which ascend, and gives those that are in doubt.
   std::vector<int32_t> run(const Session& session, std::span<const int32_t> queries,
-                           const Places& places);
+                           const Places& places) const;
 
  private:
   struct Candidates {
@@ -39,10 +39,8 @@ class Search {
   Value query_rows(Graph graph, Value numbers) const;
   Candidates pick(Value queries, Value is_new) const;
   Value nearest_passed_over(Value queries, Value last_score, Value radius) const;
-  void load_queries(const Session& session, std::span<const int32_t> queries);
-  void download(const Session& session, std::span<const int32_t> tile, const Places& places);
-  void copy_on_device(const Session& session, std::span<const int32_t> tile,
-                      const Places& places) const;
+  void load_queries(const Session& session, std::span<const int32_t> queries) const;
+  void deliver(const Session& session, std::span<const int32_t> tile, const Places& places) const;
   std::string name(const char* part) const;
   // All rows are the queries, so the two share a state.
   bool is_whole() const { return base_->holds_all() && tile_ == base_->held(); }
@@ -53,8 +51,6 @@ class Search {
   int64_t tile_;
   int64_t count_;
   tenon_program* program_ = nullptr;
-  std::vector<int32_t> indices_;
-  std::vector<float> distances_;
 };
 
 }  // namespace tenon::clustering
