@@ -41,9 +41,21 @@ struct Block {
   bool adds;
 };
 
+// Walks through memory at a pace of `stride` floats for each step of a tile. A burst of requests
+// would stall the products.
+struct Prefetcher {
+  const float* next;
+  int64_t stride;
+
+  void operator()() {
+    __builtin_prefetch(next, 0, 2);
+    next += stride;
+  }
+};
+
 // With kPitch, the tile's rows of a lie that far apart, and one register addresses them all.
-template <int64_t kRows, int64_t kVectors, int64_t kPitch = 0>
-HWY_INLINE void multiply_tile(const Block& block, int64_t first) {
+template <int64_t kRows, int64_t kVectors, int64_t kPitch = 0, class EachStep>
+HWY_INLINE void multiply_tile(const Block& block, int64_t first, EachStep&& each_step) {
   const float* rows[kRows];
   Vector<float> sums[kRows][kVectors];
   HWY_UNROLL(8)
@@ -55,6 +67,7 @@ HWY_INLINE void multiply_tile(const Block& block, int64_t first) {
 
   int64_t k = 0;
   do {
+    each_step();
     const int64_t step = block.a_steps[k];
     const float* b = block.b + block.b_steps[k];
     const float* column = rows[0] + step;
@@ -86,7 +99,7 @@ template <int64_t kRows, int64_t kVectors>
 void multiply_tiles(const Block& given, Range rows) {
   const Block block = given;  // which no store can change
   for (int64_t row = rows.begin; row < rows.end; row += kRows) {
-    multiply_tile<kRows, kVectors>(block, row);
+    multiply_tile<kRows, kVectors>(block, row, [] {});
   }
 }
 
@@ -112,13 +125,28 @@ int64_t multiply_narrow_tiles(const Block& given, Range rows) {
       uneven |= block.a_rows[first + i] - block.a_rows[first] - i * kPitch;
     }
     if (uneven != 0) break;
-    multiply_tile<kNarrowRows, 1, kPitch>(block, first);
+    multiply_tile<kNarrowRows, 1, kPitch>(block, first, [] {});
   }
   return first;
 }
 
+// Does the whole tiles of a whole panel, and gives the first row that is left.
+HWY_NOINLINE int64_t multiply_and_prefetch(const Block& given, Range rows, Prefetcher& prefetcher) {
+  const Block block = given;
+  Prefetcher own = prefetcher;
+  for (; rows.size() >= kTileRows; rows.begin += kTileRows) {
+    multiply_tile<kTileRows, kTileVectors>(block, rows.begin, own);
+  }
+  prefetcher = own;
+  return rows.begin;
+}
+
 // Tiles are as even as can be, since one of few rows would wait for its own sums.
-void multiply_block(const Block& block, Range rows) {
+void multiply_block(const Block& block, Range rows, Prefetcher& prefetcher) {
+  if (prefetcher.stride > 0 && block.columns == kPanel) {
+    rows.begin = multiply_and_prefetch(block, rows, prefetcher);
+    if (rows.size() == 0) return;
+  }
   if (block.columns <= kLanes && rows.size() >= kNarrowRows) {
     const bool adjacent = block.a_rows[rows.begin + 1] - block.a_rows[rows.begin] == 1;
     rows.begin = adjacent ? multiply_narrow_tiles<1>(block, rows)
@@ -142,6 +170,11 @@ void multiply_blocks(const Product& p, const float* a, const float* b, float* c)
   };
   const int64_t depth = even(p.depth, kBlockDepth);
   const int64_t rows = round_up(even(p.rows, kBlockRows), std::lcm(kTileRows, kNarrowRows));
+  Prefetcher prefetcher{p.upcoming.data(), 0};
+  if (!p.upcoming.empty()) {
+    const int64_t steps = divide_up(p.rows, kTileRows) * divide_up(p.columns, kPanel) * p.depth;
+    prefetcher.stride = std::min(std::ssize(p.upcoming) / steps, kLineFloats);
+  }
   for (int64_t row = 0; row < p.rows; row += rows) {
     for (int64_t step = 0; step < p.depth; step += depth) {
       const float* panel = b;
@@ -149,7 +182,7 @@ void multiply_blocks(const Product& p, const float* a, const float* b, float* c)
         multiply_block({a, panel, c + column, p.a_rows.data(), p.c_rows.data(), &p.a_steps[step],
                         &p.b_steps[step], std::min(depth, p.depth - step),
                         std::min(kPanel, p.columns - column), p.adds || step > 0},
-                       {row, std::min(row + rows, p.rows)});
+                       {row, std::min(row + rows, p.rows)}, prefetcher);
         panel += p.b_panel != 0 ? p.b_panel : kPanel;
       }
     }

@@ -34,6 +34,8 @@ struct Product {
   // If not 0, b is packed: each panel of its columns starts this far after the one before.
   int64_t b_panel = 0;
   bool adds = false;  // to what c holds; its rows may then overlap
+  // What the caller reads next. It is fetched meanwhile, as far as there is time.
+  std::span<const float> upcoming{};
 };
 
 // May read a vector past the end of a row of b.

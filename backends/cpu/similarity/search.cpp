@@ -15,6 +15,9 @@ constexpr int64_t kMostBlockRows = 512;
 // Threads share rows by whole vectors.
 constexpr int64_t kRowGroup = 16;
 
+// Others that stay in the cache gain nothing from meeting many rows at once.
+bool fit_in_cache(int64_t values) { return values * int64_t{sizeof(float)} <= kBlockBytes; }
+
 class TopK : public Kernel {
  public:
   TopK(Node node, ThreadPool& pool)
@@ -90,7 +93,7 @@ class ProductSearch : public Kernel {
         panel_(panel_columns()),
         block_rows_(round_up(
             std::clamp<int64_t>(kBlockBytes / (width_ * int64_t{sizeof(float)} + row_bytes), 1,
-                                kMostBlockRows),
+                                fit_in_cache(others_ * width_) ? 1 : kMostBlockRows),
             panel_)),
         parts_(pool.parts_for(static_cast<double>(rows_ * others_) *
                                   static_cast<double>(width_ + 8) / kMultiplyAddsPerCycle,
@@ -111,8 +114,13 @@ class ProductSearch : public Kernel {
       const int64_t others = std::min(kTileOthers, others_ - first);
       for (int64_t row = 0; row < block.rows; row += panel_) {
         const int64_t rows = std::min(panel_, block.rows - row);
-        multiply({others, width_, rows, other_starts_, other_steps_, panel_steps_, panel_steps_},
-                 floats(block.launch, 1) + first * width_, block.panels + row * width_,
+        Product product{others,       width_,       rows,        other_starts_,
+                        other_steps_, panel_steps_, panel_steps_};
+        if (const int64_t next = block.first_row + block_rows_ + row; first == 0 && next < rows_) {
+          product.upcoming = std::span(floats(block.launch, 0) + next * width_,
+                                       std::min(panel_, rows_ - next) * width_);
+        }
+        multiply(product, floats(block.launch, 1) + first * width_, block.panels + row * width_,
                  block.products);
         visit(Tile{block.products, floats(block.launch, 2) + first, panel_, rows, others, first},
               row);

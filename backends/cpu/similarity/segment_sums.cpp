@@ -5,7 +5,10 @@
 #define HWY_TARGET_INCLUDE "similarity/segment_sums.cpp"
 #include <hwy/foreach_target.h>
 
+#include <array>
 #include <numeric>
+#include <span>
+#include <utility>
 
 #include "loop/lanes-inl.hpp"
 #include "similarity/segments.hpp"
@@ -49,7 +52,21 @@ HWY_INLINE void add_short_strip(const Segments& s, const float* row, const int32
   }
 }
 
-// A block's rows by segment. Where each segment has several, they are summed in registers.
+// Strips jump from row to row, which no processor foresees, so the next block is asked for
+// meanwhile, in its own order and a little at a time.
+struct Upcoming {
+  const float* next;
+  const float* end;
+
+  void fetch(int64_t lines) {
+    for (; lines > 0 && end - next >= kLineFloats; --lines, next += kLineFloats) {
+      __builtin_prefetch(next, 0, 2);
+    }
+  }
+};
+
+// A block's rows by segment. Where each segment has several, they are summed in registers, two at
+// a time.
 class Members {
  public:
   static constexpr int64_t kMostSegments = 512;
@@ -59,6 +76,8 @@ class Members {
     return s.sets >= 3 && s.sets <= kMostSets && s.size <= kBlockRows / 4 &&
            s.count() <= kMostSegments;
   }
+
+  Members() { std::fill_n(terms_ + kZeros, Segments::kStrip, 0.0); }
 
   void sort(const Segments& s, const int32_t* labels, int64_t rows) {
     const auto each = [&](const auto& visit) {
@@ -71,7 +90,14 @@ class Members {
     };
     std::fill_n(ends_, s.count(), 0);
     each([&](int64_t, int64_t segment) { ++ends_[segment]; });
-    std::exclusive_scan(ends_, ends_ + s.count(), ends_, 0);
+    order_by_pairs(s.count());
+    int32_t start = 0;
+    for (const uint16_t segment : std::span(order_, s.count())) {
+      int32_t& end = ends_[segment];
+      const int32_t count = std::exchange(end, start);
+      if (count % 2 != 0) places_[end++] = kZeros;
+      start = end + count;
+    }
     each([&](int64_t row, int64_t segment) { places_[ends_[segment]++] = row * Segments::kStrip; });
   }
 
@@ -81,24 +107,47 @@ class Members {
     }
   }
 
-  void add_kept(int64_t segments, double* strip) const {
-    int32_t member = 0;
-    for (int64_t segment = 0; segment < segments; ++segment, strip += Segments::kStrip) {
+  void add_kept(int64_t segments, double* strip, Upcoming& upcoming) const {
+    const int64_t lines = divide_up(kBlockRows * Segments::kStrip / kLineFloats, segments);
+    const uint16_t* place = places_;
+    for (const uint16_t segment : std::span(order_, segments)) {
+      upcoming.fetch(lines);
       Vector<double> sums[kVectors];
-      for (int64_t j = 0; j < kVectors; ++j) sums[j] = hn::LoadU(kTag, strip + j * kLanes);
-      for (const int32_t end = ends_[segment]; member < end; ++member) {
-        const double* terms = terms_ + places_[member];
-        for (int64_t j = 0; j < kVectors; ++j)
-          sums[j] = hn::Add(sums[j], hn::Load(kTag, terms + j * kLanes));
+      for (int64_t j = 0; j < kVectors; ++j) sums[j] = hn::Zero(kTag);
+      for (const uint16_t* end = places_ + ends_[segment]; place < end; place += 2) {
+        const double* first = terms_ + place[0];
+        const double* second = terms_ + place[1];
+        for (int64_t j = 0; j < kVectors; ++j) {
+          sums[j] = hn::Add(sums[j], hn::Add(hn::Load(kTag, first + j * kLanes),
+                                             hn::Load(kTag, second + j * kLanes)));
+        }
       }
-      for (int64_t j = 0; j < kVectors; ++j) hn::StoreU(sums[j], kTag, strip + j * kLanes);
+      double* total = strip + segment * Segments::kStrip;
+      for (int64_t j = 0; j < kVectors; ++j, total += kLanes) {
+        hn::StoreU(hn::Add(sums[j], hn::LoadU(kTag, total)), kTag, total);
+      }
     }
   }
 
  private:
-  HWY_ALIGN double terms_[kBlockRows * Segments::kStrip];
+  // The place of a row that makes a segment's number even.
+  static constexpr uint16_t kZeros = kBlockRows * Segments::kStrip;
+
+  // Loops of equal length then follow each other, and the processor foresees where they end.
+  void order_by_pairs(int64_t segments) {
+    std::array<int32_t, kBlockRows / 2 + 1> starts{};
+    const auto pairs = [&](int64_t segment) { return (ends_[segment] + 1) / 2; };
+    for (int64_t segment = 0; segment < segments; ++segment) ++starts[pairs(segment)];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0);
+    for (int64_t segment = 0; segment < segments; ++segment) {
+      order_[starts[pairs(segment)]++] = segment;
+    }
+  }
+
+  HWY_ALIGN double terms_[kZeros + Segments::kStrip];
   int32_t ends_[kMostSegments];
-  uint16_t places_[kBlockRows * kMostSets];  // in terms_
+  uint16_t order_[kMostSegments];
+  uint16_t places_[kBlockRows * kMostSets + kMostSegments];  // in terms_
 };
 
 void add_to_table(Segments s, Range own, const float* rows, const int32_t* labels, double* table) {
@@ -106,28 +155,25 @@ void add_to_table(Segments s, Range own, const float* rows, const int32_t* label
   Members members;
   for (int64_t first = own.begin; first < own.end; first += kBlockRows) {
     const int64_t end = std::min(first + kBlockRows, own.end);
+    Upcoming upcoming{rows + end * s.width, rows + own.end * s.width};
     if (sorts) members.sort(s, labels + first * s.sets, end - first);
     for (int64_t column = 0; column < s.width; column += Segments::kStrip) {
       const int64_t columns = s.strip_columns(column);
       double* strip = table + column * s.count();
-      for (int64_t i = first; i < end; ++i) {
-        const float* row = rows + i * s.width + column;
-        if (columns == Segments::kStrip) {
-          // Strips jump from row to row, which no processor foresees, so the next block is asked
-          // for meanwhile, in its own order.
-          const int64_t next =
-              end * s.width + column * (end - first) + (i - first) * Segments::kStrip;
-          for (int64_t j = 0; j < Segments::kStrip && next + j < own.end * s.width;
-               j += kLineFloats) {
-            __builtin_prefetch(rows + next + j, 0, 2);
-          }
-          sorts ? members.keep(i - first, row)
-                : add_whole_strip(s, row, labels + i * s.sets, strip);
-        } else {
-          add_short_strip(s, row, labels + i * s.sets, columns, strip);
+      const auto row = [&](int64_t i) { return rows + i * s.width + column; };
+      if (columns < Segments::kStrip) {
+        for (int64_t i = first; i < end; ++i) {
+          add_short_strip(s, row(i), labels + i * s.sets, columns, strip);
+        }
+      } else if (sorts) {
+        for (int64_t i = first; i < end; ++i) members.keep(i - first, row(i));
+        members.add_kept(s.count(), strip, upcoming);
+      } else {
+        for (int64_t i = first; i < end; ++i) {
+          upcoming.fetch(Segments::kStrip / kLineFloats);
+          add_whole_strip(s, row(i), labels + i * s.sets, strip);
         }
       }
-      if (sorts && columns == Segments::kStrip) members.add_kept(s.count(), strip);
     }
   }
 }
