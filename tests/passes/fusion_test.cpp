@@ -57,6 +57,19 @@ TEST_F(Fusion, AnAdamUpdateIsOneLoopInPlace) {
   EXPECT_EQ(passes(work), 4 + 3);
 }
 
+TEST_F(Fusion, NoiseJoinsItsReaderUnlessItIsDrawnAhead) {
+  const auto add_noise = [&](const char* name, bool ahead) {
+    const Values stream{input("key", {8}, TENON_I32), input("step", {}, TENON_I64)};
+    const Value noise = emit("tenon.secure_normal", stream,
+                             {{"shape", Shape{40}}, {"offset", 0}, {"ahead", ahead}});
+    assign(name, sum(input(text(name, "/x"), {6, 40}), {0}) + noise);
+  };
+  add_noise("fused", false);
+  EXPECT_EQ(compile().loops, 1);
+  add_noise("apart", true);
+  EXPECT_EQ(compile().loops, 1 + 2);
+}
+
 TEST_F(Fusion, CrossEntropyAndItsGradientAreOneLoop) {
   const Value logits = input("logits", {256, 10});
   assign_with_gradients(emit("tenon.softmax_cross_entropy", {logits, input("y", {256}, TENON_I32)},

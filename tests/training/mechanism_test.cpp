@@ -162,6 +162,19 @@ TEST_P(Mechanism, TheNoiseIsIndependentAcrossWeightsTensorsAndSteps) {
   expect_normal(noise("linear", 200, {{"train.epochs", "9"}}), 3 * 3);
 }
 
+// The small tensor's is drawn ahead of the update.
+TEST_P(Mechanism, ASmallTensorGetsTheSameStreamAsALargeOne) {
+  defaults["privacy.insecure_seed"] = "true";
+  defaults["train.epochs"] = "3";
+  for (const char* slots : {"7", "100"}) {
+    const Settings settings{{"privacy.micro_batch", slots}, {"train.batch_size", "50"}};
+    const Numbers small = noise("linear", 30, settings);
+    const Numbers large = noise("linear", 100, settings);
+    expect_normal(small, 3 * std::sqrt(3) / 50);
+    for (size_t i = 0; i < small.size(); ++i) ASSERT_NEAR(small[i], large[i], 1e-6) << i;
+  }
+}
+
 TEST_P(Mechanism, EmptyStepsAddNoiseAndCount) {
   expect_normal(noise("linear", 200, {{"privacy.sample_rate", "0.001"}}), 3 * std::sqrt(1000));
   defaults["privacy.sample_rate"] = "0.001";

@@ -45,6 +45,10 @@ Primitive primitive_of(const tenon_node& node) {
   return found == kPrimitives.end() ? Primitive{} : found->second;
 }
 
+bool is_drawn_ahead(const tenon_node& node) {
+  return kind_of(node) == Kind::kSecure && node.read_attrs().flag("ahead");
+}
+
 int64_t count_noises(const std::vector<tenon_instruction>& instructions) {
   return std::ranges::count(instructions, TENON_LOOP_SECURE_NORMAL, &tenon_instruction::opcode);
 }

@@ -28,6 +28,9 @@ struct Primitive {
 Primitive primitive_of(const tenon_node& node);
 inline Kind kind_of(const tenon_node& node) { return primitive_of(node).kind; }
 
+// Noise that has a loop of its own, which can run beside the work that comes before its reader.
+bool is_drawn_ahead(const tenon_node& node);
+
 // The instructions that draw secure noise, which takes far longer than any other.
 int64_t count_noises(const std::vector<tenon_instruction>& instructions);
 

@@ -66,21 +66,43 @@ Values clipped_sums(const Workload& work, const model::Builder& builder, const F
   return clipping::clip(separation, gradients, counts, rule).sums;
 }
 
+// A few secure numbers take as long as all the rest of their update, and little memory.
+bool draws_noise_ahead(const Shape& weights) {
+  constexpr int64_t kFewWeights = 1 << 11;
+  return element_count(weights) <= kFewWeights;
+}
+
 // Every weight has a place of its own in the step's stream. Rank 0 alone has the key, and adds the
 // noise before the ranks' sums meet.
-Values noisy_means(const Values& sums, const Mechanism& mechanism, Value step) {
+Values noisy_means(const Values& sums, const Mechanism& mechanism, Value step, Value ended) {
   constexpr int64_t kNormalsPerBlock = 16;
   const Value key = secret_key(step.graph(), Secret::kNoise);
   const double deviation =
       ranks::world().is_first() ? mechanism.noise_multiplier * mechanism.max_grad_norm : 0;
+  // Wherever the update counts, the two nonces are equal.
+  const auto noise = [&](const Shape& shape, int64_t offset) {
+    if (!draws_noise_ahead(shape)) return secure_normal(key, ended - 1, shape, offset);
+    return emit("tenon.secure_normal", {key, step},
+                {{"shape", shape}, {"offset", offset}, {"ahead", true}});
+  };
   Values means;
   int64_t first = 0;
   for (Value total : sums) {
-    if (deviation > 0) total = total + secure_normal(key, step, total.shape(), first) * deviation;
+    if (deviation > 0) total = total + noise(total.shape(), first) * deviation;
     first += (total.elements() + kNormalsPerBlock - 1) / kNormalsPerBlock * kNormalsPerBlock;
     means.push_back(total * (1 / mechanism.divisor));
   }
   return means;
+}
+
+int64_t count_drawn_ahead(const Workload& work) {
+  int64_t count = 0;
+  for (const auto& [name, variable] : work.variables) {
+    if (variable.is_trained() && draws_noise_ahead(variable.shape)) {
+      count += element_count(variable.shape);
+    }
+  }
+  return count;
 }
 
 // With the batch's size taken to be normal.
@@ -123,7 +145,10 @@ int64_t best_slots(AttrsView device, const Workload& work, const ModelFacts& mod
   const int64_t unit = batch < 64 ? 1 : 8;
   const int64_t fewest = std::max(unit, kFewestSlots);
   const double weights_in_samples = static_cast<double>(model.parameters) / model.widest_sample;
-  const double extra = kMostExtra * (batch + weights_in_samples / 4);
+  // A slot holds about two of the widest tensors.
+  const double noise_in_slots = count_drawn_ahead(work) / (2.0 * model.widest_sample);
+  const double extra =
+      std::max(0.0, kMostExtra * (batch + weights_in_samples / 4) - noise_in_slots);
   int64_t most = std::clamp(static_cast<int64_t>(batch + extra), fewest, kMostSlots);
   // Staying in the cache gains nothing where the weights alone overflow it.
   if (device.has("cache_bytes")) {
@@ -183,7 +208,7 @@ model::Authors build_micro_batch(Graph graph, const Workload& work, const Poisso
   if (serves == Serves::kEarlier) return builder.authors();
   assign(kStepState, maximum(ended, job.step));
   if (serves == Serves::kAny) builder.assign_only_if(ended);
-  update_together(graph, builder, work, noisy_means(sums, *work.mechanism, ended - 1));
+  update_together(graph, builder, work, noisy_means(sums, *work.mechanism, job.step, ended));
   if (serves == Serves::kAny) require_conditional_update(graph, builder);
   return builder.authors();
 }
