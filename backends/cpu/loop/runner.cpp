@@ -1,6 +1,6 @@
 #include "loop/runner.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 namespace tenon::cpu {
 
@@ -68,13 +68,13 @@ void Runner::reduce(int64_t outer, Range reduced, std::byte* partial) {
   tiling_.seek(frame_.origin, ~tiling_.reduced(), outer);
   enter_outer();
   run_reduced(reduced);
-  std::memcpy(partial, frame_.registers, program_.accumulator_bytes);
+  std::copy_n(frame_.registers, program_.accumulator_bytes, partial);
 }
 
 void Runner::finish(int64_t outer, const std::byte* partials, int64_t count) {
   tiling_.seek(frame_.origin, ~tiling_.reduced(), outer);
   enter_outer();
-  std::memcpy(frame_.registers, partials, program_.accumulator_bytes);
+  std::copy_n(partials, program_.accumulator_bytes, frame_.registers);
   for (int64_t i = 1; i < count; ++i) {
     const std::byte* partial = partials + i * program_.accumulator_bytes;
     for (const auto& [number, merge] : program_.accumulators) {
