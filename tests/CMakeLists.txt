@@ -7,6 +7,15 @@ find_program(TENON_TEST_PYTHON python3 DOC "Python with the packages of tests/en
 
 set(CMAKE_CXX_FLAGS_RELEASE -O1)
 
+string(REGEX MATCH "-fsanitize=[^ ]*address" sanitized "${CMAKE_CXX_FLAGS}")
+if(sanitized)
+  set(test_seconds 1800)
+  set(folder_seconds 10800)
+else()
+  set(test_seconds 300)
+  set(folder_seconds 1800)
+endif()
+
 add_library(tenon_test_libraries INTERFACE)
 target_include_directories(tenon_test_libraries INTERFACE .)
 target_link_libraries(tenon_test_libraries INTERFACE
@@ -29,7 +38,7 @@ function(tenon_add_tests name)
   install(TARGETS ${target} RUNTIME_DEPENDENCY_SET tenon_tests
     DESTINATION tests COMPONENT tests EXCLUDE_FROM_ALL)
   gtest_discover_tests(${target} TEST_PREFIX ${name}. NO_PRETTY_VALUES
-    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT ${test_seconds})
 endfunction()
 
 function(tenon_add_pytest name)
@@ -37,7 +46,13 @@ function(tenon_add_pytest name)
     COMMAND "${TENON_TEST_PYTHON}" -B -m pytest tests/${name})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "TENON_COMMAND=${PROJECT_BINARY_DIR}/bin/tenon;TENON_OFFLINE=1"
-    TIMEOUT 1800 COST 1)  # The cost starts these long runs first.
+    TIMEOUT ${folder_seconds} COST 1)  # The cost starts these long runs first.
+  if(sanitized)
+    # GCC 14's ASan corrupts its own tables if a library registers its globals while a thread
+    # starts, as when a backend opens while the data loads.
+    set_property(TEST ${name} PROPERTY ENVIRONMENT_MODIFICATION
+      ASAN_OPTIONS=path_list_append:report_globals=0)
+  endif()
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)
@@ -55,3 +70,16 @@ foreach(name IN LISTS folders)
     tenon_add_pytest(${name})
   endif()
 endforeach()
+
+# These two load the core into Python. ASan's runtime must be there first, and must find the C++
+# library's functions as it starts. The interpreter never frees all that it holds.
+if(sanitized)
+  set(preload)
+  foreach(library libasan.so libstdc++.so)
+    execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=${library}
+      OUTPUT_VARIABLE file OUTPUT_STRIP_TRAILING_WHITESPACE)
+    list(APPEND preload LD_PRELOAD=path_list_append:${file})
+  endforeach()
+  set_property(TEST privacy python APPEND PROPERTY ENVIRONMENT_MODIFICATION
+    ${preload} ASAN_OPTIONS=path_list_append:detect_leaks=0)
+endif()

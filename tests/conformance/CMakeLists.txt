@@ -12,4 +12,4 @@ install(TARGETS tenon_faulty DESTINATION tests/conformance COMPONENT tests EXCLU
 # Cases small enough for the reference would otherwise never reach cuBLAS and cuDNN.
 gtest_discover_tests(tenon_conformance_tests TEST_PREFIX conformance.libraries. NO_PRETTY_VALUES
   TEST_FILTER "*Ops.Matmul*cuda:*Ops.Convolutions*cuda" DISCOVERY_MODE PRE_TEST
-  DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300 ENVIRONMENT TENON_CUDA_LIBRARIES=1)
+  DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT ${test_seconds} ENVIRONMENT TENON_CUDA_LIBRARIES=1)

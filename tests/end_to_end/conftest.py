@@ -4,13 +4,12 @@ import os
 import shutil
 import socket
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness", "ranks")
 
-from harness import Tenon, write_digits  # noqa: E402
+from harness import COMMAND, Tenon, write_digits  # noqa: E402
 from ranks import Ranks  # noqa: E402
 
 RECIPE = """\
@@ -51,8 +50,7 @@ def installed(tmp_path_factory, dead_mirror):
         if not name.startswith(("TENON_", "SLURM_")) and not name.lower().endswith("_proxy")
     }
     env |= {"XDG_CACHE_HOME": str(folder), "TENON_OFFLINE": "1", "TENON_MIRROR": dead_mirror}
-    built = Path(__file__).parents[2] / "build/bin/tenon"
-    return Tenon(Path(os.environ.get("TENON_COMMAND", built)).resolve(), folder, env)
+    return Tenon(COMMAND, folder, env)
 
 
 @pytest.fixture

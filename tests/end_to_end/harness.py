@@ -8,9 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 
+BUILT = Path(__file__).parents[2] / "build/bin/tenon"
+COMMAND = Path(os.environ.get("TENON_COMMAND", BUILT)).resolve()
 REAL_DATA = Path(os.environ["TENON_DATA"]).resolve() if os.environ.get("TENON_DATA") else None
 SAMPLE = ("mnist", "--data", "sample")
+
+
+def without_sanitizers(reason):
+    sanitized = COMMAND.exists() and b"__asan_init" in COMMAND.read_bytes()
+    return pytest.mark.skipif(sanitized, reason=f"built with sanitizers: {reason}")
 
 
 @dataclass

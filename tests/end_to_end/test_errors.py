@@ -7,7 +7,7 @@ import resource
 
 import numpy as np
 import pytest
-from harness import write_idx
+from harness import without_sanitizers, write_idx
 from safetensors.numpy import save_file
 
 
@@ -106,6 +106,7 @@ def test_too_little_memory_gives_a_batch_size_that_fits(tenon, device):
     assert report["peak_device_bytes"] <= 14 << 20
 
 
+@without_sanitizers("ASan reserves terabytes of address space")
 def test_a_limit_on_the_address_space_counts_as_memory(tenon, recipe):
     limit = 1 << 30
     wide = '"flatten" }, { type = "dense", activation = "batch_norm", units = 1000000'

@@ -4,6 +4,7 @@ import re
 import resource
 
 import pytest
+from harness import without_sanitizers
 
 PLAN = {"--sample-rate": 0.01, "--steps": 5000, "--delta": 1e-5, "--noise-multiplier": 1.1}
 
@@ -48,6 +49,7 @@ def test_a_target_gives_the_least_noise_that_meets_it(tenon, accountant):
     assert ask(noise_multiplier=noise * 0.999)["epsilon"] > 3
 
 
+@without_sanitizers("the time limit is for an optimised build")
 @pytest.mark.parametrize(
     ("rate", "steps", "target"), [(0.01, 5000, 3), (1e-4, 10**6, 0.1), (1e-5, 10**6, 8), (1, 1, 50)]
 )

@@ -26,6 +26,8 @@ def toolchain():
     found = cache.exists() and re.search(r"^CMAKE_STRIP:\w+=(.*)/bin/", cache.read_text(), re.M)
     if not found or not Path(found[1], "conda-meta").exists():
         pytest.skip("a package needs a build tree of the conda toolchain")
+    if "-fsanitize" in cache.read_text():
+        pytest.skip("built with sanitizers: a package's limits are for an optimised build")
     return Path(found[1])
 
 

@@ -31,12 +31,10 @@ def run(*words, **variables):
 def test_it_installs_and_needs_nothing_else(python, tree, tmp_path):
     pytest.importorskip("wheel")
     cache = tree / "CMakeCache.txt"
-    if (
-        not cache.exists()
-        or "x86_64-conda" not in cache.read_text()
-        or "-fsanitize" in cache.read_text()
-    ):
-        pytest.skip("a wheel needs a plain build tree of the conda toolchain")
+    if not cache.exists() or "x86_64-conda" not in cache.read_text():
+        pytest.skip("a wheel needs a build tree of the conda toolchain")
+    if "-fsanitize" in cache.read_text():
+        pytest.skip("built with sanitizers: a wheel must load with no runtime preloaded")
     archive = os.environ.get("TENON_PACKAGE") or run(
         CHECKOUT / "cmake/package/pack.sh", tree, tmp_path, XZ_OPT="-0"
     )

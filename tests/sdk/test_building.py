@@ -12,6 +12,7 @@ from workshop import (
     build_project,
     compiler_environment,
     exported,
+    program_environment,
     run,
 )
 
@@ -66,13 +67,13 @@ def test_a_program_builds_with_cmake(installed, tmp_path):
         find_package(tenon REQUIRED)
         add_executable(mine main.c)
         target_link_libraries(mine PRIVATE tenon::tenon)""")
-    build = build_project(tmp_path, installed, compiler_environment("gcc"))
+    build = build_project(tmp_path, installed, program_environment())
     assert run(build / "mine", env={}) == "cpu 8"
 
 
 def test_a_program_builds_with_pkg_config(installed, tmp_path):
     (tmp_path / "main.c").write_text(PROGRAM)
-    env = compiler_environment("gcc") | {"PKG_CONFIG_PATH": installed / "lib/pkgconfig"}
+    env = program_environment() | {"PKG_CONFIG_PATH": installed / "lib/pkgconfig"}
     script = "$CC -std=c99 $CFLAGS main.c $(pkg-config --cflags --libs tenon) -o mine"
     run("bash", "-ec", script, cwd=tmp_path, env=env)
     assert run(tmp_path / "mine", env={}) == "cpu 8"

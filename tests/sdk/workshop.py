@@ -77,6 +77,12 @@ def compiler_environment(family):
     }
 
 
+def program_environment():
+    """A program must link the sanitizers' runtimes if the core has them."""
+    sanitizers = re.findall(r"-fsanitize=\S+", build_setting("CMAKE_C_FLAGS"))
+    return compiler_environment("gcc") | {"CFLAGS": " ".join([WARNINGS, *sanitizers])}
+
+
 def build_project(source, tree, env):
     build = source / "build"
     run("cmake", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={tree}", env=env)
