@@ -133,16 +133,26 @@ void Search::load_queries(const Session& session, std::span<const int32_t> queri
 
 void Search::deliver(const Session& session, std::span<const int32_t> tile,
                      const Places& places) const {
-  tensors::each_run(tile, [&](int64_t place, int64_t first, int64_t rows) {
-    const auto copy = [&](const char* part, auto* table) {
-      const size_t width = count_ * sizeof(*table);
+  const bool is_one_run = tile.back() - tile.front() + 1 == std::ssize(tile);
+  const auto copy = [&]<class T>(const char* part, T* table) {
+    // Each download waits for the device, so scattered rows come together.
+    const bool stops = places.device == nullptr && !is_one_run;
+    const auto fetched = stops ? session.read<T>(name(part), tile_ * count_) : std::vector<T>();
+    tensors::each_run(tile, [&](int64_t place, int64_t first, int64_t rows) {
+      const size_t width = count_ * sizeof(T);
       const StatePart from{name(part), place * width, rows * width};
-      if (places.device == nullptr) return read_part(session, from, table + first * count_);
-      places.device->copy(table + first * count_, device_memory(session, from), from.bytes);
-    };
-    copy("final_indices", places.indices);
-    copy("distances", places.distances);
-  });
+      T* const to = table + first * count_;
+      if (places.device != nullptr) {
+        places.device->copy(to, device_memory(session, from), from.bytes);
+      } else if (stops) {
+        std::copy_n(&fetched[place * count_], rows * count_, to);
+      } else {
+        read_part(session, from, to);
+      }
+    });
+  };
+  copy("final_indices", places.indices);
+  copy("distances", places.distances);
 }
 
 std::vector<int32_t> Search::run(const Session& session, std::span<const int32_t> queries,

@@ -14,13 +14,10 @@ const Offering<tenon_data_source>& table_source_for(const Registry& registry, co
   int32_t best_likeness = 0;
   for (const auto& [name, source] : registry.data_sources) {
     if (source.table.open_table == nullptr) continue;
-    if (name == kPlainTableSource) {
-      if (best == nullptr) best = &source;
-    } else if (source.table.recognizes != nullptr) {
-      const int32_t likeness = source.table.recognizes(source.self.get(), path);
-      if (likeness > best_likeness) best = &source;
-      best_likeness = std::max(best_likeness, likeness);
-    }
+    const auto recognizes = source.table.recognizes;
+    const int32_t likeness = recognizes != nullptr ? recognizes(source.self.get(), path) : 0;
+    if (likeness > best_likeness || (best == nullptr && name == kPlainTableSource)) best = &source;
+    best_likeness = std::max(best_likeness, likeness);
   }
   if (best == nullptr) fail(TENON_ERROR_FAILED, path, ": no loaded plugin reads tables");
   return *best;
