@@ -15,7 +15,7 @@ pytest() {
     "${PYTHON:-python3}" -B -m pytest -q -ra -p no:cacheprovider -p only_gpu "$@"
 }
 
-# executables [WRAPPER...]
+# executables [FILTER [WRAPPER...]]
 executables() {
   local file status=0
   for file in "$tree"/tests/tenon_*_tests; do
@@ -23,15 +23,20 @@ executables() {
       echo "$tree has no test executables: cmake --install build --component tests adds them."
       return 1
     fi
-    "$@" "$file" --gtest_brief=1 --gtest_filter='*cuda*' || status=1
+    "${@:2}" "$file" --gtest_brief=1 --gtest_filter="${1:-*cuda*}" || status=1
   done
   return "$status"
 }
 
 sanitizers() {
-  local tool status=0
-  for tool in memcheck racecheck; do
-    executables compute-sanitizer --tool "$tool" --error-exitcode 1 --require-cuda-init no || status=1
+  local test status=0 tool=(compute-sanitizer --error-exitcode 1 --require-cuda-init no --tool)
+  # These launch the same few kernels thousands of times, which is too slow under racecheck.
+  local repetitive=(Mechanism.{EachRow,MicroBatches,TheSeedFixes}'*cuda')
+  executables '*cuda*' "${tool[@]}" memcheck || status=1
+  executables "*cuda*-$(printf '%s:' "${repetitive[@]}")" "${tool[@]}" racecheck || status=1
+  for test in "${repetitive[@]}"; do
+    "${tool[@]}" racecheck --launch-count 300 "$tree/tests/tenon_training_tests" \
+      --gtest_brief=1 --gtest_filter="$test" || status=1
   done
   return "$status"
 }
