@@ -12,6 +12,7 @@
 #include "ranks/balance.hpp"
 #include "ranks/report.hpp"
 #include "registry/context.hpp"
+#include "runtime/transfers.hpp"
 #include "tenon/cluster.h"
 #include "tensors/result.hpp"
 
@@ -131,12 +132,14 @@ class Clustering : Feed {
   // They go back to the caller's space in float64, which only the host has.
   void give_centroids(const tenon_cluster_result& result) const {
     if (result.centroids == nullptr && result.centroids_tensor == nullptr) return;
-    auto centroids = session_->read<float>(kCentroidsState, problem_.clusters * problem_.columns);
+    const auto count = static_cast<size_t>(problem_.clusters * problem_.columns);
+    std::vector<float> own(result.centroids == nullptr ? count : 0);
+    const std::span centroids(own.empty() ? result.centroids : own.data(), count);
+    read_part(*session_, {kCentroidsState, 0, centroids.size_bytes()}, centroids.data());
     rows_.restore(centroids);
-    if (result.centroids != nullptr) std::ranges::copy(centroids, result.centroids);
     if (result.centroids_tensor == nullptr) return;
     tensors::Result tensor(rows_.home(), TENON_F32, {problem_.clusters, problem_.columns});
-    tensor.write(0, centroids.data(), centroids.size() * sizeof(float));
+    tensor.write(0, centroids.data(), centroids.size_bytes());
     *result.centroids_tensor = tensor.release();
   }
 
@@ -226,14 +229,11 @@ class Clustering : Feed {
     result.inertia += session_->read<float>(kInertiaState, 1)[0];
     const auto table = session_->read<int32_t>(kTableState, table_.size());
     std::ranges::transform(table, table_, table_.begin(), std::plus());
-    if (labels_tensor_) {
-      constexpr size_t kWidth = sizeof(int32_t);
-      labels_tensor_->copy((offset_ + first_ + repeated_) * kWidth, *session_,
-                           {kLabelsState, repeated_ * kWidth, (held - repeated_) * kWidth});
-    }
-    if (labels_ == nullptr) return;
-    const auto labels = session_->read<int32_t>(kLabelsState, held);
-    std::copy(labels.begin() + repeated_, labels.end(), labels_ + offset_ + first_ + repeated_);
+    constexpr size_t kWidth = sizeof(int32_t);
+    const StatePart labels{kLabelsState, repeated_ * kWidth, (held - repeated_) * kWidth};
+    const int64_t first = offset_ + first_ + repeated_;
+    if (labels_tensor_) labels_tensor_->copy(first * kWidth, *session_, labels);
+    if (labels_ != nullptr) read_part(*session_, labels, labels_ + first);
   }
 
   void judge(tenon_cluster_result& result) const {
