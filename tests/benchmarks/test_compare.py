@@ -152,6 +152,14 @@ def test_only_the_first_start_has_an_empty_cache(compare):
     assert result["warm"]["wall"] < 0.7 < result["cold"]["wall"]
 
 
+def test_the_starts_that_finished_in_time_count(compare):
+    report = {"seconds": {}, "peak_host_bytes": 5e6}
+    done = compare.time(report, {}, "mnist-start --data . --repeats 50 --timeout 3")
+    [result] = compare.results
+    assert 1 <= result["repeats"] <= 4 and result["cold"]["wall"] > 0.7
+    assert f"Medians of {result['repeats']}." in done.stdout
+
+
 def test_files_are_merged_into_the_page_without_timing(compare):
     compare.time(OURS, PEERS)
     first = compare.file.rename(compare.folder / "first.jsonl")

@@ -1,5 +1,6 @@
 """Running Tenon and the peers, each for a limited time."""
 
+import contextlib
 import json
 import os
 import select
@@ -64,21 +65,28 @@ class Tenon:
     def time_starts(self, recipe: str, timeout: float) -> Result:
         """A cold start has no compiled kernels, Tenon's or the driver's; a warm one has both."""
         deadline = time.monotonic() + timeout
-        starts: dict[str, list[Result]] = {"cold": [], "warm": []}
-        for _ in range(self.repeats):
-            with tempfile.TemporaryDirectory() as cache:
-                env = {"XDG_CACHE_HOME": cache, "CUDA_CACHE_PATH": f"{cache}/driver"}
-                for runs in starts.values():
-                    start = time.monotonic()
-                    report = self.run(
-                        ["train", recipe, "--device", self.device], deadline - start, **env
-                    )
-                    runs.append({"wall": time.monotonic() - start, **report["seconds"]})
-                    runs[-1]["peak_host_bytes"] = report["peak_host_bytes"]
-        return {
-            kind: {key: statistics.median(run[key] for run in runs) for key in runs[0]}
-            for kind, runs in starts.items()
-        }
+        pairs = [self.start_twice(recipe, deadline)]
+        with contextlib.suppress(TimeoutError):  # The pairs that finished still count.
+            while len(pairs) < self.repeats:
+                pairs.append(self.start_twice(recipe, deadline))
+        cold, warm = (
+            {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+            for runs in zip(*pairs, strict=True)
+        )
+        return {"cold": cold, "warm": warm, "repeats": len(pairs)}
+
+    def start_twice(self, recipe: str, deadline: float) -> list[Result]:
+        runs = []
+        with tempfile.TemporaryDirectory() as cache:
+            env = {"XDG_CACHE_HOME": cache, "CUDA_CACHE_PATH": f"{cache}/driver"}
+            for _ in range(2):
+                start = time.monotonic()
+                report = self.run(
+                    ["train", recipe, "--device", self.device], deadline - start, **env
+                )
+                runs.append({"wall": time.monotonic() - start, **report["seconds"]})
+                runs[-1]["peak_host_bytes"] = report["peak_host_bytes"]
+        return runs
 
 
 class Hosts:

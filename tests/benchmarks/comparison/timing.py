@@ -50,7 +50,6 @@ def measure(jobs: list[Job], given: argparse.Namespace) -> Iterator[Result]:
         "run": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "machine": tenon.machine(),
         "device": given.device,
-        "repeats": given.repeats,
     }
 
     def attempt(job: Job) -> Result | None:
@@ -76,6 +75,7 @@ def measure(jobs: list[Job], given: argparse.Namespace) -> Iterator[Result]:
                 print(f"The budget is spent. Not timed: {left}", file=sys.stderr)
                 return
             names = {"workload": job.workload.name, "peer": job.peer}
-            yield result | names | conditions | {"spent_s": round(time.monotonic() - start, 1)}
+            spent = {"spent_s": round(time.monotonic() - start, 1)}
+            yield {"repeats": given.repeats} | result | names | conditions | spent
     finally:
         hosts.keep_only(set())
