@@ -45,10 +45,14 @@ std::vector<std::string> options_for(int architecture) {
   // Only 90a has the warpgroup instructions.
   const char* variant = architecture == 90 ? "a" : "";
   // Without contraction, a value has the same bits in every kernel that recomputes it.
-  return {gets_ptx(architecture)
-              ? text("-arch=compute_", std::min(architecture, kNewestArchitecture))
-              : text("-arch=sm_", architecture, variant),
-          "-std=c++17", "-default-device", "-fmad=false", "-w"};
+  std::vector<std::string> options{
+      gets_ptx(architecture) ? text("-arch=compute_", std::min(architecture, kNewestArchitecture))
+                             : text("-arch=sm_", architecture, variant),
+      "-std=c++17", "-default-device", "-fmad=false", "-w"};
+  // Both only save time: no kernel uses textures or the device runtime, and the results have a
+  // cache of their own. Early releases of CUDA 12 know neither.
+  if (CUDA_VERSION >= 13000) options.insert(options.end(), {"-minimal", "-no-cache"});
+  return options;
 }
 
 std::string output(nvrtcProgram program, nvrtcResult (*measure)(nvrtcProgram, size_t*),
