@@ -125,6 +125,12 @@ def test_the_others_go_on_after_a_peer_fails(compare, fault, status, shown):
     assert f"| Opacus hooks 19.0 ms | 9.50x | 5x | 15x | Open | `vmap` {shown};" in done.stdout
 
 
+def test_a_peers_error_is_shown_whole(compare):
+    slow = 'raise type("Slow", (Exception,), {"__str__": lambda _: time.sleep(0.3) or "why"})'
+    done = compare.time(OURS, PEERS | {"vmap": slow}, "dp-imdb", status=1)
+    assert "Slow: why" in done.stderr
+
+
 def test_a_spent_budget_keeps_what_was_timed(compare):
     done = compare.time(OURS, PEERS | {"opacus-hooks": "time.sleep(60)"}, "dp-imdb --budget 2")
     assert [result["peer"] for result in compare.results] == ["tenon", "vmap"]

@@ -39,8 +39,9 @@ def run(words: list[str]) -> dict[str, Any]:
 
 
 def main() -> None:
-    # Whatever a library prints goes to standard error.
-    with open(os.dup(1), "w") as answers:
+    # Whatever a library prints goes to standard error. The pipe stays open until an error has
+    # been printed, since this process is killed as soon as it closes.
+    with open(os.dup(1), "w", closefd=False) as answers:
         os.dup2(2, 1)
         for line in sys.stdin:
             result = run(json.loads(line))
