@@ -73,7 +73,8 @@ TEST_P(Secure, StreamsAreRightInsideOtherOps) {
   const std::vector<Use> all = uses();
   Twins twins;
   for (const bool normal : {false, true}) {
-    for (const int64_t offset : {int64_t{0}, (int64_t{1} << 36) - 21}) {
+    // The normals' block counter passes 2^32, from inside a block and from the start of one.
+    for (const int64_t offset : {int64_t{0}, (int64_t{1} << 36) - 21, (int64_t{1} << 36) - 48}) {
       for (const Use& use : all) {
         Twin& t = twins.emplace_back(text(use.name, " ", twins.size()));
         const Term key = t.input("key", Input{{8}, -0x1p31, 0x1p31, TENON_I32, true}.make(1));

@@ -48,13 +48,13 @@ class Writer {
     prefetch_put_off();
     const int32_t passes = loop_.passes();
     for (int32_t pass = 0; pass < passes; ++pass) write_pass(pass, pass + 1 == passes);
-    const bool shares_noise = share_noise();
+    share_noise();
     add("if (inner_thread == 0) {{\n");
     body_.store(false, "outer_inside");
     add("}}\n}}\n");
     constexpr int64_t kLargestTotal = 16;
     return {std::move(code_), layout_.blocks(),
-            layout_.inner_threads > 1 || shares_noise ? kThreads * kLargestTotal : 0,
+            layout_.inner_threads > 1 ? kThreads * kLargestTotal : 0,
             layout_.sweeps ? kSweepingBlocks : 0};
   }
 
@@ -119,9 +119,8 @@ class Writer {
   }
 
   // A thread alone would pay for a whole block of the secure stream, and use a quarter of it.
-  bool share_noise() {
-    if (loop_.reduces() || layout_.width != 4 || slice_) return false;
-    bool any = false;
+  void share_noise() {
+    if (loop_.reduces() || layout_.width != 4 || slice_) return;
     for (int32_t i = 0; i < loop_.size(); ++i) {
       const tenon_instruction& step = loop_[i];
       if (step.opcode != TENON_LOOP_SECURE_NORMAL || step.offset % 16 != 0 || !loop_.is_run(i)) {
@@ -135,9 +134,7 @@ class Writer {
       add("const auto pack{} = secure_normals_of_block({}, {}, u64(group) * {} + {}ULL);\n", i,
           arguments_.pointer(loop_.memory(i)), nonce, 4 * kThreads, step.offset);
       body_.bind(i, unpacked(text("pack", i), 4));
-      any = true;
     }
-    return any;
   }
 
   void write_pass(int32_t pass, bool last) {

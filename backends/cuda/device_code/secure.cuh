@@ -68,15 +68,41 @@ Pack<float, kCount> secure_normals(const int* key, u64 nonce, u64 first) {
   return to_normals<kCount>(chacha20_words<(kCount + 1) / 2>(key, nonce, first / 2), first);
 }
 
-// For a whole block whose threads take four elements each, from `first`, a multiple of 16. Two
-// warps make the stream for all.
-inline Pack<float, 4> secure_normals_of_block(const int* key, u64 nonce, u64 first) {
-  __syncthreads();
-  // Which two varies, so that the blocks of a multiprocessor use all its schedulers.
-  if (const unsigned maker = threadIdx.x - __popc(blockIdx.x) % 2 * 64; maker < kThreads / 4) {
-    reinterpret_cast<Pack<u64, 8>*>(shared_memory)[maker] =
-        chacha20_words<8>(key, nonce, first / 2 + 8 * maker);
+// Four neighbouring lanes each have a column of a square, and get a row.
+inline void transpose_among_four(unsigned (&x)[4]) {
+#pragma unroll
+  for (int bit = 1; bit <= 2; bit *= 2) {
+    const bool upper = (threadIdx.x & bit) != 0;
+#pragma unroll
+    for (int row = 0; row < 4; ++row) {
+      if ((row & bit) != 0) continue;
+      const unsigned other = __shfl_xor_sync(~0U, upper ? x[row] : x[row + bit], bit);
+      x[row] = upper ? other : x[row];
+      x[row + bit] = upper ? x[row + bit] : other;
+    }
   }
-  __syncthreads();
-  return to_normals<4>(reinterpret_cast<Pack<u64, 2>*>(shared_memory)[threadIdx.x], 0);
+}
+
+// For a whole block whose threads take four elements each, from `first`, a multiple of 16. Four
+// lanes share ChaCha20's state, a column each, so that no warp waits for another.
+inline Pack<float, 4> secure_normals_of_block(const int* key, u64 nonce, u64 first) {
+  const unsigned column = threadIdx.x % 4;
+  const auto own = [&](u64 left, u64 right) {
+    return unsigned((column < 2 ? left : right) >> column % 2 * 32);
+  };
+  const unsigned start[4] = {own(0x3320646E61707865, 0x6B20657479622D32), unsigned(key[column]),
+                             unsigned(key[4 + column]), own(first / 16 + threadIdx.x / 4, nonce)};
+  unsigned x[4] = {start[0], start[1], start[2], start[3]};
+#pragma unroll
+  for (int round = 0; round < 20; ++round) {
+    quarter_round(x[0], x[1], x[2], x[3]);
+    // The rows turn so that the diagonals become columns, and after the next round turn back.
+    const int turn = round % 2 == 0 ? 1 : 3;
+#pragma unroll
+    for (int row = 1; row < 4; ++row) x[row] = __shfl_sync(~0U, x[row], column + row * turn, 4);
+  }
+#pragma unroll
+  for (int row = 0; row < 4; ++row) x[row] += start[row];
+  transpose_among_four(x);
+  return to_normals<4>(Pack<u64, 2>{{u64{x[1]} << 32 | x[0], u64{x[3]} << 32 | x[2]}}, 0);
 }
