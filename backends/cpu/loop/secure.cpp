@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "loop/secure.cpp"
 #include <hwy/foreach_target.h>
 
+#include <bit>
 #include <cstring>
 
 #include "loop/math-inl.hpp"
@@ -24,22 +25,41 @@ constexpr double kRootOfHalf = std::numbers::sqrt2 / 2;
 // Vector i holds word i of every block.
 using Blocks = std::array<Words, kBlockWords>;
 
-HWY_INLINE void quarter_round(Words& a, Words& b, Words& c, Words& d) {
-  a = hn::Add(a, b), d = hn::RotateLeft<16>(hn::Xor(d, a));
-  c = hn::Add(c, d), b = hn::RotateLeft<12>(hn::Xor(b, c));
-  a = hn::Add(a, b), d = hn::RotateLeft<8>(hn::Xor(d, a));
-  c = hn::Add(c, d), b = hn::RotateLeft<7>(hn::Xor(b, c));
+// AVX2 has no rotation, but one by whole bytes is a shuffle.
+template <int kBits>
+HWY_INLINE Words rotate_left(Words x) {
+  if constexpr (HWY_TARGET == HWY_AVX2 && kBits % 8 == 0) {
+    constexpr uint32_t kFirst = std::rotl(0x03020100U, kBits);
+    constexpr uint32_t kNext = 0x04040404;
+    return hn::TableLookupBytes(x, hn::Dup128VecFromValues(kWords, kFirst, kFirst + kNext,
+                                                           kFirst + 2 * kNext, kFirst + 3 * kNext));
+  } else {
+    return hn::RotateLeft<kBits>(x);
+  }
+}
+
+template <int kBits>
+HWY_INLINE void stir(Words& a, Words b, Words& d) {
+  a = hn::Add(a, b);
+  d = rotate_left<kBits>(hn::Xor(d, a));
+}
+
+// Two quarter rounds take turns, since each is one long chain. All four would lack registers.
+HWY_INLINE void quarter_rounds(Blocks& x, int first, int slant) {
+  const auto word = [&](int row, int column) -> Words& {
+    return x[4 * row + (first + column + row * slant) % 4];
+  };
+  for (int i = 0; i < 2; ++i) stir<16>(word(0, i), word(1, i), word(3, i));
+  for (int i = 0; i < 2; ++i) stir<12>(word(2, i), word(3, i), word(1, i));
+  for (int i = 0; i < 2; ++i) stir<8>(word(0, i), word(1, i), word(3, i));
+  for (int i = 0; i < 2; ++i) stir<7>(word(2, i), word(3, i), word(1, i));
 }
 
 HWY_INLINE Blocks chacha20(const Blocks& start) {
   Blocks x = start;
   for (int round = 0; round < 20; round += 2) {
     HWY_UNROLL(4)
-    for (int i = 0; i < 4; ++i) quarter_round(x[i], x[4 + i], x[8 + i], x[12 + i]);
-    HWY_UNROLL(4)
-    for (int i = 0; i < 4; ++i) {
-      quarter_round(x[i], x[4 + (i + 1) % 4], x[8 + (i + 2) % 4], x[12 + (i + 3) % 4]);
-    }
+    for (int i = 0; i < 4; ++i) quarter_rounds(x, i % 2 * 2, i / 2);
   }
   HWY_UNROLL(16)
   for (int i = 0; i < kBlockWords; ++i) x[i] = hn::Add(x[i], start[i]);
