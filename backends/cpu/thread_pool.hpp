@@ -54,6 +54,16 @@ constexpr double kCyclesPerPart = 8000;
 // Into the second-level cache, which can wait for many more lines at once than the first.
 inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
+// A store to a line that another core has read waits until that core has given it up. Compilers
+// emit this instruction only when they build for a certain processor.
+inline void prefetch_to_write(const void* address) {
+#ifdef __x86_64__
+  asm("prefetchw %a0" : : "p"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 // Part i of a job is offered to thread i, whose cache holds what it wrote in the job before. The
 // caller runs part 0 and then any part that nobody has started, so a thread that has lost its core
 // to another process delays nothing. Results depend on the number of parts alone.

@@ -18,7 +18,9 @@ class LoopKernel : public Kernel {
         outer_tiles_(program_.tiling.tiles(~program_.tiling.reduced())),
         reduced_tiles_(program_.tiling.tiles(program_.tiling.reduced())),
         parts_(pool.parts_for(program_.cycles, outer_tiles_ * reduced_tiles_)) {
-    if (outer_tiles_ < 4 * parts_) segments_ = std::min<int64_t>(parts_, reduced_tiles_);
+    if (outer_tiles_ < 4 * parts_ || program_.sums_own_rows(parts_)) {
+      segments_ = std::min<int64_t>(parts_, reduced_tiles_);
+    }
     if (reduced_tiles_ > kMostTilesInOneSum) {
       const auto root = static_cast<int64_t>(std::sqrt(reduced_tiles_));
       segments_ = std::min(round_up(root, parts_), reduced_tiles_);
@@ -50,7 +52,8 @@ class LoopKernel : public Kernel {
         runner.reduce(outer, share(reduced_tiles_, segment, segments_), partial(outer, segment));
       }
     });
-    const int parts = pool_.parts_for(static_cast<double>(workspace_bytes()) / 8, outer_tiles_);
+    const int parts = pool_.parts_for(
+        static_cast<double>(workspace_bytes()) / 8 + program_.late_cycles, outer_tiles_);
     pool_.run(parts, [&](int part) {
       Runner runner = runner_for(part);
       const Range tiles = share(outer_tiles_, part, parts);

@@ -54,8 +54,10 @@ class Assembler {
       }
       const Axes repeats = operation.stage == kPerReduced ? ~0U : ~tiling_.reduced();
       if (operation.stage == kOnce) continue;
-      program_.cycles += cycles_per_element(operation.opcode) *
-                         static_cast<double>(tiling_.points(shape) * tiling_.tiles(repeats));
+      const double cycles = cycles_per_element(operation.opcode) *
+                            static_cast<double>(tiling_.points(shape) * tiling_.tiles(repeats));
+      program_.cycles += cycles;
+      if (operation.stage == kAfterReduced) program_.late_cycles += cycles;
     }
     for (int stage = 0; stage < kStages; ++stage) spread_fetches(stage);
   }
@@ -64,6 +66,7 @@ class Assembler {
   // Notes a large buffer of which each tile takes the piece after the last one's.
   void note_stream(const Operation& operation, const Access& access) {
     constexpr int64_t kCachedElements = 1 << 15;
+    constexpr int64_t kMostContended = 1 << 20;
     const int64_t points = tiling_.points(operation.shape);
     if (!access.walks[0].identity || access.strides.empty() ||
         operation.shape != tiling_.inside() || points * tiling_.tiles(~0U) < kCachedElements) {
@@ -73,7 +76,8 @@ class Assembler {
     if (stride * tiling_.points(1U << axis) != points) return;
     if (!streamed_.emplace(operation.stage, buffer_of(operation).storage).second) return;
     const int64_t bytes = element_bytes(buffer_of(operation).dtype);
-    program_.streams[operation.stage].push_back({&access, bytes, points * bytes, 0});
+    const bool contended = points * tiling_.tiles(~0U) <= kMostContended && is_written(operation);
+    program_.streams[operation.stage].push_back({&access, bytes, points * bytes, contended, 0});
   }
 
   void spread_fetches(int stage) {
@@ -94,6 +98,11 @@ class Assembler {
   const LoopBuffer& buffer_of(const Operation& operation) const {
     const bool stores = operation.opcode == TENON_LOOP_STORE;
     return (stores ? source_.outputs : source_.inputs)[operation.source->buffer];
+  }
+
+  bool is_written(const Operation& operation) const {
+    return std::ranges::count(source_.outputs, buffer_of(operation).storage, &LoopBuffer::storage) >
+           0;
   }
 
   int64_t register_size(int32_t number) const {
@@ -260,11 +269,8 @@ class Assembler {
       step.real = static_cast<float>(operation.source->real);
     } else if (opcode == TENON_LOOP_LOAD) {
       // By the time of a store, an earlier one may have overwritten the loaded memory.
-      const auto overwrites = [&](const LoopBuffer& output) {
-        return output.storage == buffer_of(operation).storage;
-      };
-      step.access->in_place = at(users_[number].back()).opcode != TENON_LOOP_STORE ||
-                              std::ranges::none_of(source_.outputs, overwrites);
+      step.access->in_place =
+          at(users_[number].back()).opcode != TENON_LOOP_STORE || !is_written(operation);
     }
     if (step.run == nullptr) {
       fail(TENON_ERROR_UNSUPPORTED, "the cpu backend has no loop instruction ", opcode);
@@ -293,5 +299,15 @@ LoopSource LoopSource::of(Node node) {
 }
 
 Program::Program(const LoopSource& source) : tiling(source.loop) { Assembler(source, *this).run(); }
+
+bool Program::sums_own_rows(int threads) const {
+  constexpr int64_t kFewestPoints = 1 << 15;
+  constexpr int64_t kMostPoints = 1 << 18;
+  const int64_t points = tiling.points(~0U) * tiling.tiles(~0U) / threads;
+  constexpr Axes kFirstAxis = 1;
+  return threads > 1 && tiling.reduced() == kFirstAxis && !tiling.reduces_rows() &&
+         tiling.tiles(kFirstAxis) >= 4 * threads && points >= kFewestPoints &&
+         points <= kMostPoints;
+}
 
 }  // namespace tenon::cpu

@@ -32,12 +32,17 @@ struct Program {
     const Access* access;
     int64_t element_bytes;
     int64_t tile_bytes;
+    bool contended;          // it is written, and may lie in another core's cache
     int64_t bytes_per_step;  // to fetch ahead, in each step that `fetches`
   };
 
   static constexpr size_t kMostStreams = 8;  // in a stage
 
   explicit Program(const LoopSource& source);
+
+  // Whether it sums a few long rows that lie in the caches of the threads that wrote them, such as
+  // samples' gradients. Each thread had then better sum its own than some columns of all.
+  bool sums_own_rows(int threads) const;
 
   Tiling tiling;
   std::array<std::vector<Step>, kStages> stages;
@@ -46,7 +51,8 @@ struct Program {
   std::vector<int64_t> homes;     // the offset of each value's register
   int64_t accumulator_bytes = 0;  // their registers come first
   int64_t register_bytes = 0;
-  double cycles = 0;  // a rough figure for the whole loop
+  double cycles = 0;       // a rough figure for the whole loop
+  double late_cycles = 0;  // of those, after the reduced tiles
 };
 
 }  // namespace tenon::cpu

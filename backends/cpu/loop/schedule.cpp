@@ -32,10 +32,22 @@ class Scheduler {
       stores.push_back(std::move(store));
     }
     operations_.insert(operations_.end(), stores.begin(), stores.end());
+    if (spans_tiles_) postpone();
     return std::move(operations_);
   }
 
  private:
+  // Every thread that takes some of the reduced tiles runs the stage kPerOuter.
+  void postpone() {
+    std::vector<bool> needed_early(operations_.size());
+    for (auto number = std::ssize(operations_) - 1; number >= 0; --number) {
+      Operation& operation = operations_[number];
+      if (operation.stage == kPerOuter && !needed_early[number]) operation.stage = kAfterReduced;
+      if (operation.stage == kAfterReduced) continue;
+      for (const int32_t operand : operation.operands) needed_early[operand] = true;
+    }
+  }
+
   const tenon_instruction& at(size_t number) const { return *loop_.instructions[number]; }
 
   int32_t value(int32_t number) {

@@ -5,7 +5,8 @@
 
 namespace tenon::cpu {
 
-// When an operation runs. Each takes the earliest stage that its operands allow.
+// When an operation runs. Each takes the earliest stage that its operands allow, except that one of
+// kPerOuter which no reduced tile needs waits until after them.
 enum Stage : int {
   kOnce,        // it is the same for every tile
   kPerOuter,    // for each tile of the outer axes

@@ -22,6 +22,7 @@ constexpr int64_t kMostVectors = 4;
 // first-level cache.
 constexpr int64_t kBlockFloats = 7 << 10;
 constexpr int64_t kMostDepth = 256;
+constexpr int64_t kRowsAhead = 8;
 
 struct Scratch {
   Scratch(std::byte* memory, int64_t rows)
@@ -80,6 +81,11 @@ void multiply_block(const SparseProduct p, bool adds, const Scratch scratch) {
   for (int64_t i = 0; i < p.rows; ++i) {
     const float* row = p.a.data + i * p.a.stride;
     float* c = p.c + i * p.c_stride;
+    if (!adds && i + kRowsAhead < p.rows) {
+      for (int64_t j = 0; j < p.columns; j += kLineFloats)
+        prefetch_to_write(c + kRowsAhead * p.c_stride + j);
+      prefetch_to_write(c + kRowsAhead * p.c_stride + p.columns - 1);
+    }
     // Two sets of sums, so that a step need not wait for the one before.
     Vector<float> even[kVectors];
     Vector<float> odd[kVectors];

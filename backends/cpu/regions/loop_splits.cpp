@@ -118,7 +118,8 @@ std::vector<Wish> own_wishes(Node node) {
 }  // namespace
 
 std::vector<Split> loop_splits(Node node, const std::vector<Wish>& wishes, int threads) {
-  const double cycles = Program(LoopSource::of(node)).cycles;
+  const Program program(LoopSource::of(node));
+  if (program.sums_own_rows(threads)) return {};
   std::vector<Split> splits;
   for (const Wish& wish : wishes.empty() ? own_wishes(node) : wishes) {
     const std::optional<Seam> seam = seam_for(node, wish);
@@ -130,7 +131,7 @@ std::vector<Split> loop_splits(Node node, const std::vector<Wish>& wishes, int t
                     .make = [node](Range /*all*/, ThreadPool& pool) {
                       return loop_kernel(LoopSource::of(node), pool);
                     }});
-  for (Split& split : splits) split.cycles = cycles;
+  for (Split& split : splits) split.cycles = program.cycles;
   std::erase_if(splits, [&](const Split& split) { return !split.keeps_busy(threads); });
   return splits;
 }
