@@ -58,7 +58,7 @@ inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 // emit this instruction only when they build for a certain processor.
 inline void prefetch_to_write(const void* address) {
 #ifdef __x86_64__
-  asm("prefetchw %a0" : : "p"(address));
+  asm("prefetchw (%0)" : : "r"(address));
 #else
   __builtin_prefetch(address, 1);
 #endif

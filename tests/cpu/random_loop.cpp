@@ -65,7 +65,7 @@ RandomLoop::RandomLoop(uint64_t seed, int64_t max_fused_reduction)
 
 void RandomLoop::choose_domain() {
   constexpr std::array kLengths{2, 3, 5, 10, 16, 31, 32, 48, 100, 257, 1024, 1031, 5000};
-  const int64_t most = below(40) == 0 ? 400000 : 20000;
+  const int64_t most = below(20) == 0 ? 400000 : 20000;
   for (int64_t attempts = 1 + below(5); attempts > 0; --attempts) {
     const int64_t length = kLengths[below(kLengths.size())];
     if (points_ * length > most) continue;
@@ -157,7 +157,7 @@ bool RandomLoop::keep(Result result) {
 
 void RandomLoop::add_load(bool state) {
   Result result = start(TENON_LOOP_LOAD, any_register_type(), {});
-  state ? stride_densely(result, true) : stride_randomly(result);
+  state ? stride_densely(result, below(3) == 0) : stride_randomly(result);
   const std::vector<int64_t> places = positions(result.instruction);
   add_input(result, places.back() + 1);
   if (state) inputs.back().dtype = result.instruction.dtype;
@@ -274,9 +274,11 @@ void RandomLoop::add_reduction(tenon_opcode opcode, int32_t operand) {
 
 void RandomLoop::add_store(int32_t operand, int overwrites) {
   const bool may_spread = !results_[operand].late || reduced_points_ <= max_fused_reduction_;
-  if (overwrites >= 0 && !may_spread) return;
+  const bool outer_state = overwrites >= 0 && !results_[overwrites].inner;
+  if (outer_state ? results_[operand].inner : overwrites >= 0 && !may_spread) return;
   Result result = start(TENON_LOOP_STORE, results_[operand].instruction.dtype, {operand});
-  stride_densely(result, result.inner || overwrites >= 0 || (may_spread && below(4) == 0));
+  stride_densely(
+      result, !outer_state && (result.inner || overwrites >= 0 || (may_spread && below(4) == 0)));
   result.instruction.buffer = static_cast<int32_t>(outputs.size());
 
   const std::vector<double>& values = results_[operand].values;

@@ -164,6 +164,19 @@ TEST_F(Screening, ChangesNoBitWhereSomeValuesAreNotFinite) {
   }
 }
 
+// The squares, added in turn, stay finite; the product, added by blocks, does not.
+TEST_F(Screening, KeepsAProductThatOverflows) {
+  const cpu::SearchShape shape{1, 256, 1, 3};
+  Floats row(shape.width);
+  row[0] = std::nextafter(0x1p64F, 0.0F);
+  std::fill(row.begin() + 128, row.end(), 0x1p51F);
+  Operands operands{row, Floats(3 * shape.width), {0, 2e38F, -3e38F}};
+  std::ranges::copy(row, operands.others.end() - shape.width);
+  cpu::ThreadPool pool(1);
+  EXPECT_EQ(results(*cpu::screened_largest_product(shape, pool), shape, operands),
+            results(*cpu::plain_largest_product(shape, pool), shape, operands));
+}
+
 // Every element of a vector of equal ones rounds the same way, so the errors add up.
 TEST_F(Screening, KeepsTheLargestWhereRoundingDoesItsWorst) {
   for (const int64_t target : targets()) {

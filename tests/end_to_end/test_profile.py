@@ -196,6 +196,16 @@ def test_the_other_commands_are_profiled(tenon, device, words, program):
     assert program in {event["name"] for event in slices(tenon.folder / TRACE)}
 
 
+@pytest.mark.parametrize(("clusters", "pays"), [(256, True), (100, False)])
+def test_a_search_among_many_centroids_is_screened_on_avx2(tenon, inventory, clusters, pays):
+    np.save(tenon.folder / "points.npy", np.random.default_rng(0).normal(size=(600, 128)))
+    words = ("cluster", "points.npy", "-k", clusters, "--init", "random", "--max-iterations", 1)
+    profile = tenon(*words, "--device", "cpu", "--json", *PROFILE, *APART).json["profile"]
+    (cpu,) = (found for found in inventory["devices"] if found["id"] == "cpu")
+    methods = {row["method"] for row in profile["ops"] if row["op"] == "tenon.largest_product"}
+    assert methods == {"screened" if pays and cpu["instruction_set"] == "AVX2" else ""}
+
+
 @pytest.mark.parametrize("collectives", ["mpi", "nccl"])
 def test_the_first_rank_reports_its_exchanges(ranks, digits, collectives):
     mocked, env = ranks.with_mock_gpus(2), {"TENON_COLLECTIVES": collectives}

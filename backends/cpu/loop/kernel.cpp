@@ -18,7 +18,7 @@ class LoopKernel : public Kernel {
         outer_tiles_(program_.tiling.tiles(~program_.tiling.reduced())),
         reduced_tiles_(program_.tiling.tiles(program_.tiling.reduced())),
         parts_(pool.parts_for(program_.cycles, outer_tiles_ * reduced_tiles_)) {
-    if (outer_tiles_ < 4 * parts_ || program_.sums_own_rows(parts_)) {
+    if (outer_tiles_ < 4 * parts_ || program_.sums_cached_rows(parts_)) {
       segments_ = std::min<int64_t>(parts_, reduced_tiles_);
     }
     if (reduced_tiles_ > kMostTilesInOneSum) {

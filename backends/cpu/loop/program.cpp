@@ -300,7 +300,7 @@ LoopSource LoopSource::of(Node node) {
 
 Program::Program(const LoopSource& source) : tiling(source.loop) { Assembler(source, *this).run(); }
 
-bool Program::sums_own_rows(int threads) const {
+bool Program::sums_cached_rows(int threads) const {
   constexpr int64_t kFewestPoints = 1 << 15;
   constexpr int64_t kMostPoints = 1 << 18;
   const int64_t points = tiling.points(~0U) * tiling.tiles(~0U) / threads;

@@ -41,8 +41,8 @@ struct Program {
   explicit Program(const LoopSource& source);
 
   // Whether it sums a few long rows that lie in the caches of the threads that wrote them, such as
-  // samples' gradients. Each thread had then better sum its own than some columns of all.
-  bool sums_own_rows(int threads) const;
+  // samples' gradients. Threads then share the rows, not the columns, so that each reads its own.
+  bool sums_cached_rows(int threads) const;
 
   Tiling tiling;
   std::array<std::vector<Step>, kStages> stages;

@@ -29,8 +29,13 @@ void Runner::run_stage(Stage stage) {
   for (const Step& step : program_.stages[stage]) {
     for (size_t i = 0; i < count && step.fetches; ++i) {
       const std::byte* end = next[i] + streams[i].bytes_per_step;
-      for (; next[i] < end; next[i] += kVectorBytes)
-        streams[i].contended ? prefetch_to_write(next[i]) : prefetch(next[i]);
+      for (; next[i] < end; next[i] += kVectorBytes) {
+        if (streams[i].contended) {
+          prefetch_to_write(next[i]);
+        } else {
+          prefetch(next[i]);
+        }
+      }
     }
     step.run(step, frame_);
   }

@@ -37,7 +37,8 @@ class Scheduler {
   }
 
  private:
-  // Every thread that takes some of the reduced tiles runs the stage kPerOuter.
+  // Every thread that takes some of the reduced tiles runs the stage kPerOuter, so what those
+  // tiles do not need waits until after them.
   void postpone() {
     std::vector<bool> needed_early(operations_.size());
     for (auto number = std::ssize(operations_) - 1; number >= 0; --number) {

@@ -82,8 +82,9 @@ void multiply_block(const SparseProduct p, bool adds, const Scratch scratch) {
     const float* row = p.a.data + i * p.a.stride;
     float* c = p.c + i * p.c_stride;
     if (!adds && i + kRowsAhead < p.rows) {
-      for (int64_t j = 0; j < p.columns; j += kLineFloats)
+      for (int64_t j = 0; j < p.columns; j += kLineFloats) {
         prefetch_to_write(c + kRowsAhead * p.c_stride + j);
+      }
       prefetch_to_write(c + kRowsAhead * p.c_stride + p.columns - 1);
     }
     // Two sets of sums, so that a step need not wait for the one before.

@@ -119,7 +119,7 @@ std::vector<Wish> own_wishes(Node node) {
 
 std::vector<Split> loop_splits(Node node, const std::vector<Wish>& wishes, int threads) {
   const Program program(LoopSource::of(node));
-  if (program.sums_own_rows(threads)) return {};
+  if (program.sums_cached_rows(threads)) return {};
   std::vector<Split> splits;
   for (const Wish& wish : wishes.empty() ? own_wishes(node) : wishes) {
     const std::optional<Seam> seam = seam_for(node, wish);

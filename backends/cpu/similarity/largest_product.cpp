@@ -59,7 +59,7 @@ class LargestProduct : public ProductSearch {
 class ScreenedLargestProduct : public LargestProduct {
  public:
   ScreenedLargestProduct(const SearchShape& shape, ThreadPool& pool)
-      : LargestProduct(shape, pool, true),
+      : LargestProduct(shape, pool, /*long_blocks=*/true),
         depth_(rounded_width(width())),
         chunk_(round_up(
             std::min({kMostChunk, set_size(), kBlockBytes / (depth_ * int64_t{sizeof(float)})}),

@@ -20,17 +20,22 @@ constexpr Tag<int32_t> kSumTag;
 constexpr int64_t kLanes = hn::MaxLanes(kTag);
 constexpr int64_t kTileOthers = 4;
 constexpr int64_t kTileVectors = 2;
+static_assert(kTileVectors * kLanes % kTileOthers == 0, "a panel holds whole tiles");
 
 // Every element then fits in I16, and every sum of products in I32.
 constexpr float kLength = 32000;
 // Shorter vectors count as this long, so that no scale or bound underflows.
 constexpr float kLeastLength = 1e-12F;
+// Longer ones might overflow a product in F32.
+constexpr float kMostSquare = 1e38F;
 
 // In the units of a rounded product. Rounding moves each vector by at most sqrt(width) / 2, which
-// Cauchy and Schwarz turn into the first term. The second covers the rounding of the sum in F32.
+// Cauchy and Schwarz turn into the first term. The second covers the roundings in F32: one for
+// each term of the true sum, and a few in the bounds.
 float most_error(int64_t width) {
+  constexpr float kMargin = 1.05F;  // for the rounding of the lengths and of the scaling
   const auto terms = static_cast<float>(width);
-  return 1.05F * std::sqrt(terms) * kLength + (terms + 8) * 0x1p-24F * 1.05F * kLength * kLength;
+  return kMargin * (std::sqrt(terms) * kLength + (terms + 8) * 0x1p-24F * kLength * kLength);
 }
 
 void round_lanes(const float* panel, int64_t width, float* rounded) {
@@ -43,7 +48,8 @@ void round_lanes(const float* panel, int64_t width, float* rounded) {
     for (int64_t k = 0; k < width; ++k) squares = hn::MulAdd(element(k), element(k), squares);
     const Vector<float> scale = hn::Div(hn::Sqrt(squares), hn::Set(kTag, kLength));
     // Bounds that are NaN rule nothing out.
-    hn::StoreU(hn::IfThenElse(hn::IsFinite(scale), scale, hn::NaN(kTag)), kTag, rounded + lane);
+    hn::StoreU(hn::IfThenElse(hn::Lt(squares, hn::Set(kTag, kMostSquare)), scale, hn::NaN(kTag)),
+               kTag, rounded + lane);
 
     const Vector<float> factor = hn::Div(hn::Set(kTag, 1), scale);
     const auto whole = [&](int64_t k) { return hn::NearestInt(hn::Mul(element(k), factor)); };
@@ -161,10 +167,11 @@ HWY_EXPORT(round_lanes);
 HWY_EXPORT(screen_others);
 HWY_EXPORT(integers_are_faster);
 
-// Beyond these sizes, the bounds or the products that remain take what the integers gain.
-bool screening_pays(int64_t others, int64_t width) {
-  return HWY_DYNAMIC_DISPATCH(integers_are_faster)() && others >= 256 && width >= 32 &&
-         width <= 2048 && others * width >= 1 << 15;
+// Beyond these sizes, the rounding, the bounds or the products that remain take what the integers
+// gain.
+bool screening_pays(int64_t rows_per_thread, int64_t others, int64_t width) {
+  return HWY_DYNAMIC_DISPATCH(integers_are_faster)() && rows_per_thread >= 256 && others >= 256 &&
+         width >= 32 && width <= 2048 && others * width >= 1 << 15;
 }
 
 void round_panel(const float* panel, int64_t width, float* rounded) {

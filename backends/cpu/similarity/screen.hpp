@@ -6,8 +6,8 @@
 
 namespace tenon::cpu {
 
-// For the largest of so many products of this width.
-bool screening_pays(int64_t others, int64_t width);
+// For the largest of each row's products with a set of others.
+bool screening_pays(int64_t rows_per_thread, int64_t others, int64_t width);
 
 // Scales each vector of a panel, [width, panel_columns()], to one length and rounds it. The result
 // has a row of scales, and a row for each pair of elements.
@@ -25,8 +25,8 @@ struct Screen {
   float* ceilings;  // room for a panel for each of the others, in whole panels of them
 };
 
-// Lists, in order, the first of the others and every one whose score may reach some row's bar.
-// Gives their number.
+// Lists, in order, every one of the others whose score may reach some row's bar, and always the
+// first, with whose score a search begins. Gives their number.
 int64_t list_contenders(const Screen& screen, int32_t* contenders);
 
 }  // namespace tenon::cpu

@@ -68,10 +68,13 @@ class Neighbors {
     // Every tile reads all streamed rows again, so the tiles then get most of the memory.
     if (held < rows()) held = rows_within(available / 4, rows(), row_bytes);
     int64_t tile = rows_within(available / 2, rows(), 32 * count_);
-    // A job can be interrupted only between tiles, so each is a fraction of a second's work.
+    // A job can be interrupted only between tiles, which bounds their work.
+    constexpr uint64_t kProductsOnGpu = uint64_t{1} << 45;
+    constexpr uint64_t kProductsOnCore = uint64_t{1} << 33;
     const AttrsView facts(&device->facts);
     const uint64_t threads = facts.has("threads") ? facts.integer("threads") : 1;
-    const uint64_t most_products = threads << (device->calls.replay != nullptr ? 45 : 33);
+    const uint64_t most_products =
+        threads * (device->calls.replay != nullptr ? kProductsOnGpu : kProductsOnCore);
     tile = std::max(std::min(tile, kLeastCutTile),
                     rows_within(most_products, tile, held * space_.points().columns()));
     while (true) {

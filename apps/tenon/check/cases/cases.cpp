@@ -188,7 +188,7 @@ Cases reduction_cases() {
                       {{3, 5, 7}, {0, 2}}, {{33, 130}, {0, 1}}, {{4, 5}, {}}};
   const Layouts large{{{500009}, {0}},   {{3, 70001}, {1}},    {{40009, 3}, {0}},
                       {{4099, 64}, {0}}, {{3, 5003, 17}, {1}}, {{40009, 3}, {1}},
-                      {{2, 70001}, {0}}, {{129, 1025}, {1}}};
+                      {{2, 70001}, {0}}, {{129, 1025}, {1}},   {{65, 4111}, {0}}};
   Cases cases;
   const auto add = [&](const char* op, const Input& x, const Shape& axes, Check check) {
     cases.push_back({op, {x}, {{"axes", axes}}, check});
