@@ -114,7 +114,7 @@ class Screening : public ::testing::Test {
   const std::vector<int64_t>& targets() const { return targets_; }
 
  private:
-  std::mt19937 random_{1};
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): failures must repeat
   std::vector<int64_t> targets_ = hwy::SupportedAndGeneratedTargets();
   std::array<cpu::ThreadPool, 3> pools_{cpu::ThreadPool(1), cpu::ThreadPool(2), cpu::ThreadPool(7)};
 };
