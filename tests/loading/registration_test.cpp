@@ -84,6 +84,7 @@ TEST_F(Registration, RefusesUnusableNamesAndOptions) {
   expect_refused(host->register_layer, "", kLayer, "has no name");
   expect_refused(host->register_op, "swish", sized<tenon_op>(), "needs a namespace");
   expect_refused(host->register_op, "tenon.sin", sized<tenon_op>(), "Tenon's own namespace");
+  expect_refused(host->register_op, "layers.sin", sized<tenon_op>(), "Tenon's own namespace");
   expect_refused(host->register_backend, "auto", sized<tenon_backend>(), "other than 'auto'");
   auto optimizer = sized<tenon_optimizer>();
   optimizer.update = [](auto...) -> tenon_status { return TENON_OK; };

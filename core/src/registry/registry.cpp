@@ -79,9 +79,11 @@ void require_callback(Callback callback, const char* name, const std::string& wh
 std::string admit(Offering<tenon_op>& op, const std::string& what) {
   require(op.name.find('.') != std::string::npos, what, " needs a namespace, as in 'acme.", op.name,
           "'");
-  // Otherwise a later standard op could take a plugin's name.
-  require(!op.name.starts_with("tenon.") || op.plugin == "ops", what,
-          " is in Tenon's own namespace; give it another");
+  // Otherwise a later op of Tenon's could take a plugin's name.
+  for (const auto& [prefix, owner] : {std::pair{"tenon.", "ops"}, {"layers.", "layers"}}) {
+    require(!op.name.starts_with(prefix) || op.plugin == owner, what,
+            " is in Tenon's own namespace; give it another");
+  }
   require_callback(op.table.infer, "infer", what);
   return op.name;
 }

@@ -13,5 +13,5 @@ if(CMAKE_CUDA_COMPILER)
   set(cuda_sources kernels.cu)
 endif()
 
-find_package(tenon REQUIRED)
+find_package(tenon 1.0 REQUIRED)
 tenon_add_plugin(mish mish.cpp ${cuda_sources})

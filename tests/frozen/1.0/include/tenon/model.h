@@ -1,0 +1,80 @@
+/* For programs that link the core: using a trained model. docs/inference.md describes each use.
+ * Arrays are dense and in PyTorch's order, so images are [N, C, H, W]. A model is used from one
+ * thread at a time. */
+#ifndef TENON_MODEL_H
+#define TENON_MODEL_H
+
+#include "tenon/session.h"
+
+/* Filled by the caller. */
+typedef struct tenon_model_options {
+  size_t size;
+  /* It must outlive the model. Without one, the model can only be described and exported. */
+  tenon_device* device;
+  const tenon_session_options* session; /* may be NULL; the default precision is the recipe's */
+  int32_t threads;                      /* that read files; 0 for as many as are allowed */
+  int32_t best;                         /* nonzero takes the best epoch's weights, not the last */
+} tenon_model_options;
+
+/* The context must outlive it. */
+typedef struct tenon_model tenon_model;
+
+/* `run` is a run's folder. Its training data need not exist. `options` may be NULL. */
+TENON_API tenon_status tenon_model_open(tenon_context* context, const char* run,
+                                        const tenon_model_options* options, tenon_model** model);
+TENON_API void tenon_model_destroy(tenon_model* model);
+
+/* JSON, which lasts until the next call on the model:
+ *   weights_file, input_dtype, input_shape and output_shape (of one sample), vocabulary,
+ *   task ("classification", "regression" or "embedding"), and for a classifier classes (a name for
+ *   each output) and probabilities (whether its loss made its outputs a softmax's logits). */
+TENON_API tenon_status tenon_model_describe(tenon_model* model, const char** json);
+
+/* Scores the run's test set. `data`, unless NULL, is where the run's data is now, as for a trainer.
+ * `test`, unless NULL, names other labelled files, all of which are scored. The JSON lasts until
+ * the next call on the model:
+ *   test_loss, test_accuracy (null unless the targets are classes), test_samples, held_out. */
+TENON_API tenon_status tenon_model_evaluate(tenon_model* model, const char* data, const char* test,
+                                            const char** json);
+
+/* Inputs for one model, which must outlive them. */
+typedef struct tenon_samples tenon_samples;
+
+/* Reads a file or a folder as the training data was read. Labels are not needed. */
+TENON_API tenon_status tenon_samples_read(const tenon_model* model, const char* path,
+                                          tenon_samples** samples);
+/* Takes rows as the model was trained on them, before any `mean` and `std`. The host's values are
+ * copied. Those on the model's device are not, and must last as long as the samples. */
+TENON_API tenon_status tenon_samples_from_tensor(const tenon_model* model,
+                                                 const tenon_tensor* tensor,
+                                                 tenon_samples** samples);
+TENON_API void tenon_samples_destroy(tenon_samples* samples);
+TENON_API int64_t tenon_samples_count(const tenon_samples* samples);
+/* Such as a file's path; NULL if the row has only its number. It lasts as long as the samples. */
+TENON_API const char* tenon_samples_name(const tenon_samples* samples, int64_t row);
+
+/* Filled by the caller, with either `write` or `tensor`. */
+typedef struct tenon_results {
+  size_t size;
+  /* Takes `count` rows from `first`, which last for the call. It is called in the order of the rows
+   * on the caller's thread, and reports a failure through the host's `fail`. */
+  tenon_status (*write)(void* user, int64_t first, int64_t count, int64_t columns,
+                        const float* values);
+  void* user;
+  tenon_tensor** tensor; /* a place for all rows at once, float32 [rows, columns] */
+} tenon_results;
+
+/* Gives each sample's outputs, flattened: logits for a classifier, unless `softmax` is nonzero. */
+TENON_API tenon_status tenon_model_predict(tenon_model* model, const tenon_samples* samples,
+                                           int32_t softmax, const tenon_results* results);
+/* Gives the outputs of the named layer, flattened. NULL means the layer of the recipe's
+ * [embeddings], else the input of the last layer that has parameters. */
+TENON_API tenon_status tenon_model_embed(tenon_model* model, const tenon_samples* samples,
+                                         const char* layer, const tenon_results* results);
+
+/* Writes an ONNX file, whole or not at all. `layer`, unless NULL, ends the graph at that layer's
+ * embeddings. A file that is there already is replaced only if `overwrite` is nonzero. */
+TENON_API tenon_status tenon_model_export(const tenon_model* model, const char* path,
+                                          const char* layer, int32_t overwrite);
+
+#endif

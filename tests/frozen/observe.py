@@ -1,0 +1,123 @@
+"""What a release's users can see of it. refresh.py records this, and the tests look again."""
+
+import inspect
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+TREE = Path(os.environ.get("TENON_COMMAND", ROOT / "build/bin/tenon")).resolve().parents[1]
+# Each run's recipe, and the rows that it predicts.
+RUNS = {"images": "images.npz", "private": "texts.csv", "table": "table.csv"}
+
+
+def releases_in(parent):
+    """The oldest first: 1.10 follows 1.2."""
+    folders = (folder for folder in parent.glob("[0-9]*") if folder.is_dir())
+    return sorted(folders, key=lambda folder: [int(part) for part in folder.name.split(".")])
+
+
+RELEASES = releases_in(HERE)
+
+
+def run(*words, **options):
+    outcome = subprocess.run([*map(str, words)], capture_output=True, text=True, **options)
+    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
+    return outcome.stdout
+
+
+def ask(*words, **options):
+    env = {name: value for name, value in os.environ.items() if name != "TENON_PLUGIN_PATH"}
+    return json.loads(run(TREE / "bin/tenon", *words, "--json", env=env, **options))
+
+
+def flags():
+    overview = run(TREE / "bin/tenon", "--help")
+    found = {}
+    for command in re.findall(r"^  ([a-z]+(?: [a-z]+)?) ", overview, re.M):
+        page = run(TREE / "bin/tenon", *command.split(), "--help")
+        lines = re.findall(r"^  (-\w(?: \[ --[\w-]+ \]|, --[\w-]+)?|--[\w-]+)", page, re.M)
+        found[command] = sorted(re.findall(r"--?\w[\w-]*", " ".join(lines)))
+    return found
+
+
+def components():
+    """Those that every build has, with their options. The layers' own ops are not promised."""
+    kinds = ("ops", "layers", "losses", "optimizers", "schedules", "clusterers")
+    return {
+        f"{kind}: {entry['name']}": {
+            option["name"]: {key: option[key] for key in option.keys() - {"name", "help"}}
+            for option in entry["options"]
+        }
+        for plugin in ask("plugins")["plugins"]
+        for kind in (*kinds, "data_sources", "accountants")
+        for entry in plugin[kind]
+        if not entry["name"].startswith("layers.")
+    }
+
+
+def python_names():
+    """Each public name, with its arguments as they are declared."""
+    sys.path.insert(0, str(ROOT / "apps/python"))
+    import tenon
+
+    def arguments(thing):
+        found = inspect.signature(thing).parameters.values() if inspect.isfunction(thing) else []
+        return [str(argument.replace(annotation=argument.empty)) for argument in found]
+
+    things = {name: getattr(tenon, name) for name in tenon.__all__}
+    for owner, thing in list(things.items()):
+        members = vars(thing) if inspect.isclass(thing) else {}
+        things |= {f"{owner}.{name}": members[name] for name in members if name[0] != "_"}
+    things["KMeans.__init__"] = tenon.KMeans.__init__
+    return {name: arguments(thing) for name, thing in things.items()}
+
+
+def key_paths(value, path=""):
+    if isinstance(value, list):
+        return set().union(*(key_paths(item, f"{path}[]") for item in value))
+    if isinstance(value, dict):
+        return set().union(*(key_paths(item, f"{path}.{key}") for key, item in value.items()))
+    return {path}
+
+
+def use_run(name, folder):
+    """`folder` holds a copy of the recipes, their data and their runs, and is changed."""
+    cpu = ("--device", "cpu")
+    data = ("--data", RUNS[name])
+    scored = ("--test", RUNS[name]) if name == "private" else data
+    reports = {
+        "eval": ask("eval", name, *scored, *cpu, cwd=folder),
+        "predict": ask("predict", name, RUNS[name], "--logits", *cpu, cwd=folder),
+        "embed": ask("embed", name, RUNS[name], *cpu, cwd=folder),
+        "export": ask("export", name, "--best", cwd=folder),
+        "resume": ask(
+            "train", f"{name}.toml", "--out", name, "--resume", "--epochs", 4, *cpu, cwd=folder
+        ),
+    }
+    resumed = reports["resume"]
+    # A private run draws new noise, so only its budget repeats.
+    repeats = ["epsilon"] if name == "private" else ["train_loss", "test_loss"]
+    numbers = {
+        "test_loss": [reports["eval"]["test_loss"]],
+        "scores": [x for row in reports["predict"]["predictions"][:12] for x in row["scores"]],
+        "resumed_from_step": [resumed["resumed_from_step"]],
+        "epochs": [epoch[key] for epoch in resumed["epochs"] for key in repeats],
+    }
+    return {"numbers": numbers, "keys": sorted(key_paths(reports))}
+
+
+def use_points(folder):
+    words = ("table.csv", "--device", "cpu")
+    budget = ("--sample-rate", 0.1, "--steps", 10, "--target-epsilon", 3)
+    reports = {
+        "cluster": ask("cluster", *words, "-k", 2, "--labels", "kind", cwd=folder),
+        "neighbors": ask("neighbors", *words, "-k", 2, "--ignore", "kind", cwd=folder),
+        "pairwise": ask("pairwise", *words, "--ignore", "kind", cwd=folder),
+        "privacy": ask("privacy", *budget),
+    }
+    return sorted(key_paths(reports))
