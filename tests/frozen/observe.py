@@ -1,18 +1,26 @@
 """What a release's users can see of it. refresh.py records this, and the tests look again."""
 
+import dataclasses
 import inspect
 import json
 import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 TREE = Path(os.environ.get("TENON_COMMAND", ROOT / "build/bin/tenon")).resolve().parents[1]
 # Each run's recipe, and the rows that it predicts.
-RUNS = {"images": "images.npz", "private": "texts.csv", "table": "table.csv"}
+RUNS = {
+    "images": "images.npz",
+    "private": "texts.csv",
+    "sequences": "texts.csv",
+    "table": "table.csv",
+    "whitened": "images.npz",
+}
 
 
 def releases_in(parent):
@@ -61,13 +69,21 @@ def components():
 
 
 def python_names():
-    """Each public name, with its arguments as they are declared."""
+    """Each public name, with a function's arguments, a record's fields or an exception's bases."""
     sys.path.insert(0, str(ROOT / "apps/python"))
     import tenon
 
     def arguments(thing):
-        found = inspect.signature(thing).parameters.values() if inspect.isfunction(thing) else []
-        return [str(argument.replace(annotation=argument.empty)) for argument in found]
+        if dataclasses.is_dataclass(thing):
+            return [field.name for field in dataclasses.fields(thing)]
+        if inspect.isclass(thing) and issubclass(thing, Exception):
+            return [base.__name__ for base in thing.__bases__]
+        if not inspect.isfunction(thing):
+            return list(getattr(thing, "_fields", []))
+        return [
+            f"{argument.kind.name.lower()} {argument.replace(annotation=argument.empty)}"
+            for argument in inspect.signature(thing).parameters.values()
+        ]
 
     things = {name: getattr(tenon, name) for name in tenon.__all__}
     for owner, thing in list(things.items()):
@@ -77,12 +93,38 @@ def python_names():
     return {name: arguments(thing) for name, thing in things.items()}
 
 
+def recipe_defaults(folder):
+    """Every value in the resolved recipes of two jobs that set as little as they can."""
+    layers = '[{type="embedding",dim=2},{type="mean_tokens"},{type="dense",units=2}]'
+    least = f'[data]\nsource="texts.csv"\nclasses=["a","b"]\n[model]\nlayers={layers}\n'
+    least += '[optimizer]\ntype="sgd"\n'
+    extras = {
+        "plain": "[embeddings]\n[early_stopping]\n",
+        "noisy": "[privacy]\nnoise_multiplier=1\n[train]\nbatch_size=8\n",
+    }
+    found = {}
+    for name, extra in extras.items():
+        (folder / f"{name}.toml").write_text(least + extra)
+        ask("train", f"{name}.toml", "--out", name, "--device", "cpu", cwd=folder)
+        for table, keys in tomllib.loads((folder / name / "recipe.toml").read_text()).items():
+            if table not in ("version", "data", "model"):
+                found |= {f"{name}: {table}.{key}": value for key, value in keys.items()}
+    return found
+
+
 def key_paths(value, path=""):
     if isinstance(value, list):
         return set().union(*(key_paths(item, f"{path}[]") for item in value))
     if isinstance(value, dict):
         return set().union(*(key_paths(item, f"{path}.{key}") for key, item in value.items()))
     return {path}
+
+
+def budget_of(report):
+    """An accountant may be tightened, so the epsilon is taken as a share of today's."""
+    spent = {key: report["privacy"][key] for key in ("sample_rate", "noise_multiplier", "steps")}
+    words = (f"--{key.replace('_', '-')}={value}" for key, value in spent.items())
+    return [*spent.values(), report["epsilon"] / ask("privacy", *words, "--delta=1e-5")["epsilon"]]
 
 
 def use_run(name, folder):
@@ -101,12 +143,13 @@ def use_run(name, folder):
     }
     resumed = reports["resume"]
     # A private run draws new noise, so only its budget repeats.
-    repeats = ["epsilon"] if name == "private" else ["train_loss", "test_loss"]
+    repeats = [] if name == "private" else ["train_loss", "test_loss"]
     numbers = {
         "test_loss": [reports["eval"]["test_loss"]],
         "scores": [x for row in reports["predict"]["predictions"][:12] for x in row["scores"]],
         "resumed_from_step": [resumed["resumed_from_step"]],
         "epochs": [epoch[key] for epoch in resumed["epochs"] for key in repeats],
+        "budget": budget_of(resumed) if name == "private" else [],
     }
     return {"numbers": numbers, "keys": sorted(key_paths(reports))}
 

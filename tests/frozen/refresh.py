@@ -61,6 +61,8 @@ def copy_sources(folder):
 def main():
     version = re.search(r"\d+\.\d+", run(TREE / "bin/tenon", "--version"))[0]
     release = HERE / version
+    if release.exists():
+        raise SystemExit(f"{release} exists. Remove it first, and only if it was never released.")
     with tempfile.TemporaryDirectory(prefix="tenon-") as scratch:
         made, used = Path(scratch, "runs"), Path(scratch, "used")
         shutil.copytree(HERE / "recipes", made)
@@ -75,9 +77,9 @@ def main():
             "python": observe.python_names(),
             "recipes": sorted(file.stem for file in TREE.glob("share/tenon/recipes/*.toml")),
             "runs": {name: observe.use_run(name, used) for name in RUNS},
+            "defaults": observe.recipe_defaults(used),
             "points": observe.use_points(used),
         }
-        shutil.rmtree(release, ignore_errors=True)
         unread = shutil.ignore_patterns(".lock", "report.html")
         shutil.copytree(made, release / "runs", ignore=unread)
     # With new times, so that the build sees them change.

@@ -26,6 +26,7 @@ class Declarations:
         text = "".join((folder / "tenon" / name).read_text() for name in self.headers)
         text = re.sub(r"/\*.*?\*/", "", text, flags=re.S)
         self.limits = re.findall(r"^#define (TENON_MAX_\w+|TENON_ABI_MAJOR) (\d+)", text, re.M)
+        self.entry = re.search(r"^#define TENON_PLUGIN_ENTRY_NAME (.*)", text, re.M)[1]
         text = re.sub(r"^#.*", "", text, flags=re.M)
         self.structs = dict(re.findall(r"struct (\w+) \{(.*?)\}", text, re.S))
         self.enums = re.findall(r"enum \{.*?\};", text, re.S)
@@ -50,6 +51,7 @@ def breaches(frozen, folder):
 
     for name in old.functions - new.functions:
         claim(0, f"{name} is gone")
+    claim(int(old.entry == new.entry), "the entry point has another name")
     for name, value in old.limits:
         claim(f"{name} == {value}", f"{name} changed")
     for enum in old.enums:
@@ -94,6 +96,7 @@ def test_layouts_values_and_signatures_are_kept(release):
         ("context.h", "int32_t threads", "int64_t threads", "conflicting types"),
         ("context.h", "tenon_version(", "tenon_release(", "tenon_version is gone"),
         ("base.h", "MAX_RANK 8", "MAX_RANK 9", "TENON_MAX_RANK changed"),
+        ("plugin.h", '"tenon_plugin_entry"', '"tenon_entry"', "has another name"),
         ("plugin.h", "} tenon_layer;", "void* later;\n} tenon_layer;", ""),
     ],
 )
@@ -150,6 +153,8 @@ def test_releases_are_in_the_order_of_their_numbers(tmp_path):
 def test_this_version_is_frozen():
     version, abi = re.findall(r"(?<![.\d])\d+\.\d+", run(TREE / "bin/tenon", "--version"))
     assert version == abi == RELEASES[-1].name
+    # Whatever the headers gain takes a new minor version, by which plugins tell that it is there.
+    assert breaches(TODAY, RELEASES[-1] / "include") == ""
 
 
 @each_release

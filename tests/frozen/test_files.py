@@ -6,7 +6,18 @@ import re
 import shutil
 
 import pytest
-from observe import RELEASES, RUNS, TREE, ask, components, flags, python_names, use_points, use_run
+from observe import (
+    RELEASES,
+    RUNS,
+    TREE,
+    ask,
+    components,
+    flags,
+    python_names,
+    recipe_defaults,
+    use_points,
+    use_run,
+)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -65,6 +76,14 @@ def test_python_keeps_its_names_arguments_and_defaults(record):
     assert len(record["python"]["KMeans.__init__"]) > 2
     for name, arguments in record["python"].items():
         assert today[name][: len(arguments)] == arguments, name
+        for added in today[name][len(arguments) :]:
+            assert "=" in added or not added.startswith(("positional_", "keyword_")), (name, added)
+
+
+def test_recipes_keep_their_defaults(record, runs):
+    today = recipe_defaults(runs)
+    assert {"noisy: privacy.delta", "plain: train.batch_size"} <= record["defaults"].keys()
+    assert {key: today[key] for key in record["defaults"]} == record["defaults"]
 
 
 def test_shipped_recipes_keep_their_names(record):
