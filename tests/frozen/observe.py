@@ -10,6 +10,9 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
+
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 TREE = Path(os.environ.get("TENON_COMMAND", ROOT / "build/bin/tenon")).resolve().parents[1]
@@ -127,6 +130,14 @@ def budget_of(report):
     return [*spent.values(), report["epsilon"] / ask("privacy", *words, "--delta=1e-5")["epsilon"]]
 
 
+def exported_logits(report, folder):
+    shape = (2, *report["input_shape"])
+    counting = np.arange(np.prod(shape)).reshape(shape) * 7 % 11
+    rows = counting if report["vocabulary"] else (counting / 11).astype(np.float32)
+    session = onnxruntime.InferenceSession(folder / report["files"][0])
+    return session.run(["logits"], {"input": rows})[0].ravel().tolist()
+
+
 def use_run(name, folder):
     """`folder` holds a copy of the recipes, their data and their runs, and is changed."""
     cpu = ("--device", "cpu")
@@ -147,6 +158,8 @@ def use_run(name, folder):
     numbers = {
         "test_loss": [reports["eval"]["test_loss"]],
         "scores": [x for row in reports["predict"]["predictions"][:12] for x in row["scores"]],
+        "embedding": np.load(folder / reports["embed"]["files"][0])[0, :12].tolist(),
+        "exported": exported_logits(reports["export"], folder),
         "resumed_from_step": [resumed["resumed_from_step"]],
         "epochs": [epoch[key] for epoch in resumed["epochs"] for key in repeats],
         "budget": budget_of(resumed) if name == "private" else [],
