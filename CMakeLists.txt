@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tenon VERSION 1.0.0 LANGUAGES C CXX)
+project(Tenon VERSION 1.1.0 LANGUAGES C CXX)
 
 option(TENON_WERROR "Treat warnings in the product's source as errors" OFF)
 option(TENON_BUILD_TESTS "Build the tests" ON)

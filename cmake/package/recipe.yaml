@@ -5,7 +5,7 @@ context:
 
 package:
   name: tenon
-  version: 1.0.0
+  version: 1.1.0
 
 source:
   path: ../..

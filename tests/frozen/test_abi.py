@@ -150,11 +150,12 @@ def test_releases_are_in_the_order_of_their_numbers(tmp_path):
     assert [folder.name for folder in releases_in(tmp_path)] == names
 
 
-def test_this_version_is_frozen():
+def test_headers_that_grew_have_the_next_minor_version():
     version, abi = re.findall(r"(?<![.\d])\d+\.\d+", run(TREE / "bin/tenon", "--version"))
-    assert version == abi == RELEASES[-1].name
-    # Whatever the headers gain takes a new minor version, by which plugins tell that it is there.
-    assert breaches(TODAY, RELEASES[-1] / "include") == ""
+    major, minor = map(int, RELEASES[-1].name.split("."))
+    # Plugins tell by the minor version that what the headers gained is there.
+    grew = breaches(TODAY, RELEASES[-1] / "include") != ""
+    assert version == abi == f"{major}.{minor + grew}"
 
 
 @each_release

@@ -43,9 +43,9 @@ def build_setting(name):
 
 
 def find_clang(gcc):
-    """The one that .ci/run installs beside the toolchain, else the system's."""
+    """The one that ./test installs beside the toolchain, else the system's."""
     toolchain = gcc.parents[1]
-    for clang in toolchain.parent.glob("lint.env/bin/clang++-[0-9]*"):
+    for clang in toolchain.parent.glob("clang.env/bin/clang++-[0-9]*"):
         triple = run(gcc, "-dumpmachine").strip()
         where = f"--gcc-toolchain={toolchain} --sysroot={toolchain / triple / 'sysroot'}"
         return clang, f"--target={triple} {where} -Qunused-arguments"

@@ -44,7 +44,22 @@ enum {
   /* Element `position` of the op of that name in docs/ops.md, with the key at the start of
    * input[buffer] and operand 0 as the nonce. Only private training needs these two. */
   TENON_LOOP_SECURE_BITS,
-  TENON_LOOP_SECURE_NORMAL
+  TENON_LOOP_SECURE_NORMAL,
+  /* Likewise, since 1.1. A backend gets it only if `supports` takes a "tenon.secure_discrete" node;
+   * any other gets that op's decomposition. */
+  TENON_LOOP_SECURE_DISCRETE
+};
+
+/* The first input of "tenon.secure_discrete" is a key and an alias table. Places count I32s. */
+enum {
+  TENON_DISCRETE_COLUMNS = 4096,
+  TENON_DISCRETE_DRAWS = 4, /* that make one element */
+  TENON_DISCRETE_RADIX = 48,
+  TENON_DISCRETE_TIE_WORDS = 6,
+  TENON_DISCRETE_ENTRIES = 8, /* where the columns' entries start, after the key */
+  TENON_DISCRETE_TIES = TENON_DISCRETE_ENTRIES + TENON_DISCRETE_COLUMNS,
+  TENON_DISCRETE_SIZE = TENON_DISCRETE_TIES + TENON_DISCRETE_COLUMNS * TENON_DISCRETE_TIE_WORDS,
+  TENON_DISCRETE_TIE_BLOCK_LOG2 = 44 /* of the stream's first block that breaks ties */
 };
 
 #define TENON_MAX_LOOP_RANK 12
@@ -96,6 +111,9 @@ typedef struct tenon_task {
   tenon_precision precision;
   /* Nonzero asks for the same bits in every process, so no choice may rest on a timing. */
   int32_t deterministic;
+  /* Since 1.1. Nonzero for private rows: no method may be chosen from the values in the buffers,
+   * and a sample's results must have the same bits at any place in its batch. */
+  int32_t data_independent;
 } tenon_task;
 
 /* Filled by the host, valid during `enqueue`. Addresses are the same at every call. */

@@ -15,6 +15,7 @@ struct Task {
   std::vector<Node> nodes;
   tenon_precision precision;
   bool deterministic = false;
+  bool data_independent = false;
 };
 
 class Plan {
@@ -101,7 +102,10 @@ struct Backend {
 namespace detail {
 
 inline Task unwrap(const tenon_task& task) {
-  return {{task.nodes, task.nodes + task.node_count}, task.precision, task.deterministic != 0};
+  return {{task.nodes, task.nodes + task.node_count},
+          task.precision,
+          task.deterministic != 0,
+          task.size > offsetof(tenon_task, data_independent) && task.data_independent != 0};
 }
 
 inline void wrap(std::unique_ptr<Kernel> kernel, tenon_kernel& table) {

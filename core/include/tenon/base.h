@@ -23,7 +23,7 @@
 #include <stdint.h>
 
 #define TENON_ABI_MAJOR 1
-#define TENON_ABI_MINOR 0
+#define TENON_ABI_MINOR 1
 
 #ifdef __cplusplus
 #define TENON_API extern "C" __attribute__((visibility("default")))

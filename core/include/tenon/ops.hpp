@@ -157,5 +157,9 @@ inline Value secure_bits(Value key, Value nonce, const Shape& shape, int64_t fir
 inline Value secure_normal(Value key, Value nonce, const Shape& shape, int64_t first = 0) {
   return emit("tenon.secure_normal", {key, nonce}, {{"shape", shape}, {"offset", first}});
 }
+// I32. `source` is such a key and then an alias table: see docs/ops.md.
+inline Value secure_discrete(Value source, Value nonce, const Shape& shape, int64_t first = 0) {
+  return emit("tenon.secure_discrete", {source, nonce}, {{"shape", shape}, {"offset", first}});
+}
 
 }  // namespace tenon

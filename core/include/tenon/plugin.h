@@ -226,6 +226,9 @@ typedef struct tenon_data_request {
   const tenon_type* input;
   /* For new rows, the type of one target; NULL where targets are not wanted, and may be absent. */
   const tenon_type* target;
+  /* Since 1.1. Nonzero if the rows are for private training. No warning may then depend on a row,
+   * no error may quote one, and no row may change how another is read. */
+  int32_t is_private;
 } tenon_data_request;
 
 /* A file of points for clustering or searching. Filled by the caller, and not kept. Columns go by

@@ -108,6 +108,13 @@ class Dataset {
   }
   const tenon_data_request& request() const { return *host->dataset_request(dataset_); }
   bool wants_targets() const { return request().input == nullptr || request().target != nullptr; }
+  bool is_private() const {
+    return request().size > offsetof(tenon_data_request, is_private) && request().is_private != 0;
+  }
+  // The number of training rows, if anyone can know it without the files. It is never checked.
+  void publish_rows(int64_t rows) const {
+    if (host->abi_minor >= 1) settle({{"published_rows", rows}}, 0);
+  }
   // For options that follow from the files' layout, such as a header.
   void settle(const Attrs& options) const { settle(options, 0); }
   // For options that one row could change.

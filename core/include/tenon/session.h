@@ -25,6 +25,7 @@ typedef struct tenon_session_options {
   /* Nonzero fails a run with TENON_ERROR_MEMORY if a kernel writes beside its outputs or its
    * workspace. It is slow, and implies `no_replay`. */
   int32_t guards;
+  int32_t data_independent; /* since 1.1; as in tenon_task */
 } tenon_session_options;
 
 /* The caller sets `size`; the core sets the rest. */

@@ -102,7 +102,8 @@ TENON_API tenon_status tenon_trainer_run(tenon_trainer* trainer, const tenon_run
  * With a folder: run_folder, resumed_from_step if it has a checkpoint, and at the end model_file
  * and best_file.
  * A private job adds expected_batch_size, micro_batch, privacy {...}, an epsilon to each epoch and
- * to the run, and beside model_file, ledger_file and statement_file: see docs/privacy.md.
+ * to the run, and beside model_file, ledger_file and statement_file. Its metrics have noise, with
+ * extra metrics such as train_loss_deviation, and what would show a row is null: docs/privacy.md.
  * `streamed` lists the splits whose inputs stay on the host, and a step in parts adds micro_batch.
  * Several ranks add collectives and ranks [...], and [embeddings] adds embeddings {...}.
  * A dry run adds layers, other_kernels and memory: see docs/memory.md.

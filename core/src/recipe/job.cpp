@@ -115,6 +115,7 @@ Job resolve(const tenon_recipe& recipe, const Registry& registry, const std::str
   }
   job.early_stopping = read_early_stopping(table_of(root, "early_stopping"), job);
   job.data = read_data(recipe, registry, data, resolver);
+  job.data.is_private = job.privacy.has_value();
   read_test(table_of(root, "test"), resolver, job);
   if (job.is_self_supervised()) check_self_supervised(job, table_of(root, "train"));
   if (root.find("embeddings") != nullptr) {

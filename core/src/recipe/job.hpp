@@ -51,6 +51,7 @@ struct DataSettings {
   std::string deviation_place;
   std::string place;
   std::vector<LayerUse> augment;
+  bool is_private = false;
 };
 
 // The [privacy] table.

@@ -25,10 +25,9 @@ constexpr size_t kMaxRecordings = 3;
 }  // namespace
 
 tenon_program::tenon_program(const tenon_graph& graph, const tenon_device& device,
-                             tenon_precision precision, bool deterministic, bool guards)
-    : device_(device),
-      deterministic_(deterministic),
-      lowered_(tenon::lower(graph, device, precision)) {
+                             const tenon_session_options& options)
+    : device_(device), lowered_(tenon::lower(graph, device, options.precision)) {
+  const tenon_precision precision = options.precision;
   tenon::recompute_masks(lowered_);
   if (precision == TENON_PRECISION_BF16) tenon::cast_to_bf16(lowered_);
   storages_ = tenon::fuse(lowered_, device.calls.max_fused_reduction);
@@ -39,8 +38,8 @@ tenon_program::tenon_program(const tenon_graph& graph, const tenon_device& devic
   if (std::getenv("TENON_LIST_PROGRAMS") != nullptr) {
     tenon::host->log(TENON_LOG_INFO, tenon::listing(tasks, storages_).c_str());
   }
-  for (const tenon::NodeList& nodes : tasks) steps_.push_back(prepare(nodes, precision));
-  if (guards) add_guards();
+  for (const tenon::NodeList& nodes : tasks) steps_.push_back(prepare(nodes, options));
+  if (options.guards != 0) add_guards();
   if (device.team) place_exchanges();
   plan_memory();
 }
@@ -51,12 +50,13 @@ tenon_program::~tenon_program() {
   }
 }
 
-tenon_program::Step tenon_program::prepare(tenon::NodeList nodes, tenon_precision precision) const {
+tenon_program::Step tenon_program::prepare(tenon::NodeList nodes,
+                                           const tenon_session_options& options) const {
   Step step;
   step.nodes = std::move(nodes);
   step.kernel = tenon::sized<tenon_kernel>();
-  const tenon_task task{sizeof(task), step.nodes.data(), step.nodes.size(), precision,
-                        deterministic_ ? 1 : 0};
+  const tenon_task task{sizeof(task),      step.nodes.data(),     step.nodes.size(),
+                        options.precision, options.deterministic, options.data_independent};
   if (tenon::is_exchange(*step.nodes.front())) {
     step.kernel = tenon::ranks::exchange_kernel(device_, step.nodes.front());
   } else if (const auto* source = tenon::plugin_kernel(device_, *step.nodes.front())) {

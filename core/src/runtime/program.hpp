@@ -3,6 +3,7 @@
 
 #include "passes/fuse.hpp"
 #include "tenon/backend.hpp"
+#include "tenon/session.h"
 
 namespace tenon {
 
@@ -30,8 +31,8 @@ struct ProgramRecord;
 }  // namespace tenon
 
 struct tenon_program : tenon::Interface {
-  tenon_program(const tenon_graph& graph, const tenon_device& device, tenon_precision precision,
-                bool deterministic, bool guards);
+  tenon_program(const tenon_graph& graph, const tenon_device& device,
+                const tenon_session_options& options);
   ~tenon_program() override;
 
   const std::map<std::string, tenon_type>& states() const { return lowered_.states; }
@@ -65,7 +66,7 @@ struct tenon_program : tenon::Interface {
     std::vector<tenon::State*> written;
   };
 
-  Step prepare(tenon::NodeList nodes, tenon_precision precision) const;
+  Step prepare(tenon::NodeList nodes, const tenon_session_options& options) const;
   void add_guards();
   void plan_memory();
   void enqueue_steps(size_t first, size_t end);
@@ -82,7 +83,6 @@ struct tenon_program : tenon::Interface {
   void replay_around_host_steps(int64_t times);
 
   const tenon_device& device_;
-  bool deterministic_;
   tenon::Lowered lowered_;
   std::vector<tenon::Storage> storages_;
   std::vector<size_t> offsets_;  // by storage

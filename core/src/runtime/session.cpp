@@ -45,8 +45,7 @@ struct tenon_session : tenon::Interface {
     require(memory_ == nullptr, "a session cannot compile once it has allocated");
     require(graph.registry == device_.registry, "the graph belongs to another context");
     const tenon::profile::Span span("compile");
-    auto program = std::make_unique<tenon_program>(
-        graph, device_, usage_.precision, options_.deterministic != 0, options_.guards != 0);
+    auto program = std::make_unique<tenon_program>(graph, device_, options_);
     for (const auto& [name, type] : program->states()) {
       const auto known = states_.find(name);
       if (known == states_.end()) continue;

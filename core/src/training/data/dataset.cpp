@@ -124,13 +124,15 @@ void settle_files(Data& data, const recipe::DataSettings& settings) {
 Data load_data(recipe::DataSettings& settings, int64_t seed, int32_t threads) {
   const profile::Span span("load the data");
   return complete_data(read_source(settings.source, settings.path,
-                                   {sizeof(tenon_data_request), threads, nullptr, nullptr}),
+                                   {sizeof(tenon_data_request), threads, nullptr, nullptr,
+                                    settings.is_private ? 1 : 0}),
                        settings, seed, threads);
 }
 
 Data complete_data(Data data, recipe::DataSettings& settings, int64_t seed, int32_t threads) {
   const bool advised = AttrsView(&data.settled).flag("standardize");
   data.settled.entries.erase("standardize");
+  data.settled.entries.erase("published_rows");
   for (const auto& [key, value] : data.settled.entries)
     settings.source.options.entries[key] = value;
 

@@ -124,7 +124,8 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
                        .precision = trainer->work.job.precision,
                        .no_replay = options.no_replay,
                        .max_memory = options.max_memory,
-                       .deterministic = trainer->work.job.deterministic ? 1 : 0},
+                       .deterministic = job.deterministic ? 1 : 0,
+                       .data_independent = job.privacy ? 1 : 0},
                       trainer->dry_run,
                       !or_empty(options.out).empty() && ranks::world().is_first()};
   trainer->programs = prepare_programs(target, trainer->work, weights ? &*weights : nullptr);
