@@ -6,7 +6,7 @@ pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libpng libjpeg libexif)
 
 # The readers of tables, which the fuzz targets link too.
 file(GLOB shared CONFIGURE_DEPENDS
-  tables/*.cpp stored_file.cpp text/csv.cpp text/record.cpp text/text_file.cpp)
+  tables/*.cpp discretion.cpp stored_file.cpp text/csv.cpp text/record.cpp text/text_file.cpp)
 add_library(tenon_tables STATIC ${shared})
 set_target_properties(tenon_tables PROPERTIES COMPILE_WARNING_AS_ERROR ${TENON_WERROR})
 target_include_directories(tenon_tables PUBLIC .)

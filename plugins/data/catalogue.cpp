@@ -12,6 +12,7 @@ NamedSet mnist() {
       kIdx,
       "mnist",
       4,
+      {.whole = 60'000, .sample = 4000},
       {"https://ossci-datasets.s3.amazonaws.com/mnist",
        "https://storage.googleapis.com/cvdf-datasets/mnist", "https://yann.lecun.com/exdb/mnist"},
       {gzipped("train-images-idx3-ubyte", 47'040'016,
@@ -44,6 +45,7 @@ NamedSet cifar10() {
           kCifar,
           "cifar-10-batches-bin",
           6,
+          {.whole = 50'000},
           {"https://www.cs.toronto.edu/~kriz",
            "https://mindspore-website.obs.cn-north-4.myhuaweicloud.com/notebook/datasets"},
           {{"cifar-10-binary.tar.gz", members}}};
@@ -59,6 +61,7 @@ NamedSet imdb() {
           kTextCsv,
           "imdb",
           2,
+          {.whole = 25'000},
           {"https://ai.stanford.edu/~amaas/data/sentiment"},
           {{"aclImdb_v1.tar.gz",
             {table("train"), table("test")},
@@ -91,6 +94,7 @@ NamedSet names() {
           kTextLines,
           "names",
           members.size(),
+          {.whole = 20'074},
           {"https://download.pytorch.org/tutorial"},
           {{"data.zip", members, 8 << 20}}};
 }

@@ -6,12 +6,19 @@
 
 namespace tenon::data {
 
+// The sizes of training splits, as their publishers give them.
+struct PublishedRows {
+  int64_t whole;
+  int64_t sample = 0;  // 0 where none is bundled
+};
+
 struct NamedSet {
   Description description;
   Format format;
   // Within TENON_DATA or the cache.
   std::string folder;
   size_t file_count;
+  PublishedRows rows;
   std::vector<std::string> mirrors;
   std::vector<Archive> archives;
 };

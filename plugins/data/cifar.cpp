@@ -9,6 +9,7 @@
 
 #include "files.hpp"
 #include "sources.hpp"
+#include "text/text_file.hpp"
 
 namespace tenon::data {
 namespace {
@@ -46,7 +47,6 @@ size_t count_batches(const std::string& folder) {
 }
 
 std::vector<std::string> read_class_names(const std::string& path) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   std::string content = read_bytes(path, kMaxNamesBytes);
   require(content.find('\0') == std::string::npos, path, ": this is not UTF-8 text");
   if (content.starts_with(kByteOrderMark)) content.erase(0, kByteOrderMark.size());
@@ -59,18 +59,21 @@ std::vector<std::string> read_class_names(const std::string& path) {
   return names;
 }
 
-int64_t count_records(const std::string& path) {
+int64_t count_records(const std::string& path, Discretion discretion) {
   const auto bytes = static_cast<int64_t>(std::filesystem::file_size(path));
-  require(bytes > 0, path, ": the file is empty");
-  require(bytes % kRecordBytes == 0, path, ": truncated, or not a CIFAR-10 batch: record ",
-          bytes / kRecordBytes, " ends at byte ", bytes, ", after ", bytes % kRecordBytes,
-          " of its ", kRecordBytes, " bytes");
+  // A private batch may have lost its only record.
+  require(bytes > 0 || discretion.is_private(), path, ": the file is empty");
+  require(
+      bytes % kRecordBytes == 0, path, ": truncated, or not a CIFAR-10 batch: ",
+      discretion.either(text("record ", bytes / kRecordBytes, " ends at byte ", bytes, ", after ",
+                             bytes % kRecordBytes, " of its ", kRecordBytes, " bytes"),
+                        text("the last record has fewer than ", kRecordBytes, " bytes")));
   return bytes / kRecordBytes;
 }
 
 // `classes` is 0 where they have no names.
 void read_batch(const std::string& path, int64_t records, size_t classes, uint8_t* pixels,
-                int32_t* labels) {
+                int32_t* labels, Discretion discretion) {
   std::vector<char> buffer(1 << 18);
   std::ifstream file;
   file.rdbuf()->pubsetbuf(buffer.data(), std::ssize(buffer));
@@ -81,8 +84,11 @@ void read_batch(const std::string& path, int64_t records, size_t classes, uint8_
     file.read(reinterpret_cast<char*>(record.data()), kRecordBytes);
     require(file.good(), path, ": cannot read record ", row);
     labels[row] = record[0];
-    require(classes == 0 || record[0] < classes, path, ": record ", row, " has the label ",
-            labels[row], ", which is out of range: batches.meta.txt names ", classes, " classes");
+    if (classes > 0 && record[0] >= classes) {
+      fail(TENON_ERROR_INPUT, path, ": record ", row, " has ",
+           discretion.either(text("the label ", labels[row], ", which"), "a label that"),
+           " is out of range: batches.meta.txt names ", classes, " classes");
+    }
     for (int64_t pixel = 0; pixel < kPlaneBytes; ++pixel, pixels += kChannels) {
       pixels[0] = record[1 + pixel];
       pixels[1] = record[1 + kPlaneBytes + pixel];
@@ -93,15 +99,19 @@ void read_batch(const std::string& path, int64_t records, size_t classes, uint8_
 
 void add_split(const std::vector<std::string>& paths, const std::string& origin, tenon_split split,
                size_t classes, Dataset dataset, std::vector<std::function<void()>>& jobs) {
+  const Discretion discretion(dataset);
   std::vector<int64_t> counts(paths.size());
   int64_t total = 0;
-  for (size_t i = 0; i < paths.size(); ++i) total += counts[i] = count_records(paths[i]);
+  for (size_t i = 0; i < paths.size(); ++i) {
+    total += counts[i] = count_records(paths[i], discretion);
+  }
   auto* pixels = static_cast<uint8_t*>(
       dataset.add(split, TENON_COLUMN_INPUTS, TENON_U8, {total, kSide, kSide, kChannels}, origin));
   auto* labels =
       static_cast<int32_t*>(dataset.add(split, TENON_COLUMN_TARGETS, TENON_I32, {total}, origin));
   for (size_t i = 0; i < paths.size(); ++i) {
-    jobs.emplace_back(std::bind_front(read_batch, paths[i], counts[i], classes, pixels, labels));
+    jobs.emplace_back(
+        std::bind_front(read_batch, paths[i], counts[i], classes, pixels, labels, discretion));
     pixels += counts[i] * kImageBytes;
     labels += counts[i];
   }

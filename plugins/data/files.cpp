@@ -128,8 +128,10 @@ void fill_in_pieces(Dataset dataset, uint64_t bytes,
   });
 }
 
-InputFile::InputFile(std::string path)
-    : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
+InputFile::InputFile(std::string path, Discretion discretion)
+    : path_(std::move(path)),
+      discretion_(discretion),
+      file_(gzopen(path_.c_str(), "rbe"), gzclose) {
   require(file_ != nullptr, path_, ": ", std::strerror(errno));
   stored_bytes_ = fs::file_size(path_);
 }
@@ -139,25 +141,29 @@ uint64_t InputFile::read_some(void* into, uint64_t bytes) {
   offset_ += count;
   int status = Z_OK;
   const char* message = gzerror(file_.get(), &status);
-  require(status != Z_BUF_ERROR, path_, ": truncated: the gzip stream breaks off after ", offset_,
-          " bytes of content");
+  require(status != Z_BUF_ERROR, path_, ": truncated: the gzip stream breaks off",
+          discretion_.either(text(" after ", offset_, " bytes of content")));
   // zlib's message starts with the path.
-  require(status == Z_OK, message, "; the file is damaged after byte ", offset_);
+  require(status == Z_OK, message, "; the file is damaged",
+          discretion_.either(text(" after byte ", offset_)));
   return count;
 }
 
 void InputFile::read(void* into, uint64_t bytes) {
   const uint64_t end = offset_ + bytes;
   read_some(into, bytes);
-  require(offset_ == end, path_, ": truncated: it ends at byte ", offset_, ", but ", end,
-          " bytes are needed");
+  require(offset_ == end, path_, ": truncated: ",
+          discretion_.either(text("it ends at byte ", offset_, ", but ", end, " bytes are needed"),
+                             "it ends too early"));
 }
 
 void InputFile::require_room(uint64_t bytes, const std::string& what) const {
   const bool plain = gzdirect(file_.get()) != 0;
   require(offset_ + bytes <= stored_bytes_ * (plain ? 1 : kMaxDeflateRatio), path_,
-          ": truncated: ", what, " needs ", offset_ + bytes, " bytes, but the file has ",
-          stored_bytes_, plain ? "" : " gzipped ones, which cannot hold that");
+          ": truncated: ", what, " needs ",
+          discretion_.either(text(offset_ + bytes, " bytes, but the file has ", stored_bytes_,
+                                  plain ? "" : " gzipped ones, which cannot hold that"),
+                             "more bytes than the file can hold"));
 }
 
 // libdeflate is faster than zlib, but needs room for the whole content, and does
@@ -190,7 +196,8 @@ void InputFile::read_rest(void* into, uint64_t bytes, Dataset dataset) {
   read(into, bytes);
   const uint64_t end = offset_;
   char extra = 0;
-  require(read_some(&extra, 1) == 0, path_, ": the data should end at byte ", end,
+  require(read_some(&extra, 1) == 0, path_, ": the data should end ",
+          discretion_.either(text("at byte ", end), "where the header says"),
           ", but the file goes on");
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "discretion.hpp"
 #include "stored_file.hpp"
 #include "tenon/plugin.hpp"
 
@@ -37,6 +38,7 @@ size_t count_tables(const std::string& path);
 // The file itself, or the folder's training table and then its test table. New rows get the last.
 std::vector<std::string> find_tables(const std::string& path, Dataset dataset);
 
+// For a warning that no row can cause or change.
 inline void warn(const std::string& message) { host->log(TENON_LOG_WARNING, message.c_str()); }
 
 // Runs the jobs 0 to count - 1 on the threads that the host allows. The first in that order that
@@ -52,7 +54,7 @@ void fill_in_pieces(Dataset dataset, uint64_t bytes,
 // Reads a file's content from start to end. Places in messages count uncompressed bytes.
 class InputFile {
  public:
-  explicit InputFile(std::string path);
+  InputFile(std::string path, Discretion discretion);
 
   const std::string& path() const { return path_; }
   void read(void* into, uint64_t bytes);
@@ -66,6 +68,7 @@ class InputFile {
   uint64_t read_some(void* into, uint64_t bytes);
 
   std::string path_;
+  Discretion discretion_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   uint64_t stored_bytes_ = 0;
   uint64_t offset_ = 0;

@@ -38,14 +38,17 @@ constexpr std::array<ElementType, 6> kElementTypes = {{{kUnsignedByte, 1, true, 
 
 class IdxFile {
  public:
-  IdxFile(const std::string& path, Dataset dataset) : file_(path), dataset_(dataset) {
+  IdxFile(const std::string& path, Dataset dataset)
+      : file_(path, Discretion(dataset)), dataset_(dataset) {
     std::array<uint8_t, 4> word{};
     file_.read(word.data(), word.size());
     type_ = std::ranges::find(kElementTypes, word[2], &ElementType::code);
     const int rank = word[3];
     require(word[0] == 0 && word[1] == 0 && type_ != kElementTypes.end() && rank > 0, path,
-            fmt::format(": not an IDX file: bad magic number 0x{:08x} at byte 0",
-                        static_cast<uint32_t>(decode<uint32_t>(word.data()))));
+            ": not an IDX file: bad magic number ",
+            Discretion(dataset).either(
+                fmt::format("0x{:08x} ", static_cast<uint32_t>(decode<uint32_t>(word.data())))),
+            "at byte 0");
     require(rank <= TENON_MAX_RANK, path, ": byte 3 gives ", rank, " axes; the limit is ",
             TENON_MAX_RANK);
     double elements = 1;
@@ -54,14 +57,15 @@ class IdxFile {
       shape_.push_back(static_cast<int64_t>(decode<uint32_t>(word.data())));
       elements *= static_cast<double>(shape_.back());
     }
-    require(elements > 0, path, ": the header's shape ", shape_, " is empty");
-    require(elements <= kMaxElements, path, ": the header's shape ", shape_,
+    require(elements > 0, path, ": the header's shape ", shown_shape(), " is empty");
+    require(elements <= kMaxElements, path, ": the header's shape ", shown_shape(),
             " is over the limit of 2^40 elements");
-    file_.require_room(bytes(), text("the header's shape ", shape_));
+    file_.require_room(bytes(), text("the header's shape ", shown_shape()));
   }
 
   const std::string& path() const { return file_.path(); }
   const Shape& shape() const { return shape_; }
+  std::string shown_shape() const { return Discretion(dataset_).shape(shape_); }
   const ElementType& type() const { return *type_; }
 
   void read_stored(void* into) { file_.read_rest(into, bytes(), dataset_); }
@@ -128,14 +132,16 @@ size_t count_idx_files(const std::string& folder) {
   });
 }
 
-void check_pair(const IdxFile& images, const IdxFile& labels) {
-  require(images.shape().size() > 1, images.path(), ": the header's shape ", images.shape(),
+void check_pair(const IdxFile& images, const IdxFile& labels, Discretion discretion) {
+  require(images.shape().size() > 1, images.path(), ": the header's shape ", images.shown_shape(),
           " has one axis, as labels do; images need more");
   require(labels.shape().size() == 1 && labels.type().integral, labels.path(),
           ": labels must be integers along one axis, but the header gives ",
-          labels.type().integral ? "the shape " : "reals of shape ", labels.shape());
-  require(images.shape()[0] == labels.shape()[0], images.path(), " has ", images.shape()[0],
-          " images, but ", labels.path(), " has ", labels.shape()[0], " labels");
+          labels.type().integral ? "the shape " : "reals of shape ", labels.shown_shape());
+  require(images.shape()[0] == labels.shape()[0], images.path(),
+          discretion.either(text(" has ", images.shape()[0], " images, but ", labels.path(),
+                                 " has ", labels.shape()[0], " labels"),
+                            text(" and ", labels.path(), " differ in their number of rows")));
 }
 
 // Gives the job that fills the memory.
@@ -165,12 +171,12 @@ void load_idx(const std::string& folder, Options, Dataset dataset) {
     require(!labels_path.empty(), folder, ": ", prefix, "-labels-idx1-ubyte[.gz] is missing");
     IdxFile& images = opened.emplace_back(images_path, dataset);
     IdxFile& labels = opened.emplace_back(labels_path, dataset);
-    check_pair(images, labels);
+    check_pair(images, labels, Discretion(dataset));
     const IdxFile& first = opened.front();
     require(std::equal(first.shape().begin() + 1, first.shape().end(), images.shape().begin() + 1,
                        images.shape().end()),
-            images.path(), ": the images' shape ", images.shape(), " does not go with ",
-            first.shape(), " in ", first.path());
+            images.path(), ": the images' shape ", images.shown_shape(), " does not go with ",
+            first.shown_shape(), " in ", first.path());
     jobs.push_back(add_images(images, split, dataset));
     void* targets =
         dataset.add(split, TENON_COLUMN_TARGETS, TENON_I32, labels.shape(), labels.path());

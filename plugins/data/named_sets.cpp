@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "catalogue.hpp"
+#include "files.hpp"
 #include "modules.hpp"
 
 namespace tenon::data {
@@ -63,12 +64,17 @@ std::string download_into(const NamedSet& set, const fs::path& root,
   return folder;
 }
 
-std::string find_or_download(const NamedSet& set) {
+// A class's file may come and go with its only row.
+bool may_count_files(const NamedSet& set, Dataset dataset) {
+  return !dataset.is_private() || set.format.load != kTextLines.load;
+}
+
+std::string find_or_download(const NamedSet& set, bool counts_files = true) {
   const fs::path root = variable("TENON_DATA");
   std::string folder = root / set.folder;
   const size_t found = root.empty() ? 0 : set.format.count_files(folder);
   if (found == 0) return download_into(set, cache_root(), root.empty() ? "" : folder);
-  if (found < set.file_count) {
+  if (counts_files && found < set.file_count) {
     const std::string warning = text(folder, " holds only ", found, " of the ", set.file_count,
                                      " files of ", set.description.name);
     host->log(TENON_LOG_WARNING, warning.c_str());
@@ -76,16 +82,32 @@ std::string find_or_download(const NamedSet& set) {
   return folder;
 }
 
-std::string locate(const NamedSet& set, const char* path) {
-  if (path == nullptr) return find_or_download(set);
+fs::path sample_folder(const NamedSet& set) {
+  return from_plugin_folder(text("../../../share/tenon/samples/", set.folder));
+}
+
+std::string locate(const NamedSet& set, const char* path, bool counts_files) {
+  if (path == nullptr) return find_or_download(set, counts_files);
   if (std::string_view(path) == "sample") {
-    const fs::path sample = from_plugin_folder(text("../../../share/tenon/samples/", set.folder));
+    const fs::path sample = sample_folder(set);
     require(fs::exists(sample), "no sample of ", set.description.name, " is bundled");
     return sample;
   }
   const fs::path inner = fs::path(path) / set.folder;
-  const bool is_parent = set.format.count_files(inner) > set.format.count_files(path);
+  const bool is_parent = counts_files ? set.format.count_files(inner) > set.format.count_files(path)
+                                      : is_folder(inner);
   return is_parent ? inner.string() : path;
+}
+
+void load(const NamedSet& set, const char* path, Options options, Dataset dataset) {
+  const std::string folder = locate(set, path, may_count_files(set, dataset));
+  std::error_code ignored;
+  if (path == nullptr) {
+    dataset.publish_rows(set.rows.whole);
+  } else if (set.rows.sample > 0 && fs::equivalent(folder, sample_folder(set), ignored)) {
+    dataset.publish_rows(set.rows.sample);
+  }
+  set.format.load(folder, options, dataset);
 }
 
 }  // namespace
@@ -94,7 +116,7 @@ void offer_named_sets(const Registrar& registrar) {
   for (const NamedSet& set : named_sets()) {
     DataSource source;
     source.load = [set](const char* path, Options options, Dataset dataset) {
-      set.format.load(locate(set, path), options, dataset);
+      load(set, path, options, dataset);
     };
     source.fetch = [set](const char* root) {
       return root != nullptr ? download_into(set, root) : find_or_download(set);

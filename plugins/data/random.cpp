@@ -105,6 +105,7 @@ class RandomSplit {
 
 void load_random(const char* path, Options options, Dataset dataset) {
   require(path == nullptr, "it reads no files, so leave out --data");
+  dataset.publish_rows(options.integer("rows"));
   for (const tenon_split which : {TENON_SPLIT_TRAIN, TENON_SPLIT_TEST}) {
     const int64_t rows = options.integer(which == TENON_SPLIT_TRAIN ? "rows" : "test_rows");
     if (rows == 0) continue;

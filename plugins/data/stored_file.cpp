@@ -14,13 +14,18 @@ namespace tenon::data {
 
 namespace fs = std::filesystem;
 
-std::string read_bytes(const std::string& path, uint64_t max_bytes) {
+std::string read_bytes(const std::string& path, uint64_t max_bytes, Discretion discretion,
+                       const std::string& shown) {
+  const std::string& name = shown.empty() ? path : shown;
   std::ifstream file(path, std::ios::binary);
-  require(file.is_open(), path, ": ", std::strerror(errno));
-  const uint64_t size = fs::file_size(path);
-  require(size <= max_bytes, path, ": its ", size, " bytes are over the limit of ", max_bytes);
+  require(file.is_open(), name, ": ", std::strerror(errno));
+  std::error_code error;
+  const uint64_t size = fs::file_size(path, error);
+  require(!error, name, ": ", error.message());
+  require(size <= max_bytes, name, ": its ", discretion.either(text(size, " ")),
+          "bytes are over the limit of ", max_bytes);
   std::string bytes(size, 0);
-  require(file.read(bytes.data(), std::ssize(bytes)).good(), path, ": cannot read it all");
+  require(file.read(bytes.data(), std::ssize(bytes)).good(), name, ": cannot read it all");
   return bytes;
 }
 

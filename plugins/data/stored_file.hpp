@@ -5,9 +5,13 @@
 #include <string>
 #include <string_view>
 
+#include "discretion.hpp"
+
 namespace tenon::data {
 
-std::string read_bytes(const std::string& path, uint64_t max_bytes);
+// Errors call the file `shown`, if that is given.
+std::string read_bytes(const std::string& path, uint64_t max_bytes, Discretion discretion = {},
+                       const std::string& shown = "");
 
 // The system reads its pages as they are used, so it may be larger than memory.
 class MappedFile {

@@ -26,14 +26,23 @@ struct Choice {
     if (!columns.empty()) names.push_back(columns[0]);
     return names;
   }
+
+  // Those that the file must have.
+  Fields required() const {
+    Fields names = columns.empty() ? ignored : columns;
+    names.insert(names.begin(), label);
+    return names;
+  }
 };
 
 class TableFile {
  public:
   TableFile(const std::string& path, const Choice& choice, Dataset dataset)
       : path_(path),
-        content_(read_text(path)),
-        rows_(path, content_, choice.landmarks()),
+        discretion_(dataset),
+        content_(read_text(path, discretion_)),
+        rows_(path, content_, dataset.is_private() ? choice.required() : choice.landmarks(),
+              discretion_),
         label_is_first_(rows_.find(choice.label) == 0U) {
     if (dataset.wants_targets()) {
       require(choice.label != "label" || rows_.find(choice.label), path,
@@ -64,7 +73,8 @@ class TableFile {
     std::deque<float> values;
     while (rows_.next()) {
       if (is_summary()) {
-        warn(text(path_, ":", rows_.line(), ": the row ", excerpt(rows_.cell(0)), " is left out"));
+        discretion_.warn(
+            text(path_, ":", rows_.line(), ": the row ", excerpt(rows_.cell(0)), " is left out"));
         continue;
       }
       for (const size_t column : columns_) values.push_back(rows_.number_in(column));
@@ -86,7 +96,7 @@ class TableFile {
     for (const Cell& cell : cells_) {
       *targets = static_cast<float>(read_number(cell.spelling).value_or(NAN));
       if (std::isfinite(*targets++)) continue;
-      fail(TENON_ERROR_INPUT, place_of(cell), ": ", excerpt(cell.spelling),
+      fail(TENON_ERROR_INPUT, place_of(cell), ": ", discretion_.quote(cell.spelling),
            " is not a plain number, which regression needs");
     }
   }
@@ -141,6 +151,7 @@ class TableFile {
   }
 
   std::string path_;
+  Discretion discretion_;
   std::string content_;
   NumberRows rows_;
   bool label_is_first_;

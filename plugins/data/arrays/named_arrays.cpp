@@ -38,13 +38,14 @@ std::vector<std::string> split_words() {
   return words;
 }
 
-void unzip(const std::string& path, std::string_view file,
+void unzip(const std::string& path, std::string_view file, Discretion discretion,
            const std::function<ZipMember*(const std::string&)>& place) {
   const auto read = decoders().unzip;
   try {
     read(file, place);
   } catch (const std::runtime_error& error) {
-    fail(TENON_ERROR_INPUT, path, ": cannot read it as a .npz file: ", error.what());
+    fail(TENON_ERROR_INPUT, path, ": cannot read it as a .npz file: ",
+         discretion.either(error.what(), "it is damaged, or no zip archive"));
   }
 }
 
@@ -60,11 +61,12 @@ size_t count_arrays(const std::string& path) {
   });
 }
 
-NamedArrays::NamedArrays(const std::string& path, bool with_targets) : path_(path) {
+NamedArrays::NamedArrays(const std::string& path, bool with_targets, Discretion discretion)
+    : path_(path), discretion_(discretion) {
   std::vector<Source> sources;
   const bool is_array = !is_folder(path) && !archive_.emplace(path).bytes().starts_with("PK");
   if (archive_ && !is_array) {
-    unzip(path, archive_->bytes(), [&](const std::string& name) {
+    unzip(path, archive_->bytes(), discretion_, [&](const std::string& name) {
       if (name.ends_with(".npy")) sources.push_back({name.substr(0, name.size() - 4), name});
       return nullptr;
     });
@@ -116,13 +118,15 @@ NamedArrays::NamedArrays(const std::string& path, bool with_targets) : path_(pat
 }
 
 const NpyFile& NamedArrays::open(const Source& source) {
-  if (!archive_)
-    return arrays_.emplace_back(source.origin, files_.emplace_back(source.origin).bytes());
+  if (!archive_) {
+    return arrays_.emplace_back(source.origin, files_.emplace_back(source.origin).bytes(),
+                                discretion_);
+  }
   ZipMember& member = members_.emplace_back();
-  unzip(path_, archive_->bytes(),
+  unzip(path_, archive_->bytes(), discretion_,
         [&](const std::string& name) { return name == source.origin ? &member : nullptr; });
   return arrays_.emplace_back(text(path_, " (", source.name, ")"),
-                              std::string_view(member.bytes.get(), member.size));
+                              std::string_view(member.bytes.get(), member.size), discretion_);
 }
 
 }  // namespace tenon::data

@@ -19,7 +19,7 @@ class NamedArrays {
     const NpyFile* targets;  // null unless they are wanted
   };
 
-  NamedArrays(const std::string& path, bool with_targets);
+  NamedArrays(const std::string& path, bool with_targets, Discretion discretion);
 
   // The training split, then the test split if there is one.
   const std::vector<Pair>& splits() const { return splits_; }
@@ -38,6 +38,7 @@ class NamedArrays {
   std::list<NpyFile> arrays_;
   std::vector<Pair> splits_;
   std::string path_;
+  Discretion discretion_;
 };
 
 }  // namespace tenon::data

@@ -26,7 +26,7 @@ bool has_channels_first(const NpyFile& array, const Shape& shape, Options option
     if (!first || !last) return first;
   }
   if (options.has("layout")) return options.string("layout") == "channels_first";
-  require(first != last, array.path(), ": the shape ", shape,
+  require(first != last, array.path(), ": the shape ", Discretion(dataset).shape(shape),
           " may be [N, C, H, W] or [N, H, W, C]; say which under [data], with layout = "
           "\"channels_first\" or \"channels_last\"");
   dataset.settle({{"layout", first ? "channels_first" : "channels_last"}});
@@ -77,7 +77,7 @@ bool looks_real(const NpyFile& targets) {
 // Gives each row's position in `labels`.
 std::vector<int32_t> collect_labels(const NpyFile& targets, LabelSet& labels) {
   require(!targets.holds_text() || targets.columns() == 1, targets.path(),
-          ": a row needs one label, but the shape is ", targets.shape());
+          ": a row needs one label, but the shape is ", targets.shown_shape());
   std::vector<int32_t> positions(targets.rows());
   // Spelling a number out and reading it again would take as long as copying its row.
   std::unordered_map<double, int32_t> known;
@@ -98,7 +98,7 @@ std::vector<int32_t> collect_labels(const NpyFile& targets, LabelSet& labels) {
 }
 
 void load(const std::string& path, Options options, Dataset dataset) {
-  const NamedArrays arrays(path, dataset.wants_targets());
+  const NamedArrays arrays(path, dataset.wants_targets(), Discretion(dataset));
   std::vector<NamedArrays::Pair> splits = arrays.splits();
   if (dataset.request().input != nullptr) splits.erase(splits.begin(), splits.end() - 1);
   const bool regression =

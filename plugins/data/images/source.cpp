@@ -12,21 +12,26 @@ constexpr int64_t kLargestKeptSide = 256;
 constexpr int64_t kDefaultSide = 64;
 constexpr uint64_t kMaxFileBytes = uint64_t{1} << 30;
 
-Picture read_picture(const std::string& path, bool with_pixels) {
-  const std::string bytes = read_bytes(path, kMaxFileBytes);
+Picture read_picture(const ImageFiles& files, size_t row, bool with_pixels, Discretion discretion) {
+  const std::string& path = files.paths[row];
+  const std::string shown = discretion.is_private() ? files.position_of(row) : path;
+  const std::string bytes = read_bytes(path, kMaxFileBytes, discretion, shown);
   const auto decode = decoders().picture;
   try {
     return decode(bytes, with_pixels);
   } catch (const std::runtime_error& error) {
-    fail(TENON_ERROR_INPUT, path, ": cannot read the image: ", error.what());
+    fail(TENON_ERROR_INPUT, shown, ": cannot read the image: ",
+         discretion.either(error.what(), "it is damaged, too large, or neither PNG nor JPEG"));
   }
 }
 
 // The images' own size if they share a small one, and colour if any has it.
 Frame survey(const ImageFiles& files, Dataset dataset) {
+  const Discretion discretion(dataset);
   std::vector<Frame> frames(files.paths.size());
-  run_in_parallel(dataset, frames.size(),
-                  [&](size_t i) { frames[i] = frame_of(read_picture(files.paths[i], false)); });
+  run_in_parallel(dataset, frames.size(), [&](size_t i) {
+    frames[i] = frame_of(read_picture(files, i, false, discretion));
+  });
   Frame common = frames[0];
   const bool kept = std::ranges::all_of(frames, [&](const Frame& frame) {
     return frame.height == common.height && frame.width == common.width &&
@@ -73,11 +78,15 @@ void add_images(const ImageFiles& files, const Frame& frame, tenon_split split, 
   void* memory = dataset.add(split, TENON_COLUMN_INPUTS, as_reals ? TENON_F32 : TENON_U8,
                              {std::ssize(files.paths), frame.height, frame.width, frame.channels},
                              files.origin);
-  for (const std::string& path : files.paths) dataset.name_row(split, path);
+  const Discretion discretion(dataset);
+  // The host's messages would quote the names.
+  if (!discretion.is_private() || split == TENON_SPLIT_TEST) {
+    for (const std::string& path : files.paths) dataset.name_row(split, path);
+  }
   run_in_parallel(dataset, files.paths.size(), [&](size_t row) {
     const size_t start = row * frame.bytes();
     std::vector<uint8_t> pixels(as_reals ? frame.bytes() : 0);
-    fit(read_picture(files.paths[row], true), frame,
+    fit(read_picture(files, row, true, discretion), frame,
         as_reals ? pixels.data() : static_cast<uint8_t*>(memory) + start);
     for (size_t i = 0; i < pixels.size(); ++i) {
       static_cast<float*>(memory)[start + i] = pixels[i] / 255.0F;
@@ -86,12 +95,13 @@ void add_images(const ImageFiles& files, const Frame& frame, tenon_split split, 
 }
 
 void load(const std::string& path, Options options, Dataset dataset) {
-  std::vector<ImageFiles> splits =
-      dataset.wants_targets() ? find_labelled_images(path) : std::vector{find_images(path)};
+  std::vector<ImageFiles> splits = dataset.wants_targets()
+                                       ? find_labelled_images(path, options, Discretion(dataset))
+                                       : std::vector{find_images(path)};
   const tenon_type* input = dataset.request().input;
   if (input != nullptr) splits.erase(splits.begin(), splits.end() - 1);
   if (dataset.wants_targets()) {
-    const Classes classes(options, splits[0].classes, dataset, LabelsFrom::kFolders);
+    const Classes classes(options, splits[0].classes, dataset, LabelsFrom::kFileNames);
     for (size_t i = 0; i < splits.size(); ++i) {
       classes.add_targets(splits[i].classes, splits[i].labels, split_at(i), splits[i].origin);
     }

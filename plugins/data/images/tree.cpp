@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "files.hpp"
+#include "tables/cells.hpp"
 #include "text/text_file.hpp"
 
 namespace tenon::data {
@@ -24,10 +25,11 @@ bool is_among(const fs::path& part, const auto& names) {
 
 // What lies directly in a folder, sorted.
 struct Listing {
-  explicit Listing(const std::string& folder) {
+  // Errors call the folder `shown`, if that is given.
+  explicit Listing(const std::string& folder, const std::string& shown = "") {
     std::error_code error;
     const fs::directory_iterator entries(folder, error);
-    require(!error, folder, ": ", error.message());
+    require(!error, shown.empty() ? folder : shown, ": ", error.message());
     for (const fs::directory_entry& entry : entries) {
       const fs::path name = entry.path().filename();
       if (name.native().starts_with('.') || is_among(name, kSystemFolders)) continue;
@@ -57,73 +59,112 @@ struct Listing {
   std::vector<std::string> others;  // images in formats that are not read
 };
 
-void warn_of(const std::vector<std::string>& paths, const char* cause) {
+void warn_of(const std::vector<std::string>& paths, const char* cause, Discretion discretion) {
   if (paths.empty()) return;
-  warn(text("left out ", paths[0], paths.size() > 1 ? text(" and ", paths.size() - 1, " more") : "",
-            ": ", cause));
+  discretion.warn(text("left out ", paths[0],
+                       paths.size() > 1 ? text(" and ", paths.size() - 1, " more") : "", ": ",
+                       cause));
 }
 
-// Stops, and gives true, as soon as `visit` does.
+// Stops, and gives true, as soon as `visit` does. Errors call every folder `shown`, if that is
+// given.
 bool walk(const std::string& folder, const std::function<bool(const Listing&)>& visit,
-          int depth = 0) {
-  require(depth <= kMaxDepth, folder, ": the folders nest more than ", kMaxDepth,
-          " deep; a link may lead back to its own folder");
-  const Listing listing(folder);
+          const std::string& shown = "", int depth = 0) {
+  require(depth <= kMaxDepth, shown.empty() ? folder : shown, ": the folders nest more than ",
+          kMaxDepth, " deep; a link may lead back to its own folder");
+  const Listing listing(folder, shown);
   return visit(listing) || std::ranges::any_of(listing.folders, [&](const std::string& inner) {
-           return walk(inner, visit, depth + 1);
+           return walk(inner, visit, shown, depth + 1);
          });
 }
 
-void collect(const std::string& folder, std::vector<std::string>& paths) {
+void collect(const std::string& folder, std::vector<std::string>& paths, Discretion discretion = {},
+             const std::string& shown = "") {
   std::vector<std::string> others;
-  walk(folder, [&](const Listing& listing) {
-    paths.insert(paths.end(), listing.images.begin(), listing.images.end());
-    others.insert(others.end(), listing.others.begin(), listing.others.end());
-    return false;
-  });
-  warn_of(others, "only PNG and JPEG images are read");
+  walk(
+      folder,
+      [&](const Listing& listing) {
+        paths.insert(paths.end(), listing.images.begin(), listing.images.end());
+        others.insert(others.end(), listing.others.begin(), listing.others.end());
+        return false;
+      },
+      shown);
+  warn_of(others, "only PNG and JPEG images are read", discretion);
 }
 
-ImageFiles by_class(const std::string& folder) {
+ImageFiles by_class(const std::string& folder, Options options, Discretion discretion) {
   ImageFiles files{folder};
   const Listing listing(folder);
   std::vector<std::string> empty;
   for (const std::string& inner : listing.folders) {
-    collect(inner, files.paths);
-    if (files.paths.size() == files.labels.size()) {
+    const std::string name = fs::path(inner).filename();
+    const bool is_listed = discretion.is_private() && is_listed_class(options, name);
+    const size_t first = files.paths.size();
+    collect(inner, files.paths, discretion,
+            discretion.either("", text("a folder in ", is_listed ? inner : folder)));
+    if (files.paths.size() == first) {
       empty.push_back(inner);
       continue;
     }
-    files.labels.resize(files.paths.size(), files.classes.add(fs::path(inner).filename().string(),
-                                                              [&] { return inner; }));
+    if (is_listed) files.listed_folders.emplace_back(inner, first, files.paths.size());
+    const auto place = [&] { return discretion.either(inner, files.position_of(first)); };
+    files.labels.resize(files.paths.size(), files.classes.add(name, place));
   }
-  warn_of(empty, "there is no PNG or JPEG image in it");
-  warn_of(listing.images, "an image has no class unless it is in a folder named for one");
+  warn_of(empty, "there is no PNG or JPEG image in it", discretion);
+  warn_of(listing.images, "an image has no class unless it is in a folder named for one",
+          discretion);
   return files;
 }
 
+// One private image could make a training split, and all that lies beside it would be left out.
+void require_plain_split(const Listing& top, const std::string& train, Options options) {
+  const auto is_class = [&](const std::string& folder) {
+    const std::string name = fs::path(folder).filename();
+    return options.has("classes") ? is_listed_class(options, name) : read_number(name).has_value();
+  };
+  const bool has_rival = std::ranges::any_of(top.folders, [&](const std::string& folder) {
+    if (folder == train) return is_class(folder) && !Listing(folder).images.empty();
+    return is_class(folder) || is_among(fs::path(folder).filename(), kTrainNames);
+  });
+  require(!has_rival, fs::path(train).parent_path().string(),
+          ": it has a training split, but also a second one or a class's folder; keep only one of "
+          "them, or give the split's folder as 'source' and the test set as 'test' under [data]");
+}
+
 }  // namespace
+
+std::string ImageFiles::position_of(size_t row) const {
+  const auto place = [](const std::string& folder, size_t position) {
+    return text(folder, ": image ", position, " (in sorted order, counting from 0)");
+  };
+  for (const auto& [folder, first, end] : listed_folders) {
+    if (row >= first && row < end) return place(folder, row - first);
+  }
+  return place(origin, row);
+}
 
 bool holds_images(const std::string& path) {
   if (!is_folder(path)) return is_among(fs::path(path).extension(), kExtensions);
   return walk(path, [](const Listing& listing) { return !listing.images.empty(); });
 }
 
-std::vector<ImageFiles> find_labelled_images(const std::string& folder) {
+std::vector<ImageFiles> find_labelled_images(const std::string& folder, Options options,
+                                             Discretion discretion) {
   require(is_folder(folder), folder, ": images get their classes from their folders; give the ",
           "folder that holds one for each class");
   const Listing top(folder);
   const std::string train = top.folder_named(kTrainNames);
   // "train" may also be a class, with "car" and "bus".
   const bool is_split = !train.empty() && !Listing(train).folders.empty();
-  std::vector<ImageFiles> splits{by_class(is_split ? train : folder)};
+  if (is_split && discretion.is_private()) require_plain_split(top, train, options);
+  std::vector<ImageFiles> splits{by_class(is_split ? train : folder, options, discretion)};
   require(!splits[0].paths.empty(), splits[0].origin,
           ": there is no image in a folder named for its class, as in cats/1.png");
   const std::string test = top.folder_named(kTestNames);
   require(is_split || train.empty() || test.empty(), train,
           ": its images need a folder for each class, as in train/cats/1.png");
   if (!is_split || test.empty()) return splits;
-  ImageFiles files = by_class(test);
+  ImageFiles files = by_class(test, options, discretion);
   if (!files.paths.empty()) splits.push_back(std::move(files));
   return splits;
 }

@@ -37,6 +37,8 @@ bool marks_missing(std::string_view cell) {
   return std::ranges::count(kMarks, fold_name(cell)) > 0;
 }
 
+bool is_value(std::string_view cell) { return read_number(cell) || marks_missing(cell); }
+
 std::string label_key(std::string_view cell) {
   const std::optional<double> number = read_number(cell);
   // Longer whole numbers would fall together.

@@ -15,6 +15,9 @@ std::optional<double> read_number(std::string_view cell);
 // Whether it is how some program writes that there is no value, such as NA. An empty cell is not.
 bool marks_missing(std::string_view cell);
 
+// A number, or a mark for a missing one.
+bool is_value(std::string_view cell);
+
 // The spelling by which labels are compared: one for each number, and else as fold_name.
 std::string label_key(std::string_view cell);
 

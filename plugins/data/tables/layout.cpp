@@ -12,8 +12,6 @@ namespace {
 
 constexpr int kSampledRecords = 200;
 
-bool is_value(const std::string& cell) { return read_number(cell) || marks_missing(cell); }
-
 bool is_whole(const std::string& cell) { return cell.find_first_of(".,") == std::string::npos; }
 
 // What the first records look like under one separator.
@@ -55,16 +53,16 @@ Sample choose_separator(std::string_view content) {
   return best;
 }
 
-// numpy.savetxt puts '#' before its header.
-Fields without_comment_mark(const Records& records) {
-  Fields names = records.fields();
-  if (!records.is_comment()) return names;
-  if (records.separator() == ' ' && names[0] == "#") {
-    names.erase(names.begin());
-  } else {
-    names[0].erase(0, 1);
+char own_separator(std::string_view line) {
+  std::string present;
+  for (const char separator : {'\t', ';', '|', ' ', ','}) {
+    if (line.find(separator) != std::string_view::npos) present += separator;
   }
-  return names;
+  if (present.size() < 2) return present.empty() ? ',' : present[0];
+  return std::ranges::max(present, {}, [&](char separator) {
+    const Sample sample = take_sample(line, separator);
+    return std::pair(sample.numbers, separator != ' ' || sample.numbers > 0);
+  });
 }
 
 bool names_a_column(const Fields& fields, const Fields& others) {
@@ -106,7 +104,13 @@ bool Records::next() {
   while (!rest_.empty()) {
     line_ = next_line_;
     const std::string_view start = rest_;
-    problem_ = take_record(rest_, separator_, fields_);
+    if (by_line_) {
+      std::string_view line = take_line(rest_);
+      separator_ = own_separator(line);
+      problem_ = take_record(line, separator_, fields_, quotes_);
+    } else {
+      problem_ = take_record(rest_, separator_, fields_, quotes_);
+    }
     if (problem_ != nullptr) {
       rest_ = start;
       take_line(rest_);
@@ -123,6 +127,17 @@ bool Records::is_comment() const {
   if (first == "#" || first[1] == ' ') return true;
   return !first.starts_with("#N/A") && first.find_first_of("!?#", 1) == std::string::npos &&
          std::ranges::none_of(fields_, is_value);
+}
+
+Fields without_comment_mark(const Records& records) {
+  Fields names = records.fields();
+  if (!records.is_comment()) return names;
+  if (records.separator() == ' ' && names[0] == "#") {
+    names.erase(names.begin());
+  } else {
+    names[0].erase(0, 1);
+  }
+  return names;
 }
 
 std::optional<size_t> find_column(const Fields& header, size_t width, const std::string& name) {

@@ -66,8 +66,8 @@ NpyFile::NpyFile(std::string path) : path_(std::move(path)), bytes_(file_.emplac
           ", and a table has one or two axes; save it as x.reshape(len(x), -1)");
 }
 
-NpyFile::NpyFile(std::string path, std::string_view bytes, int64_t rows)
-    : path_(std::move(path)), bytes_(bytes) {
+NpyFile::NpyFile(std::string path, std::string_view bytes, Discretion discretion, int64_t rows)
+    : path_(std::move(path)), discretion_(discretion), bytes_(bytes) {
   parse();
   if (rows == 1) columns_ *= std::exchange(rows_, 1);
 }
@@ -83,12 +83,13 @@ void NpyFile::parse() {
   read_shape(after_key(header, "shape"));
 
   const int64_t stored = std::ssize(data_);
-  require(stored / element_bytes_ / columns_ >= rows_, path_, ": truncated: ", rows_, " x ",
-          columns_, " elements of ", element_bytes_, " bytes do not fit in the ", stored,
-          " bytes after the header");
+  require(stored / element_bytes_ / columns_ >= rows_, path_, ": truncated: ",
+          discretion_.either(text(rows_, " x ", columns_, " elements of ", element_bytes_,
+                                  " bytes do not fit in the ", stored, " bytes after the header"),
+                             text("the shape ", shown_shape(), " does not fit in the file")));
   const int64_t extra = stored - rows_ * columns_ * element_bytes_;
-  require(extra == 0, path_, ": ", extra,
-          " more bytes follow the array; save all rows with one call of numpy.save");
+  require(extra == 0, path_, ": ", discretion_.either(text(extra, " ")),
+          "more bytes follow the array; save all rows with one call of numpy.save");
 }
 
 std::string_view NpyFile::take_header() {
@@ -135,16 +136,17 @@ void NpyFile::read_shape(std::string_view shape) {
     int64_t& length = lengths.emplace_back(-1);
     std::from_chars(rest.data(), rest.data() + rest.size(), length);
     require(length >= 0, path_, ": the header is damaged: its shape is ",
-            excerpt(shape.substr(0, end + 1)));
+            discretion_.quote(shape.substr(0, end + 1), "not a list of lengths"));
     rest = trim(rest.substr(std::min(rest.find(','), rest.size() - 1) + 1));
   }
   require(!lengths.empty() && lengths.size() <= TENON_MAX_RANK, path_, ": the array has the shape ",
-          lengths, ", and needs 1 to ", TENON_MAX_RANK, " axes");
-  require(std::ranges::min(lengths) > 0, path_, ": the array is empty: its shape is ", lengths);
+          discretion_.shape(lengths), ", and needs 1 to ", TENON_MAX_RANK, " axes");
+  require(std::ranges::min(lengths) > 0, path_, ": the array is empty: its shape is ",
+          discretion_.shape(lengths));
   rows_ = lengths[0];
   for (size_t axis = 1; axis < lengths.size(); ++axis) {
     require(lengths[axis] <= INT64_MAX / columns_, path_, ": truncated: no file holds the shape ",
-            lengths);
+            discretion_.shape(lengths));
     columns_ *= lengths[axis];
   }
   shape_ = std::move(lengths);

@@ -15,12 +15,14 @@ class NpyFile final : public Table {
   // A table, of one or two axes.
   explicit NpyFile(std::string path);
   // An array of any rank, whose later axes count as its columns. `bytes` must outlast it.
-  NpyFile(std::string path, std::string_view bytes, int64_t rows = 0);
+  NpyFile(std::string path, std::string_view bytes, Discretion discretion, int64_t rows = 0);
 
   // A view of the same elements, as its own number of rows or as one.
-  NpyFile with_rows(int64_t rows) const { return {path_, bytes_, rows}; }
+  NpyFile with_rows(int64_t rows) const { return {path_, bytes_, discretion_, rows}; }
   const std::string& path() const { return path_; }
   const std::vector<int64_t>& shape() const { return shape_; }
+  // For messages.
+  std::string shown_shape() const { return discretion_.shape(shape_); }
   // Such as "u1" or "f4".
   std::string_view type() const { return type_; }
   bool by_column() const { return by_column_; }
@@ -46,6 +48,7 @@ class NpyFile final : public Table {
   void read_shape(std::string_view shape);
 
   std::string path_;
+  Discretion discretion_;
   std::optional<MappedFile> file_;
   std::string_view bytes_;
   std::string_view data_;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "tables/cells.hpp"
+#include "tables/private_layout.hpp"
 #include "tenon/base.hpp"
 #include "text/text_file.hpp"
 
@@ -21,8 +22,12 @@ bool may_group_thousands(std::string_view number) {
 
 }  // namespace
 
-NumberRows::NumberRows(std::string path, std::string_view content, const Fields& others)
-    : path_(std::move(path)), layout_(find_layout(path_, content, others)) {
+NumberRows::NumberRows(std::string path, std::string_view content, const Fields& others,
+                       Discretion discretion)
+    : path_(std::move(path)),
+      discretion_(discretion),
+      layout_(discretion.is_private() ? find_private_layout(path_, content, others)
+                                      : find_layout(path_, content, others)) {
   for (size_t i = 0; i < header().size(); ++i) columns_.emplace(fold_name(header()[i]), i);
 }
 
@@ -60,8 +65,11 @@ std::vector<size_t> NumberRows::columns_without(const std::vector<size_t>& left_
 bool NumberRows::next() {
   Records& row = layout_.rows;
   while (!std::exchange(started_, true) || row.next()) {
-    if (row.is_comment() || row.fields() == header()) continue;
+    // Even in a comment, a stray quote could join private rows.
+    const bool may_skip = row.problem() == nullptr || !discretion_.is_private();
+    if (may_skip && (row.is_comment() || row.fields() == header())) continue;
     if (row.problem() != nullptr) fail(TENON_ERROR_INPUT, path_, ":", line(), ": ", row.problem());
+    if (discretion_.is_private()) require_like_first_row(path_, layout_);
     require(row.fields().size() <= width(), path_, ":", line(), ": the row has ",
             row.fields().size(), " fields, but ",
             header().empty() ? "the others have " : "the header has ", width());
@@ -88,7 +96,9 @@ double NumberRows::number_in(size_t column) {
   const std::string_view spelling = cell(column);
   const std::optional<double> number = read_number(spelling);
   if (spelling.empty()) fail(TENON_ERROR_INPUT, place(line(), column), " is empty");
-  const auto described = [&] { return text(place(line(), column), ": ", excerpt(spelling)); };
+  const auto described = [&] {
+    return text(place(line(), column), ": ", discretion_.quote(spelling));
+  };
   if (!number) {
     fail(TENON_ERROR_INPUT, described(),
          " is not a plain number; correct it, or ignore the column");

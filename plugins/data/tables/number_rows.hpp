@@ -3,14 +3,16 @@
 
 #include <unordered_map>
 
+#include "discretion.hpp"
 #include "tables/layout.hpp"
 
 namespace tenon::data {
 
 class NumberRows {
  public:
-  // `others` are as for find_layout.
-  NumberRows(std::string path, std::string_view content, const Fields& others);
+  // `others` are as for find_layout, or for private rows as for find_private_layout.
+  NumberRows(std::string path, std::string_view content, const Fields& others,
+             Discretion discretion = {});
 
   // Empty if there is none.
   const Fields& header() const { return layout_.header; }
@@ -30,6 +32,7 @@ class NumberRows {
 
  private:
   std::string path_;
+  Discretion discretion_;
   Layout layout_;
   std::unordered_multimap<std::string, size_t> columns_;
   bool started_ = false;

@@ -11,10 +11,23 @@ namespace {
 constexpr int kMaxLinesToHeader = 50;
 constexpr size_t kMaxHeaderBytes = 1 << 20;
 
+bool names_among_others(std::string_view line, const std::string& name) {
+  return std::ranges::any_of(std::string_view(",;\t|"), [&](char separator) {
+    std::string_view rest = line;
+    Fields fields;
+    take_record(rest, separator, fields);
+    return fields.size() > 1 && std::ranges::count(fields, fold_name(name), fold_name) > 0;
+  });
+}
+
 }  // namespace
 
-CsvReader::CsvReader(std::string path, const Fields& wanted, const std::string& advice)
-    : path_(std::move(path)), content_(read_text(path_)), rest_(content_) {
+CsvReader::CsvReader(std::string path, const Fields& wanted, const std::string& advice,
+                     Discretion discretion)
+    : path_(std::move(path)),
+      discretion_(discretion),
+      content_(read_text(path_, discretion)),
+      rest_(content_) {
   std::string_view closest;
   int64_t closest_line = 0;
   size_t most_found = 0;
@@ -25,6 +38,10 @@ CsvReader::CsvReader(std::string path, const Fields& wanted, const std::string& 
       ++tried;
       const size_t found = try_header(wanted);
       if (found == wanted.size()) return;
+      // Else a row further down could pass for the header.
+      require(!discretion.is_private() || !names_among_others(line, wanted.back()), path_, ":",
+              next_line_, ": the header has no column ", excerpt(wanted[0]), ". ", advice,
+              ". For a table of numbers, set source = \"table\" and give the file as 'path'");
       if (closest.empty() || found > most_found) {
         std::tie(closest, closest_line, most_found) = std::tuple(line, next_line_, found);
       }
@@ -32,7 +49,7 @@ CsvReader::CsvReader(std::string path, const Fields& wanted, const std::string& 
     rest_ = after;
   }
   require(!closest.empty(), path_, ": the file is empty");
-  fail(TENON_ERROR_INPUT, path_, ":", closest_line, ": ", excerpt(closest),
+  fail(TENON_ERROR_INPUT, path_, ":", closest_line, ": ", discretion.quote(closest, "this line"),
        fmt::format(" is not a header that names the columns '{}'", fmt::join(wanted, "' and '")),
        " between commas, semicolons or tabs, nor is any of the first ", kMaxLinesToHeader,
        " lines. ", advice);
@@ -74,10 +91,11 @@ bool CsvReader::repeats_header() const {
 }
 
 bool CsvReader::next() {
+  const Quotes quotes = discretion_.is_private() ? Quotes::kStrict : Quotes::kLenient;
   while (!rest_.empty()) {
     line_ = next_line_;
     std::string_view taken = rest_;
-    if (const char* problem = take_record(rest_, separator_, fields_)) {
+    if (const char* problem = take_record(rest_, separator_, fields_, quotes)) {
       fail(TENON_ERROR_INPUT, place(), ": ", problem);
     }
     for (taken.remove_suffix(rest_.size()); !taken.empty(); take_line(taken)) ++next_line_;

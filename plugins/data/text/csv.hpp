@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "discretion.hpp"
 #include "text/record.hpp"
 
 namespace tenon::data {
@@ -12,8 +13,10 @@ namespace tenon::data {
 class CsvReader {
  public:
   // The header is the first line that names every `wanted` column. That settles the separator, and
-  // tells the header from a title above it. `advice` ends the error if there is none.
-  CsvReader(std::string path, const Fields& wanted, const std::string& advice);
+  // tells the header from a title above it. `advice` ends the error if there is none. Above a
+  // private file's header, no line may name the last wanted column beside others.
+  CsvReader(std::string path, const Fields& wanted, const std::string& advice,
+            Discretion discretion = {});
   CsvReader(const CsvReader&) = delete;
   CsvReader& operator=(const CsvReader&) = delete;
 
@@ -34,6 +37,7 @@ class CsvReader {
   bool repeats_header() const;
 
   std::string path_;
+  Discretion discretion_;
   std::string content_;
   std::string_view rest_;
   char separator_ = ',';

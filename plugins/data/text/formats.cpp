@@ -79,10 +79,17 @@ void hand_over(std::vector<Texts>& splits, Options options, Dataset dataset, Lab
   for (size_t i = 0; i < splits.size(); ++i) splits[i].add_targets(classes, split_at(i));
 }
 
-void read_lines(Texts& texts, const std::string& path, int32_t label, Dataset dataset) {
-  const std::string content = read_text(path);
+// Errors call the file `shown`.
+void read_lines(Texts& texts, const std::string& path, const std::string& shown, int32_t label,
+                Dataset dataset) {
+  const Discretion discretion(dataset);
+  const std::string content = read_text(path, discretion, shown);
   int64_t number = 1;
   for (std::string_view rest = content; !rest.empty(); ++number) {
+    // The first line has lost its mark, and a private line must read the same in any place.
+    while (discretion.is_private() && rest.starts_with(kByteOrderMark)) {
+      rest.remove_prefix(kByteOrderMark.size());
+    }
     const std::string_view line = trim(take_line(rest));
     if (line.empty()) continue;
     texts.add(line, label);
@@ -93,10 +100,11 @@ void read_lines(Texts& texts, const std::string& path, int32_t label, Dataset da
 }
 
 // Without a `label_name`, only the texts are read.
-void read_table(Texts& texts, const std::string& text_name, const std::string& label_name) {
-  CsvReader table(texts.origin(),
-                  label_name.empty() ? Fields{text_name} : Fields{text_name, label_name},
-                  "Add a header, or name its columns with 'text' and 'label' under [data]");
+void read_table(Texts& texts, const std::string& text_name, const std::string& label_name,
+                Discretion discretion) {
+  CsvReader table(
+      texts.origin(), label_name.empty() ? Fields{text_name} : Fields{text_name, label_name},
+      "Add a header, or name its columns with 'text' and 'label' under [data]", discretion);
   const size_t text_column = table.column(text_name);
   const size_t label_column = table.column(label_name);
   require(text_column != label_column, "'text' and 'label' name the same column");
@@ -114,10 +122,11 @@ void load_tables(const std::string& path, Options options, Dataset dataset) {
   const std::string label_name = dataset.wants_targets() ? options.string("label") : "";
   require(!dataset.wants_targets() || !label_name.empty(), "'label' is empty");
   if (label_name.empty() && fold_name(path).ends_with(".txt")) {
-    read_lines(splits[0], path, 0, dataset);
+    read_lines(splits[0], path, path, 0, dataset);
   } else {
-    run_in_parallel(dataset, splits.size(),
-                    [&](size_t i) { read_table(splits[i], text_name, label_name); });
+    run_in_parallel(dataset, splits.size(), [&](size_t i) {
+      read_table(splits[i], text_name, label_name, Discretion(dataset));
+    });
   }
   hand_over(splits, options, dataset, LabelsFrom::kCells);
 }
@@ -139,17 +148,25 @@ size_t count_class_files(const std::string& folder) { return class_files(folder)
 void load_class_files(const std::string& folder, Options options, Dataset dataset) {
   require_folder(folder);
   const std::vector<ListedFile> files = class_files(folder);
-  require(files.size() >= (dataset.request().input != nullptr ? 1 : 2), folder,
+  const Discretion discretion(dataset);
+  // A private class may have lost its only row, and its file with it.
+  const bool one_will_do = dataset.request().input != nullptr || discretion.is_private();
+  require(files.size() >= (one_will_do ? 1 : 2), folder,
           ": a file of lines, CLASS.txt, is needed for each of two or more classes, but there ",
           files.empty() ? "is none" : "is only " + files[0].path);
   std::vector<Texts> splits;
   Texts& texts = splits.emplace_back(folder, options);
-  for (const ListedFile& file : files) {
-    const int32_t label =
-        texts.labels().add(fs::path(file.path).stem().string(), [&] { return file.path; });
-    read_lines(texts, file.path, label, dataset);
+  for (size_t i = 0; i < files.size(); ++i) {
+    const std::string& path = files[i].path;
+    const std::string name = fs::path(path).stem();
+    // The file's name is a label.
+    std::string shown =
+        !discretion.is_private() || is_listed_class(options, name)
+            ? path
+            : text(folder, " (class file ", i, " in sorted order, counting from 0)");
+    read_lines(texts, path, shown, texts.labels().add(name, [&] { return shown; }), dataset);
   }
-  hand_over(splits, options, dataset, LabelsFrom::kFiles);
+  hand_over(splits, options, dataset, LabelsFrom::kFileNames);
 }
 
 }  // namespace

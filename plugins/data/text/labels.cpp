@@ -3,7 +3,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "files.hpp"
+#include "discretion.hpp"
 #include "tables/cells.hpp"
 #include "text/text_file.hpp"
 
@@ -34,18 +34,20 @@ std::vector<std::string> listed_names(std::vector<std::string> names) {
 }
 
 // None where the labels are to be taken as class numbers.
-std::vector<std::string> sorted_names(std::vector<Label> labels, LabelsFrom from) {
+std::vector<std::string> sorted_names(std::vector<Label> labels, LabelsFrom from,
+                                      Discretion discretion) {
   const auto name = std::ranges::find_if_not(labels, is_number);
   const auto number = std::ranges::find_if(labels, is_number);
   if (name == labels.end()) {
+    if (discretion.is_private()) return {};
     std::ranges::sort(labels, {}, value_of);
     if (labels.empty() || value_of(labels[0]) == 0 || !std::ranges::all_of(labels, is_whole)) {
       return {};
     }
   } else if (number != labels.end() && from == LabelsFrom::kCells) {
     // Among numbers, a name such as "n/a" is more often a slip than a class.
-    fail(TENON_ERROR_INPUT, name->place, ": the label ", excerpt(name->name), " is a name, but ",
-         excerpt(number->name), " at ", number->place, " is a number", kAdvice);
+    fail(TENON_ERROR_INPUT, name->place, ": ", discretion.label(name->name), " is a name, but ",
+         discretion.quote(number->name, "the one"), " at ", number->place, " is a number", kAdvice);
   } else {
     std::ranges::sort(labels, {}, [](const Label& label) { return fold_name(label.name); });
   }
@@ -57,14 +59,16 @@ std::vector<std::string> sorted_names(std::vector<Label> labels, LabelsFrom from
 }
 
 // One or two labels that only one row has are likely to be misspelt.
-void warn_of_slips(const LabelSet& labels, const std::vector<int32_t>& positions) {
+void warn_of_slips(const LabelSet& labels, const std::vector<int32_t>& positions,
+                   Discretion discretion) {
   std::vector<int64_t> rows(labels.all().size());
   for (const int32_t position : positions) ++rows[position];
   if (std::ranges::count(rows, 1) > 2) return;
   for (size_t i = 0; i < rows.size(); ++i) {
     const auto& [name, place] = labels.all()[i];
     if (rows[i] != 1) continue;
-    warn(text(place, ": only one row has the label ", excerpt(name), ", which becomes a class"));
+    discretion.warn(
+        text(place, ": only one row has the label ", excerpt(name), ", which becomes a class"));
   }
 }
 
@@ -85,24 +89,29 @@ Option classes_option() {
   return {"classes", TENON_OPTION_TEXTS, "", "The labels in the order of their classes"};
 }
 
+bool is_listed_class(Options options, std::string_view label) {
+  if (!options.has("classes")) return false;
+  return std::ranges::count(listed_names(options.strings("classes")), label_key(label), label_key) >
+         0;
+}
+
 Classes::Classes(Options options, const LabelSet& training, Dataset dataset, LabelsFrom from)
     : dataset_(dataset), listed_(options.has("classes")) {
   // New rows must not number the classes afresh.
   if (!listed_ && dataset.request().input != nullptr) return;
   const std::vector<std::string> names =
-      listed_ ? listed_names(options.strings("classes")) : sorted_names(training.all(), from);
+      listed_ ? listed_names(options.strings("classes"))
+              : sorted_names(training.all(), from, Discretion(dataset));
   for (const std::string& name : names) {
     require(numbers_.try_emplace(label_key(name), numbers_.size()).second, "'classes' has ",
             excerpt(name), " twice");
     dataset.add_class(name);
   }
-  if (listed_ || names.empty()) return;
-  const Attrs settled{{"classes", names}};
-  from == LabelsFrom::kFiles ? dataset.settle(settled) : dataset.settle_from_rows(settled);
+  if (!listed_ && !names.empty()) dataset.settle_from_rows({{"classes", names}});
 }
 
 int32_t Classes::number_of(const Label& label) const {
-  const std::string subject = text(label.place, ": the label ", excerpt(label.name));
+  const std::string subject = text(label.place, ": ", Discretion(dataset_).label(label.name));
   if (numbers_.empty()) {
     const double number = value_of(label);
     require(
@@ -126,7 +135,9 @@ void Classes::add_targets(const LabelSet& labels, const std::vector<int32_t>& po
       dataset_.add(split, TENON_COLUMN_TARGETS, TENON_I32, {std::ssize(positions)}, origin);
   std::ranges::transform(positions, static_cast<int32_t*>(targets),
                          [&](int32_t position) { return numbers[position]; });
-  if (!listed_ && !numbers_.empty() && split == TENON_SPLIT_TRAIN) warn_of_slips(labels, positions);
+  if (!listed_ && !numbers_.empty() && split == TENON_SPLIT_TRAIN) {
+    warn_of_slips(labels, positions, Discretion(dataset_));
+  }
 }
 
 Option task_option() {

@@ -28,11 +28,14 @@ class LabelSet {
 
 Option classes_option();
 
-// A class's file is there whatever its rows are. A folder counts only if it holds an image.
-enum class LabelsFrom { kCells, kFolders, kFiles };
+// Whether the option "classes" has this label.
+bool is_listed_class(Options options, std::string_view label);
+
+enum class LabelsFrom { kCells, kFileNames };
 
 // Those of the option "classes". Else the training labels: class numbers if they are whole numbers
 // of which the least is 0, and otherwise names, in sorted order. The host is told of the names.
+// Private labels that are numbers are class numbers whatever the least is.
 class Classes {
  public:
   Classes(Options options, const LabelSet& training, Dataset dataset, LabelsFrom from);

@@ -7,8 +7,6 @@
 namespace tenon::data {
 namespace {
 
-constexpr size_t kMaxColumns = 1 << 16;
-
 void skip_padding(std::string_view& rest, char separator) {
   while (rest.starts_with(' ') || (separator != '\t' && rest.starts_with('\t'))) {
     rest.remove_prefix(1);
@@ -27,9 +25,13 @@ bool take_quoted(std::string_view& rest, std::string& field) {
   }
 }
 
+bool ends_in_lone_quote(std::string_view field) {
+  return trim(field).ends_with('"') && std::ranges::count(field, '"') % 2 == 1;
+}
+
 }  // namespace
 
-const char* take_record(std::string_view& rest, char separator, Fields& fields) {
+const char* take_record(std::string_view& rest, char separator, Fields& fields, Quotes quotes) {
   const auto ends_field = [separator](char c) { return c == separator || c == '\n'; };
   fields.clear();
   for (bool more = true; more;) {
@@ -45,6 +47,10 @@ const char* take_record(std::string_view& rest, char separator, Fields& fields) 
     } else {
       field.assign(rest.begin(), std::ranges::find_if(rest, ends_field));
       rest.remove_prefix(field.size());
+      if (quotes == Quotes::kStrict && ends_in_lone_quote(field)) {
+        return "a field ends in a quote that none opens; put the field in quotes, and write a "
+               "quote within it as \"\"";
+      }
     }
     more = rest.starts_with(separator);
     if (!rest.empty()) rest.remove_prefix(1);

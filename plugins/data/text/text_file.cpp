@@ -9,7 +9,6 @@ namespace tenon::data {
 namespace {
 
 constexpr uint64_t kMaxBytes = uint64_t{4} << 30;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
 const auto& utf8() {
@@ -50,13 +49,13 @@ bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 }  // namespace
 
-std::string read_text(const std::string& path) {
-  std::string content = read_bytes(path, kMaxBytes);
+std::string read_text(const std::string& path, Discretion discretion, const std::string& shown) {
+  std::string content = read_bytes(path, kMaxBytes, discretion, shown);
   if (content.starts_with(kByteOrderMark)) content.erase(0, kByteOrderMark.size());
   unify_line_ends(content);
   std::string_view rest = content;
   for (int64_t line = 1; !rest.empty(); ++line) {
-    require(is_utf8(take_line(rest)), path, ":", line,
+    require(is_utf8(take_line(rest)), shown.empty() ? path : shown, ":", line,
             ": this is not UTF-8 text; save the file with the encoding UTF-8");
   }
   return content;

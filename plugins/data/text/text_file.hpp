@@ -4,10 +4,16 @@
 #include <string>
 #include <string_view>
 
+#include "discretion.hpp"
+
 namespace tenon::data {
 
-// The content without a byte-order mark, and with "\n" for every kind of line end.
-std::string read_text(const std::string& path);
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// The content without a byte-order mark, and with "\n" for every kind of line end. Errors call the
+// file `shown`, if that is given.
+std::string read_text(const std::string& path, Discretion discretion = {},
+                      const std::string& shown = "");
 
 // Takes the first line and its end off `rest`.
 std::string_view take_line(std::string_view& rest);
