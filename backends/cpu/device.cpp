@@ -69,15 +69,16 @@ void CpuDevice::claim(Plan plan, tenon_precision /*precision*/) {
 KernelPointer CpuDevice::prepare(const Task& task) {
   const ComputeMode mode;
   const Node node = task.nodes.front();
-  if (task.nodes.size() > 1) return region_kernel(regions_.at(node.get()), pool_);
+  if (task.nodes.size() > 1)
+    return region_kernel(regions_.at(node.get()), task.data_independent, pool_);
   if (loop_of(node) != nullptr) return loop_kernel(LoopSource::of(node), pool_);
 
   const KernelMaker make = maker_for(node.op());
   const tenon_dtype real = node.output().dtype();
   const auto agrees = [&](Value input) { return !is_real(input.dtype()) || input.dtype() == real; };
   KernelPointer kernel =
-      std::ranges::all_of(node.inputs(), agrees) ? make(node, real, pool_) : nullptr;
-  return kernel ? std::move(kernel) : widened_kernel(node, make, pool_);
+      std::ranges::all_of(node.inputs(), agrees) ? make(task, real, pool_) : nullptr;
+  return kernel ? std::move(kernel) : widened_kernel(task, make, pool_);
 }
 
 }  // namespace tenon::cpu

@@ -66,7 +66,8 @@ class MergeRows : public Kernel {
 
 }  // namespace
 
-KernelPointer merge_rows_kernel(Node node, tenon_dtype real, ThreadPool& pool) {
+KernelPointer merge_rows_kernel(const Task& task, tenon_dtype real, ThreadPool& pool) {
+  const Node node = task.nodes.front();
   if (real != TENON_F32) return nullptr;
   if (node.input(1).dtype() == TENON_I32) return std::make_unique<MergeRows<int32_t>>(node, pool);
   return std::make_unique<MergeRows<int64_t>>(node, pool);

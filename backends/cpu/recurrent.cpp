@@ -270,7 +270,8 @@ class Backward : public Recurrence {
 
 }  // namespace
 
-KernelPointer recurrent_kernel(Node node, tenon_dtype /*real*/, ThreadPool& pool) {
+KernelPointer recurrent_kernel(const Task& task, tenon_dtype /*real*/, ThreadPool& pool) {
+  const Node node = task.nodes.front();
   if (node.op() == "tenon.recurrent") return std::make_unique<Forward>(node, pool);
   return std::make_unique<Backward>(node, pool);
 }

@@ -61,7 +61,8 @@ class ScatterAdd : public Kernel {
 
 }  // namespace
 
-KernelPointer scatter_add_kernel(Node node, tenon_dtype real, ThreadPool& pool) {
+KernelPointer scatter_add_kernel(const Task& task, tenon_dtype real, ThreadPool& pool) {
+  const Node node = task.nodes.front();
   if (real != TENON_F32) return nullptr;
   switch (node.input(1).dtype()) {
     case TENON_U8:

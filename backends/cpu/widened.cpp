@@ -21,9 +21,10 @@ KernelPointer conversion(int64_t elements, tenon_dtype from, tenon_dtype to, Thr
 
 class WidenedKernel : public Kernel {
  public:
-  WidenedKernel(Node node, KernelMaker make, ThreadPool& pool)
-      : wide_(make(node, TENON_F32, pool)) {
+  WidenedKernel(const Task& task, KernelMaker make, ThreadPool& pool)
+      : wide_(make(task, TENON_F32, pool)) {
     workspace_.add(wide_->workspace_bytes());
+    const Node node = task.nodes.front();
     const std::array values{node.input(0), node.input(1), node.output()};
     for (size_t i = 0; i < values.size(); ++i) {
       if (values[i].dtype() != TENON_BF16) continue;
@@ -63,8 +64,8 @@ class WidenedKernel : public Kernel {
 
 }  // namespace
 
-KernelPointer widened_kernel(Node node, KernelMaker make, ThreadPool& pool) {
-  return std::make_unique<WidenedKernel>(node, make, pool);
+KernelPointer widened_kernel(const Task& task, KernelMaker make, ThreadPool& pool) {
+  return std::make_unique<WidenedKernel>(task, make, pool);
 }
 
 }  // namespace tenon::cpu

@@ -164,6 +164,18 @@ TEST_F(Products, MatricesMatchPlainLoops) {
   }
 }
 
+TEST_F(Products, MatricesBeyondTheCacheMatchPlainLoops) {
+  for (int i = 0; i < 4; ++i) {
+    check({.batch = 1,
+           .rows = 101,
+           .depth = 515,
+           .columns = 523,
+           .transpose_a = (i & 1) != 0,
+           .transpose_b = (i & 2) != 0,
+           .data_independent = true});
+  }
+}
+
 TEST_F(Products, MatricesOfMostlyZerosMatchPlainLoops) {
   for (int i = 0; i < 48 && !HasFailure(); ++i) {
     Shape sides{between(40, 70), between(70, 140), between(380, 900)};

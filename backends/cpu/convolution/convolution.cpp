@@ -71,9 +71,10 @@ std::vector<Split> convolution_splits(Node node, int threads) {
               .cycles = conv.multiply_adds() / kMultiplyAddsPerCycle,
               .sums = conv.pass == Pass::kWeightGradient,
               .shifts = true,
-              .make = [conv, make](Range images, ThreadPool& pool) {
+              .make = [conv, make](Range images, bool data_independent, ThreadPool& pool) {
                 Convolution part = conv;
                 part.images = images.size();
+                part.data_independent = data_independent;
                 return make(part, pool);
               }};
   for (const Value value : buffers_of(node)) split.inners.push_back(value.elements() / conv.images);
@@ -83,8 +84,10 @@ std::vector<Split> convolution_splits(Node node, int threads) {
   return {split};
 }
 
-KernelPointer convolution_kernel(Node node, tenon_dtype real, ThreadPool& pool) {
-  const Convolution conv = convolution_of(node);
+KernelPointer convolution_kernel(const Task& task, tenon_dtype real, ThreadPool& pool) {
+  const Node node = task.nodes.front();
+  Convolution conv = convolution_of(node);
+  conv.data_independent = task.data_independent;
   const bool by_sample = conv.pass == Pass::kSampleGradients;
   if (real != TENON_F32) return by_sample ? nullptr : onednn_convolution(conv, real, pool);
   if (const auto make = own_kernel_for(node)) return make(conv, pool);

@@ -24,6 +24,7 @@ struct Convolution {
   Extent kernel;
   Extent stride;
   Extent padding;
+  bool data_independent = false;  // as in tenon_task
 
   Extent padded() const {
     return {input.rows + 2 * padding.rows, input.columns + 2 * padding.columns};

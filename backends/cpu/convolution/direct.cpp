@@ -8,16 +8,21 @@ namespace {
 // Small images go through a product together, until they have about this many patches.
 constexpr int64_t kPatchesAtOnce = 128;
 
+int64_t images_at_once(const Convolution& conv, int parts) {
+  if (conv.pass == Pass::kSampleGradients) return 1;
+  // Patches' gradients overlap, so a product's blocks must not cut one image and spare another.
+  const bool one_block = conv.data_independent && conv.pass == Pass::kInputGradient;
+  return std::clamp<int64_t>((one_block ? kBlockRows : kPatchesAtOnce) / conv.output().area(), 1,
+                             divide_up(conv.images, parts));
+}
+
 class Direct : public Kernel {
  public:
   Direct(const Convolution& conv, ThreadPool& pool)
       : conv_(conv),
         pool_(pool),
         parts_(pool.parts_for(conv.multiply_adds() / kMultiplyAddsPerCycle, conv.most_parts())),
-        patches_(conv, conv.pass == Pass::kSampleGradients
-                           ? 1
-                           : std::clamp<int64_t>(kPatchesAtOnce / conv.output().area(), 1,
-                                                 divide_up(conv.images, parts_))),
+        patches_(conv, images_at_once(conv, parts_)),
         output_pixels_(evenly_spaced(std::ssize(patches_.starts), conv.filters)),
         canvases_(workspace_.add_floats(patches_.canvas_size(), parts_)) {}
 

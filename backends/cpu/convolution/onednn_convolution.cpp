@@ -85,23 +85,31 @@ class OnednnConvolution : public Kernel {
   OnednnConvolution(Problem problem, ThreadPool& pool)
       : problem_(std::move(problem)), pool_(pool) {}
 
-  bool prepare(int parts) {
+  // With `singly`, every image goes alone through the same code, which cannot know its place.
+  bool prepare(int parts, bool singly) {
     const Problem& p = problem_;
     const bool sums = p.pass == Pass::kWeightGradient;
     const int64_t images = p.shapes[p.x][0];
 
     // The first piece chooses the layout of the weights for all.
     Layout blocked = p.weights(sums ? TENON_F32 : p.real, Format::any);
+    // Pieces that ask in the same way get the same code.
+    if (singly) {
+      const dnnl::primitive_desc first = p.describe(1, blocked);
+      if (!is_usable(first, p.real)) return false;
+      blocked = first.weights_desc(0);
+    }
     for (int part = 0; part < parts; ++part) {
       const Range range = share(images, part, parts);
-      const dnnl::primitive_desc descriptor = p.describe(range.size(), blocked);
+      const dnnl::primitive_desc descriptor = p.describe(singly ? 1 : range.size(), blocked);
       if (!is_usable(descriptor, p.real)) return false;
       blocked = sums ? descriptor.diff_weights_desc(0) : descriptor.weights_desc(0);
       Primitive primitive(descriptor, p.arguments());
       const size_t scratchpad = workspace_.add(primitive.scratchpad_bytes());
-      pieces_.push_back({std::move(primitive), range.begin * p.image_bytes(p.x),
-                         range.begin * p.image_bytes(p.y), scratchpad});
+      pieces_.push_back({std::move(primitive), range.begin, singly ? range.size() : 1, scratchpad});
     }
+    x_bytes_ = p.image_bytes(p.x);
+    y_bytes_ = p.image_bytes(p.y);
     reorder_ = sums ? Primitive::reorder(blocked, p.weights(p.real))
                     : Primitive::reorder(p.weights(p.real), blocked);
     reorder_scratchpad_ = workspace_.add(reorder_->scratchpad_bytes());
@@ -125,10 +133,12 @@ class OnednnConvolution : public Kernel {
     const auto parts = static_cast<int>(pieces_.size());
     pool_.run(parts, [&](int part) {
       const Piece& piece = pieces_[part];
-      piece.primitive.run({offset_by(launch.buffers[problem_.x], piece.x),
-                           kept != nullptr ? kept : partials_.of(launch, part),
-                           offset_by(launch.buffers[problem_.y], piece.y),
-                           offset_by(launch.workspace, piece.scratchpad)});
+      for (int64_t image = piece.first; image < piece.first + piece.calls; ++image) {
+        piece.primitive.run({offset_by(launch.buffers[problem_.x], image * x_bytes_),
+                             kept != nullptr ? kept : partials_.of(launch, part),
+                             offset_by(launch.buffers[problem_.y], image * y_bytes_),
+                             offset_by(launch.workspace, piece.scratchpad)});
+      }
     });
     if (kept != nullptr) return;
     float* total = partials_.of(launch, parts - 1);
@@ -139,8 +149,8 @@ class OnednnConvolution : public Kernel {
  private:
   struct Piece {
     Primitive primitive;
-    int64_t x;  // offsets in bytes
-    int64_t y;
+    int64_t first;  // image
+    int64_t calls;
     size_t scratchpad;
   };
 
@@ -153,6 +163,8 @@ class OnednnConvolution : public Kernel {
   ThreadPool& pool_;
   Workspace workspace_;
   std::vector<Piece> pieces_;
+  int64_t x_bytes_ = 0;  // of an image
+  int64_t y_bytes_ = 0;
   std::optional<Primitive> reorder_;  // between the node's weights and oneDNN's blocked ones
   size_t reorder_scratchpad_ = 0;
   int64_t sum_size_ = 0;
@@ -165,7 +177,8 @@ class OnednnConvolution : public Kernel {
 KernelPointer onednn_convolution(const Convolution& conv, tenon_dtype real, ThreadPool& pool) {
   auto kernel = std::make_unique<OnednnConvolution>(Problem(conv, real), pool);
   const int parts = pool.parts_for(conv.multiply_adds() / kMultiplyAddsPerCycle, conv.most_parts());
-  return kernel->prepare(parts) ? std::move(kernel) : nullptr;
+  const bool singly = conv.data_independent && !conv.makes_weights();
+  return kernel->prepare(parts, singly) ? std::move(kernel) : nullptr;
 }
 
 }  // namespace tenon::cpu

@@ -109,6 +109,14 @@ void Tiling::grow(Axes axes, int64_t budget) {
   }
 }
 
+Tiling::SumOrder Tiling::sum_order() const {
+  PerAxis extents{};
+  for (int axis = 0; axis < rank_; ++axis) {
+    if (contains(reduced_, axis)) extents[axis] = extents_[axis];
+  }
+  return {reduces_rows_, extents};
+}
+
 int64_t Tiling::domain_points(Axes axes) const {
   int64_t count = 1;
   for (int axis = 0; axis < rank_; ++axis) count *= contains(axes, axis) ? dims_[axis] : 1;

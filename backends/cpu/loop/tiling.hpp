@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "tenon/backend.h"
@@ -52,6 +53,10 @@ class Tiling {
   Axes across() const { return across_; }  // the axes along which there are several tiles
   // If so, the reduced axes lie last in a register; otherwise first.
   bool reduces_rows() const { return reduces_rows_; }
+
+  // Tilings of one loop's parts give the same bits if they agree in this.
+  using SumOrder = std::pair<bool, PerAxis>;
+  SumOrder sum_order() const;
 
   int64_t points(Axes shape, int variant = 0) const;
   int64_t tiles(Axes axes) const;

@@ -20,8 +20,8 @@ Matmul matmul_of(Node node) {
           node.attrs().has("wide")};
 }
 
-// Beyond this, b does not stay in the cache, and oneDNN's copies pay for themselves.
-bool is_small(const Matmul& m) { return m.depth * m.columns <= 1 << 18; }
+// As clipping's weighted products do.
+bool sums_over_samples(const Matmul& m) { return m.wide && m.batch == 1 && m.transpose_a; }
 
 // How far apart the axis's indices lie in a, b and the result.
 std::vector<int64_t> strides_along(const Matmul& m, Matmul::Axis axis) {
@@ -37,8 +37,10 @@ Split split_along(const Matmul& m, Matmul::Axis axis) {
           .inners = strides_along(m, axis),
           .cycles = m.multiply_adds() / kMultiplyAddsPerCycle,
           .sums = axis == Matmul::kSteps,
-          .make = [m, axis](Range range, ThreadPool& pool) {
-            return small_matmul(m, axis, range, pool);
+          .make = [m, axis](Range range, bool data_independent, ThreadPool& pool) {
+            Matmul part = m;
+            part.data_independent = data_independent;
+            return small_matmul(part, axis, range, pool);
           }};
 }
 
@@ -60,7 +62,7 @@ std::vector<Split> matmul_splits(Node node, int threads) {
   // Handing so many elements to every thread costs about as much as a barrier and its misses.
   constexpr int64_t kMostShared = 1 << 14;
   const Matmul m = matmul_of(node);
-  if (!is_small(m)) return {};
+  if (!m.is_small()) return {};
   const Matmul::Axis best = m.axis_to_split(threads);
   std::vector<Split> splits{split_along(m, best)};
   if (m.batch > 1) return splits;
@@ -74,10 +76,16 @@ std::vector<Split> matmul_splits(Node node, int threads) {
   return splits;
 }
 
-KernelPointer matmul_kernel(Node node, tenon_dtype real, ThreadPool& pool) {
-  const Matmul matmul = matmul_of(node);
-  return real == TENON_F32 && is_small(matmul) ? small_matmul(matmul, pool)
-                                               : onednn_matmul(matmul, real, pool);
+KernelPointer matmul_kernel(const Task& task, tenon_dtype real, ThreadPool& pool) {
+  const Node node = task.nodes.front();
+  Matmul matmul = matmul_of(node);
+  matmul.data_independent = task.data_independent;
+  // oneDNN may sum in another order at the edge of a piece.
+  if (task.data_independent && !sums_over_samples(matmul)) {
+    return real == TENON_F32 ? small_matmul(matmul, pool) : nullptr;
+  }
+  return real == TENON_F32 && matmul.is_small() ? small_matmul(matmul, pool)
+                                                : onednn_matmul(matmul, real, pool);
 }
 
 }  // namespace tenon::cpu

@@ -15,10 +15,13 @@ struct Matmul {
   int64_t columns;
   bool transpose_a;
   bool transpose_b;
-  bool wide = false;  // as in clipping, which relies on zero times infinity being NaN
+  bool wide = false;              // as in clipping, which relies on zero times infinity being NaN
+  bool data_independent = false;  // as in tenon_task
 
   int64_t length(Axis axis) const { return std::array{batch, rows, columns, depth}[axis]; }
   static int64_t unit(Axis axis) { return axis == kColumns ? kLineFloats : 1; }
+  // Beyond this, b does not stay in the cache, and copies of it pay for themselves.
+  bool is_small() const { return depth * columns <= 1 << 18; }
   // The axis that threads share best.
   Axis axis_to_split(int threads) const;
 
@@ -29,7 +32,8 @@ struct Matmul {
 
 // Null if oneDNN has no fast code for the type.
 KernelPointer onednn_matmul(const Matmul& matmul, tenon_dtype real, ThreadPool& pool);
-// In F32, for operands that fit in the cache as they lie.
+// In F32, and quickest for operands that fit in the cache as they lie. Unless it skips zeros, it
+// adds the terms of every element in the same order.
 KernelPointer small_matmul(const Matmul& matmul, ThreadPool& pool);
 // Likewise, for a range of one axis.
 KernelPointer small_matmul(const Matmul& matmul, Matmul::Axis axis, Range range, ThreadPool& pool);

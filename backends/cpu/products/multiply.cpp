@@ -25,7 +25,7 @@ constexpr int64_t kPanel = kTileVectors * kLanes;
 constexpr int64_t kNarrowRows = 8;
 // A block's part of a panel stays in the first-level cache, and its rows of a in the second.
 constexpr int64_t kBlockDepth = 128;
-constexpr int64_t kBlockRows = 16 * kTileRows;
+static_assert(kBlockRows % kTileRows == 0);
 
 // Some rows and steps of a product, in one panel.
 struct Block {

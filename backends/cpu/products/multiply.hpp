@@ -11,6 +11,10 @@ namespace tenon::cpu {
 // Roughly, for sharing work among threads.
 constexpr double kMultiplyAddsPerCycle = 16;
 
+// `multiply` cuts more rows than these into blocks. Where rows of c overlap, the cuts change the
+// order of a sum.
+constexpr int64_t kBlockRows = 96;
+
 using Offsets = std::vector<int64_t>;
 using OffsetSpan = std::span<const int64_t>;
 

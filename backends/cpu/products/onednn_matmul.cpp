@@ -16,7 +16,7 @@ class OnednnMatmul : public Kernel {
   explicit OnednnMatmul(ThreadPool& pool) : pool_(pool) {}
 
   bool prepare(const Matmul& matmul, tenon_dtype real) {
-    const auto [batch, m, k, n, transpose_a, transpose_b, wide] = matmul;
+    const auto [batch, m, k, n, transpose_a, transpose_b, wide, data_independent] = matmul;
     const Shape size{batch, m, n};
     const Shape a = strides_of(m, k, transpose_a);
     const Shape b = strides_of(k, n, transpose_b);

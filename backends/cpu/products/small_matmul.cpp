@@ -25,14 +25,16 @@ class SmallMatmul : public Kernel {
         range_(range),
         parts_(pool.parts_for(m.multiply_adds() / kMultiplyAddsPerCycle,
                               divide_up(range.size(), Matmul::unit(split)))),
-        may_skip_(!m.wide && m.batch == 1 && m.multiply_adds() >= kFewestSparseTerms &&
+        may_skip_(!m.wide && !m.data_independent && m.batch == 1 &&
+                  m.multiply_adds() >= kFewestSparseTerms &&
                   std::min({m.rows, m.depth, m.columns}) >= kShortestSparseSide),
+        packs_(m.transpose_b || (!m.is_small() && m.rows > kBlockRows)),
         a_rows_(evenly_spaced(m.rows, m.transpose_a ? 1 : m.depth)),
         a_steps_(evenly_spaced(m.depth, m.transpose_a ? m.rows : 1)),
-        b_steps_(evenly_spaced(m.depth, m.transpose_b ? panel_ : m.columns)),
+        b_steps_(evenly_spaced(m.depth, packs_ ? panel_ : m.columns)),
         c_rows_(evenly_spaced(m.rows, m.columns)),
         partials_(workspace_.add_floats(m.rows * m.columns, split_ == kSteps ? parts_ - 1 : 0)) {
-    if (m.transpose_b) pool.reserve_scratch(m.depth * panel_ * sizeof(float));
+    if (packs_) pool.reserve_scratch(m.depth * panel_ * sizeof(float));
     if (may_skip_) pool.reserve_scratch(kTurnedBytes + sparse_scratch_bytes(kSparseRows));
   }
 
@@ -111,12 +113,18 @@ class SmallMatmul : public Kernel {
                     .a_steps = a_steps_,
                     .b_steps = b_steps_,
                     .c_rows = OffsetSpan(c_rows_).subspan(piece.rows.begin)};
-    if (!m.transpose_b)
-      return multiply(product, piece.a.data, piece.b.data + first, piece.c + first);
+    if (!packs_) return multiply(product, piece.a.data, piece.b.data + first, piece.c + first);
     auto* panel = reinterpret_cast<float*>(piece.scratch);
     for (int64_t column = first; column < end; column += panel_) {
       product.columns = std::min(panel_, end - column);
-      transpose(product.columns, piece.depth, piece.b.from(0, column).data, m.depth, panel, panel_);
+      if (m.transpose_b) {
+        transpose(product.columns, piece.depth, piece.b.from(0, column).data, m.depth, panel,
+                  panel_);
+      } else {
+        for (int64_t step = 0; step < piece.depth; ++step) {
+          std::copy_n(piece.b.from(step, column).data, product.columns, panel + step * panel_);
+        }
+      }
       multiply(product, piece.a.data, panel, piece.c + column);
     }
   }
@@ -156,6 +164,7 @@ class SmallMatmul : public Kernel {
   Range range_;         // of that axis
   int parts_;
   bool may_skip_;  // the terms with a zero
+  bool packs_;     // b, a panel at a time
   Offsets a_rows_;
   Offsets a_steps_;
   Offsets b_steps_;

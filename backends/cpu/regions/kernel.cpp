@@ -4,9 +4,36 @@
 namespace tenon::cpu {
 namespace {
 
+struct Piece {
+  int part;
+  Range range;
+};
+
+// One for each part. A loop's tiles follow from its size, though, and so does the order of its
+// sums. If all must sum `alike`, the parts are cut further until they do, at worst into single
+// indices.
+std::vector<Piece> pieces_of(const Split& split, int64_t unit, int parts, bool alike) {
+  for (int64_t cuts = 1;; cuts += 1 + cuts / 8) {
+    std::vector<Piece> pieces;
+    std::set<int64_t> sizes;
+    for (int part = 0; part < parts; ++part) {
+      const Range own = share_units(split.count, unit, part, parts);
+      const int64_t count = std::min(cuts, own.size());
+      for (int64_t i = 0; i < count; ++i) {
+        const auto [begin, end] = share(own.size(), i, count);
+        pieces.push_back({part, {own.begin + begin, own.begin + end}});
+        sizes.insert(end - begin);
+      }
+    }
+    const auto agrees = [&](int64_t size) { return split.sums_alike(*sizes.begin(), size); };
+    if (!alike || !split.sums_alike || std::ranges::all_of(sizes, agrees)) return pieces;
+  }
+}
+
 class RegionKernel : public Kernel {
  public:
-  RegionKernel(const Region& region, ThreadPool& pool) : pool_(pool) {
+  RegionKernel(const Region& region, bool data_independent, ThreadPool& pool)
+      : pool_(pool), data_independent_(data_independent) {
     double cycles = 0;
     std::map<size_t, int64_t> units;  // by chain
     for (const auto& [node, split, chain] : region.members) {
@@ -74,9 +101,11 @@ class RegionKernel : public Kernel {
     }
     // Chains that one thread runs alone go to different threads.
     const auto first_part = static_cast<int>(split.count == 1 ? member.chain % parts_.size() : 0);
-    for (int part = 0; part < parts; ++part) {
-      const Range range = share_units(split.count, unit, part, parts);
-      Call call{split.make(range, pool_.alone(first_part + part)), first_buffer, split.inners, {}};
+    for (const auto& [part, range] : pieces_of(split, unit, parts, data_independent_)) {
+      Call call{split.make(range, data_independent_, pool_.alone(first_part + part)),
+                first_buffer,
+                split.inners,
+                {}};
       for (int64_t& shift : call.shifts) shift *= split.shifts ? range.begin * sizeof(float) : 0;
       if (split.sums && part > 0) call.partial = sums_.back().partials.offset_of(part - 1);
       const char* method = call.kernel->method();
@@ -111,6 +140,7 @@ class RegionKernel : public Kernel {
   }
 
   ThreadPool& pool_;
+  bool data_independent_;
   std::vector<Part> parts_;
   std::vector<Sum> sums_;
   std::vector<int64_t> storages_;    // of the launch's buffers
@@ -122,8 +152,8 @@ class RegionKernel : public Kernel {
 
 }  // namespace
 
-KernelPointer region_kernel(const Region& region, ThreadPool& pool) {
-  return std::make_unique<RegionKernel>(region, pool);
+KernelPointer region_kernel(const Region& region, bool data_independent, ThreadPool& pool) {
+  return std::make_unique<RegionKernel>(region, data_independent, pool);
 }
 
 }  // namespace tenon::cpu

@@ -56,9 +56,10 @@ void repeat_axis(int64_t* per_axis, int axis) {
   per_axis[axis] = per_axis[axis + 1];
 }
 
-KernelPointer part_of_loop(Node node, Seam seam, Range range, ThreadPool& pool) {
-  const LoopSource whole = LoopSource::of(node);
-  tenon_loop loop = whole.loop;
+// Calls use(loop) with the part, which lasts only so long.
+template <class Use>
+auto with_part(const tenon_loop& whole, Seam seam, Range range, const Use& use) {
+  tenon_loop loop = whole;
   const int64_t period = seam.count * seam.run;
   const int64_t repeats = loop.dims[seam.axis] / period;
   loop.dims[seam.axis] = range.size() * seam.run;
@@ -71,7 +72,7 @@ KernelPointer part_of_loop(Node node, Seam seam, Range range, ThreadPool& pool) 
   std::vector<tenon_instruction> instructions;
   std::vector<const tenon_instruction*> addresses;
   instructions.reserve(loop.instruction_count);
-  for (const tenon_instruction* original : instructions_of(whole.loop)) {
+  for (const tenon_instruction* original : instructions_of(whole)) {
     tenon_instruction& instruction = instructions.emplace_back(*original);
     instruction.offset += range.begin * seam.run * instruction.strides[seam.axis];
     if (repeats > 1) {
@@ -81,7 +82,23 @@ KernelPointer part_of_loop(Node node, Seam seam, Range range, ThreadPool& pool) 
     addresses.push_back(&instruction);
   }
   loop.instructions = addresses.data();
-  return loop_kernel({loop, whole.inputs, whole.outputs}, pool);
+  return use(loop);
+}
+
+KernelPointer part_of_loop(Node node, Seam seam, Range range, bool /*data_independent*/,
+                           ThreadPool& pool) {
+  const LoopSource whole = LoopSource::of(node);
+  return with_part(whole.loop, seam, range, [&](const tenon_loop& part) {
+    return loop_kernel({part, whole.inputs, whole.outputs}, pool);
+  });
+}
+
+bool parts_sum_alike(Node node, Seam seam, int64_t first, int64_t second) {
+  const auto order = [&](int64_t count) {
+    return with_part(*loop_of(node), seam, {0, count},
+                     [](const tenon_loop& part) { return Tiling(part).sum_order(); });
+  };
+  return order(first) == order(second);
 }
 
 Split split_at(Node node, Seam seam) {
@@ -90,6 +107,7 @@ Split split_at(Node node, Seam seam) {
   Split split{.count = seam.count,
               .inners = std::vector<int64_t>(buffers.size(), -1),
               .make = std::bind_front(part_of_loop, node, seam)};
+  if (loop.reduced_axes != 0) split.sums_alike = std::bind_front(parts_sum_alike, node, seam);
   for (const tenon_instruction* instruction : instructions_of(loop)) {
     const int64_t buffer = buffer_of(*instruction, node);
     if (buffer < 0) continue;
@@ -128,7 +146,7 @@ std::vector<Split> loop_splits(Node node, const std::vector<Wish>& wishes, int t
     if (!wishes.empty()) break;  // any other seam would refuse this wish
   }
   splits.push_back({.inners = std::vector<int64_t>(buffers_of(node).size()),
-                    .make = [node](Range /*all*/, ThreadPool& pool) {
+                    .make = [node](Range /*all*/, bool /*data_independent*/, ThreadPool& pool) {
                       return loop_kernel(LoopSource::of(node), pool);
                     }});
   for (Split& split : splits) split.cycles = program.cycles;

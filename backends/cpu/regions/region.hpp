@@ -23,6 +23,6 @@ struct Region {
 using Regions = std::map<const tenon_node*, Region>;
 Regions claim_regions(Plan plan, int threads);
 
-KernelPointer region_kernel(const Region& region, ThreadPool& pool);
+KernelPointer region_kernel(const Region& region, bool data_independent, ThreadPool& pool);
 
 }  // namespace tenon::cpu

@@ -30,7 +30,9 @@ struct Split {
   bool sums = false;    // each thread makes a whole result, and these are added up
   bool shifts = false;  // the kernel takes the addresses of its own part of each cut buffer
   // The kernel for some of the indices.
-  std::function<KernelPointer(Range, ThreadPool&)> make;
+  std::function<KernelPointer(Range, bool data_independent, ThreadPool&)> make;
+  // Whether kernels for these two numbers of indices sum in the same order. Null if all do.
+  std::function<bool(int64_t, int64_t)> sums_alike{};
 
   // Whether no thread has much more than its share.
   bool keeps_busy(int threads) const {

@@ -70,12 +70,14 @@ class TopProducts : public ProductSearch {
 
 }  // namespace
 
-KernelPointer search_kernel(Node node, tenon_dtype /*real*/, ThreadPool& pool) {
+KernelPointer search_kernel(const Task& task, tenon_dtype /*real*/, ThreadPool& pool) {
+  const Node node = task.nodes.front();
   if (node.op() == "tenon.top_k") return std::make_unique<TopK>(node, pool);
   if (node.op() == "tenon.top_products") return std::make_unique<TopProducts>(node, pool);
   const Value others = node.input(1);
   const SearchShape shape{node.input(0).dim(0), others.dim(2), others.dim(0), others.dim(1)};
-  return screening_pays(shape.rows / pool.size(), shape.set_size, shape.width)
+  return !task.data_independent &&
+                 screening_pays(shape.rows / pool.size(), shape.set_size, shape.width)
              ? screened_largest_product(shape, pool)
              : plain_largest_product(shape, pool);
 }

@@ -268,7 +268,8 @@ class SegmentSums : public Kernel {
 
 }  // namespace
 
-KernelPointer segment_sums_kernel(Node node, tenon_dtype /*real*/, ThreadPool& pool) {
+KernelPointer segment_sums_kernel(const Task& task, tenon_dtype /*real*/, ThreadPool& pool) {
+  const Node node = task.nodes.front();
   return std::make_unique<SegmentSums>(node, pool);
 }
 
