@@ -1,5 +1,6 @@
 // The CUDA backend's disk cache, and what it says when it has no GPU.
 #include <gtest/gtest.h>
+#include <sys/stat.h>
 
 #include <fstream>
 #include <future>
@@ -54,6 +55,14 @@ TEST_F(Cache, GivesBackWhatAnotherKept) {
   EXPECT_EQ(DiskCache(folder).find("source"), binary);
   EXPECT_EQ(cache.find("source "), std::nullopt);
   EXPECT_EQ(files().size(), 1U);
+}
+
+TEST_F(Cache, OnlyItsOwnerCanReadAnEntry) {
+  const mode_t before = umask(0);
+  cache.keep("source", "binary");
+  umask(before);
+  EXPECT_EQ(fs::status(files().at(0)).permissions(),
+            fs::perms::owner_read | fs::perms::owner_write);
 }
 
 TEST_F(Cache, MissesAnEntryOfAnyOtherLength) {

@@ -1,10 +1,12 @@
 #include "compiler/cache.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <fstream>
-#include <random>
 #include <sstream>
 #include <vector>
 
@@ -50,9 +52,14 @@ void DiskCache::keep(const std::string& key, const std::string& value) const {
   std::error_code ignored;
   fs::create_directories(folder_, ignored);
   const fs::path file = file_of(key);
-  const fs::path unfinished = fmt::format("{}.{:x}", file.string(), std::random_device()());
-  std::ofstream(unfinished, std::ios::binary) << key << digest(value) << value;
-  fs::rename(unfinished, file, ignored);
+  // Only its owner can read what mkostemp makes. A kernel's source may show the number of rows.
+  std::string unfinished = file.string() + ".XXXXXX";
+  const int descriptor = mkostemp(unfinished.data(), O_CLOEXEC);
+  if (descriptor < 0) return;
+  const std::string content = key + digest(value) + value;
+  const bool whole = write(descriptor, content.data(), content.size()) == std::ssize(content);
+  if (close(descriptor) == 0 && whole) fs::rename(unfinished, file, ignored);
+  fs::remove(unfinished, ignored);
 }
 
 void DiskCache::trim() const {
