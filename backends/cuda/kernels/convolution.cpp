@@ -4,7 +4,7 @@
 
 #include "codegen/product.hpp"
 #include "kernels/engines.hpp"
-#include "kernels/trial.hpp"
+#include "kernels/slots.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -70,11 +70,28 @@ std::string describe_machine() {
   return text("cuDNN ", cudnn_version(), " on ", gpu.name, " ", gpu.multiProcessorCount, ": ");
 }
 
+// Clipping allows for rounded operands, but not for the errors of a transform. An FFT may also take
+// two samples as one complex image.
+bool may_transform(const Task& task) {
+  return !task.data_independent && !task.nodes.front().attrs().has("wide");
+}
+
+// Of the forward pass or the input's gradient. The weights are [filters, rows, columns, channels].
+Placement images_placement(Node node) {
+  const auto by_image = [](Value value) { return Repetition{1, value.elements() / value.dim(0)}; };
+  const Value weights = node.input(1);
+  const int64_t depth = node.input(0).dim(3);
+  const int64_t stride = node.op() == "tenon.conv2d" ? 1 : weights.elements() / weights.dim(0);
+  return {{by_image(node.input(0)), Repetition{1, weights.elements()}, by_image(node.output())},
+          {Depth{depth, 1}, Depth{depth, stride}}};
+}
+
 // With the machine, all that decides which engine is quickest.
-std::string describe_case(Node node, tenon_precision precision) {
+std::string describe_case(const Task& task) {
+  const Node node = task.nodes.front();
   return text(node.op(), node.input(0).shape(), node.input(1).shape(), node.output().shape(),
               node.attrs().ints("stride"), node.attrs().ints("padding"), node.output().dtype(),
-              precision, node.attrs().has("wide"), "\n");
+              task.precision, !may_transform(task), "\n");
 }
 
 }  // namespace
@@ -93,22 +110,21 @@ bool Convolutions::supports(Node node, tenon_precision precision) {
   // Where cuDNN fails, `prepare` says why.
   bool has_engine = true;
   if (precision == TENON_PRECISION_FP32) {
-    guard([&] { has_engine = Engines(handle(), node, precision).first_plan().has_value(); });
+    guard([&] { has_engine = Engines(handle(), node, precision, false).first_plan().has_value(); });
   }
   return has_engine;
 }
 
-std::optional<size_t> Convolutions::tuned_engine(const Engines& engines, Node node,
-                                                 tenon_precision precision) {
+std::optional<size_t> Convolutions::tuned_engine(const Engines& engines, const Task& task) {
   if (machine_.empty()) machine_ = describe_machine();
-  const std::string key = machine_ + describe_case(node, precision);
+  const std::string key = machine_ + describe_case(task);
   const auto [known, is_new] = choices_.try_emplace(key);
   std::optional<size_t>& choice = known->second;
   if (!is_new) return choice;
   if (const auto kept = cache_.find(key); kept && std::stoul(*kept) < engines.size()) {
     return choice = std::stoul(*kept);
   }
-  choice = time_engines(handle_, engines, node);
+  choice = time_engines(handle_, engines, task.nodes.front());
   if (choice) cache_.keep(key, text(*choice));
   return choice;
 }
@@ -117,12 +133,22 @@ std::unique_ptr<Kernel> Convolutions::prepare(const Task& task) {
   // Below this, a whole run would hardly win back the time that tuning takes.
   constexpr int64_t kWorthTuning = int64_t{1} << 31;
   const Node node = task.nodes.front();
-  const Engines engines(handle(), node, task.precision);
-  std::optional<Descriptor> plan;
+  const Engines engines(handle(), node, task.precision, may_transform(task));
+  std::optional<size_t> tuned;
   if (!task.deterministic && Product(node).multiplications() >= kWorthTuning) {
-    if (const auto engine = tuned_engine(engines, node, task.precision))
-      plan = engines.plan(*engine);
+    tuned = tuned_engine(engines, task);
   }
+  if (task.data_independent && node.op() != "tenon.conv2d_weight_gradient") {
+    // The quickest comes first, and the others keep their order.
+    const auto candidate = [&, first = tuned.value_or(0)](size_t rank) -> std::unique_ptr<Kernel> {
+      const std::optional<Descriptor> plan =
+          engines.plan(rank == 0 ? first : rank - (rank <= first ? 1 : 0));
+      return plan ? std::make_unique<ConvolutionKernel>(handle_, *plan) : nullptr;
+    };
+    return first_alike_in_all_slots(node, {images_placement(node)}, "cuDNN", engines.size(),
+                                    candidate);
+  }
+  std::optional<Descriptor> plan = tuned ? engines.plan(*tuned) : std::nullopt;
   if (!plan) plan = engines.first_plan();
   if (!plan) {
     fail(TENON_ERROR_UNSUPPORTED, "cuDNN has no deterministic engine for ", node.op(), " of ",

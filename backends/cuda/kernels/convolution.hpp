@@ -26,7 +26,7 @@ class Convolutions {
 
  private:
   cudnnContext* handle();
-  std::optional<size_t> tuned_engine(const Engines& engines, Node node, tenon_precision precision);
+  std::optional<size_t> tuned_engine(const Engines& engines, const Task& task);
 
   std::shared_ptr<cudnnContext> handle_;
   DiskCache cache_ = DiskCache::of_user();

@@ -84,8 +84,7 @@ Descriptor describe_graph(cudnnHandle_t handle, Node node) {
 }
 
 // An engine must repeat its bits, keep its precision's promise, and start without compiling.
-// Clipping allows for rounded operands, but not for the errors of a transform.
-bool is_acceptable(const Descriptor& configuration, tenon_precision precision, bool clipped) {
+bool is_acceptable(const Descriptor& configuration, tenon_precision precision, bool may_transform) {
   const Descriptor engine =
       configuration.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
   const auto numerical =
@@ -102,12 +101,13 @@ bool is_acceptable(const Descriptor& configuration, tenon_precision precision, b
          !has(numerical, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
          !has(numerical, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) &&
          !has(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) &&
-         !(rounds && precision == TENON_PRECISION_FP32) && !(transforms && clipped);
+         !(rounds && precision == TENON_PRECISION_FP32) && (may_transform || !transforms);
 }
 
 }  // namespace
 
-Engines::Engines(cudnnHandle_t handle, Node node, tenon_precision precision) : handle_(handle) {
+Engines::Engines(cudnnHandle_t handle, Node node, tenon_precision precision, bool transforms)
+    : handle_(handle) {
   constexpr size_t kMostCandidates = 64;
   const Descriptor graph = describe_graph(handle, node);
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
@@ -118,7 +118,7 @@ Engines::Engines(cudnnHandle_t handle, Node node, tenon_precision precision) : h
     rankings_.push_back(ranking);
     for (const Descriptor& configuration : ranking.read(
              CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, kMostCandidates)) {
-      if (is_acceptable(configuration, precision, node.attrs().has("wide"))) {
+      if (is_acceptable(configuration, precision, transforms)) {
         configurations_.push_back(configuration);
       }
     }

@@ -8,10 +8,11 @@
 
 namespace tenon::cuda {
 
-// Those that are acceptable at a precision, in the order that cuDNN guesses to be best.
+// Those that are acceptable at a precision, in the order that cuDNN guesses to be best. Without
+// `transforms`, Winograd's and FFT engines are left out.
 class Engines {
  public:
-  Engines(cudnnHandle_t handle, Node node, tenon_precision precision);
+  Engines(cudnnHandle_t handle, Node node, tenon_precision precision, bool transforms);
 
   size_t size() const { return configurations_.size(); }
   // Its tensors have the numbers 0, 1 and 2. Nothing if this engine turns out not to fit.

@@ -3,6 +3,7 @@
 #include <cublasLt.h>
 
 #include "codegen/product.hpp"
+#include "kernels/slots.hpp"
 #include "libraries/library.hpp"
 
 namespace tenon::cuda {
@@ -68,70 +69,118 @@ Shared<cublasLtMatrixLayout_t> layout_of(Value matrix) {
   return layout;
 }
 
-// Computes the transposed product from the operands in reverse order.
-class MatmulKernel : public Kernel {
- public:
-  MatmulKernel(Shared<cublasLtHandle_t> handle, Node node, tenon_precision precision)
-      : handle_(std::move(handle)),
-        a_(layout_of(node.input(0))),
-        b_(layout_of(node.input(1))),
-        result_(layout_of(node.output())) {
-    const Cublas& api = cublas();
-    const Product product(node);
-    const bool rounds = precision != TENON_PRECISION_FP32 && node.output().dtype() == TENON_F32;
-    operation_ = create(api.cublasLtMatmulDescCreate, api.cublasLtMatmulDescDestroy,
-                        rounds ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
-    set(api.cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_TRANSA,
-        node.attrs().flag("transpose_b") ? CUBLAS_OP_T : CUBLAS_OP_N);
-    set(api.cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_TRANSB,
-        node.attrs().flag("transpose_a") ? CUBLAS_OP_T : CUBLAS_OP_N);
+using Algorithm = cublasLtMatmulHeuristicResult_t;
 
-    constexpr uint64_t kMostWorkspace = 32 << 20;
+// The transposed product, from the operands in reverse order.
+struct Problem {
+  Problem(Shared<cublasLtHandle_t> shared, Node node, tenon_precision precision)
+      : handle(std::move(shared)),
+        a(layout_of(node.input(0))),
+        b(layout_of(node.input(1))),
+        result(layout_of(node.output())) {
+    const Cublas& api = cublas();
+    const bool rounds = precision != TENON_PRECISION_FP32 && node.output().dtype() == TENON_F32;
+    operation = create(api.cublasLtMatmulDescCreate, api.cublasLtMatmulDescDestroy,
+                       rounds ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
+    set(api.cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_TRANSA,
+        node.attrs().flag("transpose_b") ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set(api.cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_TRANSB,
+        node.attrs().flag("transpose_a") ? CUBLAS_OP_T : CUBLAS_OP_N);
+  }
+
+  // Up to `most`, in the order that cuBLAS guesses to be best.
+  std::vector<Algorithm> algorithms(int most, uint64_t most_workspace) const {
+    const Cublas& api = cublas();
     const auto wishes =
         create(api.cublasLtMatmulPreferenceCreate, api.cublasLtMatmulPreferenceDestroy);
     set(api.cublasLtMatmulPreferenceSetAttribute, wishes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-        kMostWorkspace);
+        most_workspace);
     // The other schemes keep partial sums in the result's type.
     set(api.cublasLtMatmulPreferenceSetAttribute, wishes,
         CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
         uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
-    int found = 0;
-    check_cublas(api.cublasLtMatmulAlgoGetHeuristic(handle_.get(), operation_.get(), b_.get(),
-                                                    a_.get(), result_.get(), result_.get(),
-                                                    wishes.get(), 1, &choice_, &found));
-    if (found == 0) {
-      fail(TENON_ERROR_UNSUPPORTED, "cuBLAS cannot multiply ", node.input(0).shape(), " by ",
-           node.input(1).shape());
-    }
+    std::vector<Algorithm> found(most);
+    int count = 0;
+    const cublasStatus_t status = api.cublasLtMatmulAlgoGetHeuristic(
+        handle.get(), operation.get(), b.get(), a.get(), result.get(), result.get(), wishes.get(),
+        most, found.data(), &count);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return {};
+    check_cublas(status);
+    found.resize(count);
+    std::erase_if(found, [](const Algorithm& one) { return one.state != CUBLAS_STATUS_SUCCESS; });
+    return found;
   }
+
+  Shared<cublasLtHandle_t> handle;
+  Shared<cublasLtMatrixLayout_t> a;
+  Shared<cublasLtMatrixLayout_t> b;
+  Shared<cublasLtMatrixLayout_t> result;
+  Shared<cublasLtMatmulDesc_t> operation;
+};
+
+class MatmulKernel : public Kernel {
+ public:
+  MatmulKernel(Problem problem, const Algorithm& choice)
+      : problem_(std::move(problem)), choice_(choice) {}
 
   const char* method() const override { return "cuBLAS"; }
   size_t workspace_bytes() const override { return choice_.workspaceSize; }
 
   void enqueue(const tenon_launch& launch) override {
+    const Problem& p = problem_;
     const float one = 1;
     const float zero = 0;
     check_cublas(cublas().cublasLtMatmul(
-        handle_.get(), operation_.get(), &one, launch.buffers[1], b_.get(), launch.buffers[0],
-        a_.get(), &zero, launch.buffers[2], result_.get(), launch.buffers[2], result_.get(),
+        p.handle.get(), p.operation.get(), &one, launch.buffers[1], p.b.get(), launch.buffers[0],
+        p.a.get(), &zero, launch.buffers[2], p.result.get(), launch.buffers[2], p.result.get(),
         &choice_.algo, launch.workspace, choice_.workspaceSize,
         static_cast<cudaStream_t>(launch.stream)));
   }
 
  private:
-  Shared<cublasLtHandle_t> handle_;
-  Shared<cublasLtMatrixLayout_t> a_;
-  Shared<cublasLtMatrixLayout_t> b_;
-  Shared<cublasLtMatrixLayout_t> result_;
-  Shared<cublasLtMatmulDesc_t> operation_;
-  cublasLtMatmulHeuristicResult_t choice_{};
+  Problem problem_;
+  Algorithm choice_;
 };
+
+// As clipping's weighted products do.
+bool sums_over_samples(Node node) {
+  return node.attrs().has("wide") && node.attrs().flag("transpose_a") && node.output().rank() == 2;
+}
+
+// Samples may be the result's rows, its columns or its matrices. Both trials cover the last.
+std::vector<Placement> matmul_placements(Node node) {
+  const Product p(node);
+  const Depth a{p.k, node.attrs().flag("transpose_a") ? p.m : 1};
+  const Depth b{p.k, node.attrs().flag("transpose_b") ? 1 : p.n};
+  const Placement rows{{Repetition{a.stride, p.k}, Repetition{1, p.k * p.n}, Repetition{1, p.n}},
+                       {a, b}};
+  const Placement columns{
+      {Repetition{1, p.m * p.k}, Repetition{b.stride, p.k}, Repetition{p.n, p.m}}, {a, b}};
+  return {rows, columns};
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> Matmuls::prepare(Node node, tenon_precision precision) {
+std::unique_ptr<Kernel> Matmuls::prepare(const Task& task) {
+  constexpr uint64_t kMostWorkspace = 32 << 20;
+  constexpr int kMostTried = 8;
   if (!handle_) handle_ = create(cublas().cublasLtCreate, cublas().cublasLtDestroy);
-  return std::make_unique<MatmulKernel>(handle_, node, precision);
+  const Node node = task.nodes.front();
+  const Problem problem(handle_, node, task.precision);
+  const bool tries = task.data_independent && !sums_over_samples(node);
+  std::vector<Algorithm> algorithms = problem.algorithms(tries ? kMostTried : 1, kMostWorkspace);
+  if (algorithms.empty()) {
+    fail(TENON_ERROR_UNSUPPORTED, "cuBLAS cannot multiply ", node.input(0).shape(), " by ",
+         node.input(1).shape());
+  }
+  const auto kernel = [&](size_t rank) {
+    return std::make_unique<MatmulKernel>(problem, algorithms[rank]);
+  };
+  if (!tries) return kernel(0);
+  // Those without a workspace have nowhere to keep the partial sums of stream-K.
+  std::ranges::copy(problem.algorithms(kMostTried, 0), std::back_inserter(algorithms));
+  return first_alike_in_all_slots(node, matmul_placements(node), "cuBLAS", algorithms.size(),
+                                  kernel);
 }
 
 std::string cublas_version() {

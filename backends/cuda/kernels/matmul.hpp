@@ -9,7 +9,7 @@ namespace tenon::cuda {
 
 class Matmuls {
  public:
-  std::unique_ptr<Kernel> prepare(Node node, tenon_precision precision);
+  std::unique_ptr<Kernel> prepare(const Task& task);
 
  private:
   std::shared_ptr<cublasLtContext> handle_;

@@ -1,10 +1,19 @@
-// Times kernels for one node on memory of their own.
+// Tries kernels for one node on memory of their own.
 #pragma once
 
+#include <array>
+
+#include "kernels/copies.hpp"
 #include "runtime/errors.hpp"
 #include "tenon/backend.hpp"
 
 namespace tenon::cuda {
+
+// Where the samples of a product lie.
+struct Placement {
+  std::array<Repetition, 3> repetitions;  // of the operands and the result, if all samples are one
+  std::array<Depth, 2> depths;
+};
 
 class Trial {
  public:
@@ -13,13 +22,18 @@ class Trial {
 
   // The least of a few runs.
   float milliseconds(Kernel& kernel) const;
+  // Whether copies of one made-up sample all get the same bits.
+  bool keeps_copies_equal(Kernel& kernel, const Placement& placement) const;
 
  private:
   void* add(size_t bytes);
+  void run(Kernel& kernel) const;
 
+  Node node_;
   std::vector<Owned<void*, cudaFree>> memory_;
   std::vector<void*> buffers_;
   void* workspace_;
+  int* differs_;
 };
 
 }  // namespace tenon::cuda

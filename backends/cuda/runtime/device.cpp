@@ -148,7 +148,7 @@ class Gpu : public QueuedDevice {
   std::unique_ptr<Kernel> kernel_for(const Task& task) {
     const Node node = task.nodes.front();
     if (is_generated(node, target_)) return generated_.prepare(task);
-    if (is_matmul(node)) return matmuls_.prepare(node, task.precision);
+    if (is_matmul(node)) return matmuls_.prepare(task);
     return convolutions_.prepare(task);
   }
 
