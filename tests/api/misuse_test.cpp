@@ -377,7 +377,8 @@ TEST_F(Misuse, OfProbes) {
   tenon_value* weights = state(graph, "weights", TENON_F32, {kColumns, 1}).get();
   const Value losses = reshape(matmul(x, weights), {kRows});
   const tenon_clipping clipping{
-      sizeof(clipping), losses.get(), full_like(losses, 1).get(), &sample, 1, &weights, 1, 1.0};
+      sizeof(clipping),    losses.get(), full_like(losses, 1).get(), &sample, 1, &weights, 1, 1.0,
+      TENON_PRECISION_FP32};
   tenon_value* norms = nullptr;
   MISUSE("", tenon_emit_clipping, &clipping, &norms, &result);
 }

@@ -32,6 +32,8 @@ def test_what_tenon_ships_passes(tenon, device):
             assert all((one["name"], "values") in passed for one in plugin[kind]), plugin["name"]
         assert all((one["name"], "groups") in passed for one in plugin["clusterers"])
     assert {("conv2d", "norms"), ("lstm", "gradients"), ("tenon.matmul", "guards")} <= set(passed)
+    private = {name for name, check in passed if check == "norms"}
+    assert {name for name, check in passed if check == "slots"} == private
     assert (("dense", "replay") in passed) == (device == "cuda")
     assert "privately" in having(report, "unchecked")["batch_norm", "norms"]
     assert report["large_cases_left_out"] > 0
@@ -44,7 +46,8 @@ def test_a_sound_plugin_passes_and_what_was_not_checked_is_listed(check, device)
     report = check()
     passed, unchecked = having(report, "passed"), having(report, "unchecked")
     for name in ("test.copy", "test.centre", "test_gain", "test_square"):
-        assert all((name, one) in passed for one in ("values", "gradients", "norms", "guards"))
+        for one in ("values", "gradients", "norms", "slots", "guards"):
+            assert (name, one) in passed
     assert ("test.opaque_copy", "gradients") in passed
     assert "no decomposition" in unchecked["test.opaque_copy", "values"]
     other = "cpu" if device == "cuda" else "cuda"
@@ -65,6 +68,8 @@ FAULTS = [
     ("unwritten", "values", USERS, "is nan"),
     ("gradient", "gradients", COPIES, "finite differences"),
     ("norm", "norms", ["test.centre"], "norms against one sample at a time"),
+    ("tail", "slots", COPIES, "changes its bits in slot"),
+    ("density", "slots", COPIES, "changes its bits beside zeros"),
     ("overrun", "guards", COPIES, "4 bytes past the end of output 0 of test."),
     ("underrun", "guards", COPIES, "4 bytes before the start of output 0"),
     ("rounded_up", "guards", ["test.copy", "test.opaque_copy"], "past the end of output 0"),
@@ -91,7 +96,7 @@ def test_a_fault_is_caught(check, fault, which, names, words):
     assert {name for name, one in failed if one == which} == set(names)
     assert all(words in failed[name, which].replace("-nan", "nan") for name in names), failed
     if fault not in ("value", "unwritten", "repeat", "input"):
-        assert {one for _, one in failed} == {which}
+        assert {one for _, one in failed} == ({which, "slots"} if fault == "norm" else {which})
 
 
 def assert_only_replay_fails(report):
@@ -108,16 +113,23 @@ def test_replay_is_checked_on_a_mock_that_records(tenon, faulty):
     if not mock.exists():
         pytest.skip("the mock GPU was not built; it needs the headers of CUDA and NCCL")
     words = ("check", faulty, "--plugin", mock, "--device", "cuda", "--json")
-    assert ("test.copy", "replay") in having(tenon(*words, env={"MOCK_GPUS": 1}).json, "passed")
-    assert_only_replay_fails(tenon(*words, status=1, env={"MOCK_GPUS": 1, "FAULT": "replay"}).json)
+
+    # The mock rounds the first element of some results differently, so "slots" rightly fails.
+    def without_slots(**env):
+        report = tenon(*words, status=1, env={"MOCK_GPUS": 1, **env}).json
+        return {"checks": [one for one in report["checks"] if one["check"] != "slots"]}
+
+    sound = without_slots()
+    assert ("test.copy", "replay") in having(sound, "passed") and not having(sound, "failed")
+    assert_only_replay_fails(without_slots(FAULT="replay"))
 
 
 def test_people_see_each_failure_and_the_totals(tenon, faulty):
     outcome = tenon("check", faulty, "--device", "cpu", status=1, env={"FAULT": "norm"})
     assert "FAILED    op test.centre" in outcome.out and "norms FAILED" in outcome.out
     assert "values not checked: test.opaque_copy has no decomposition" in outcome.out
-    assert "1 failed, 4 could not be made" in outcome.out
-    outcome.says("1 check failed")
+    assert "2 failed, 4 could not be made" in outcome.out
+    outcome.says("2 checks failed")
 
 
 def test_a_plugin_of_which_nothing_can_be_checked_does_not_pass(tenon, faulty):

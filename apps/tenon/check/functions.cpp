@@ -65,7 +65,9 @@ class FunctionChecks {
         notes.cannot("runs", text("at bf16: ", error.what()));
       }
     }
-    if (!varied_.empty()) norms_ = prepare_norms(bench, usage, notes);
+    if (varied_.empty()) return;
+    norms_ = prepare_norms(bench, usage, notes);
+    slots_ = prepare_slots(bench, usage, notes);
   }
 
   void run() {
@@ -95,7 +97,7 @@ class FunctionChecks {
     }
     if (varied_.empty()) return;
     if (!std::isfinite(weighted_sum(start, got))) {
-      for (const char* check : {"gradients", "norms"}) {
+      for (const char* check : {"gradients", "norms", "slots"}) {
         notes_.cannot(check, text("its results are not finite with ", notes_.title,
                                   "; name an example with another range"));
       }
@@ -103,6 +105,7 @@ class FunctionChecks {
     }
     check_gradients(start, got);
     norms_(start);
+    slots_(start);
   }
 
  private:
@@ -210,6 +213,7 @@ class FunctionChecks {
   std::optional<Comparison> training_;
   std::optional<Comparison> other_;  // a component in evaluation, or an op's kernel under bf16
   std::function<void(const StateValues&)> norms_;
+  std::function<void(const StateValues&)> slots_;
 };
 
 }  // namespace

@@ -2,91 +2,23 @@
 #include <cmath>
 #include <span>
 
+#include "check/batch.hpp"
 #include "check/compare.hpp"
-#include "check/usage.hpp"
 
 namespace tenon::conformance {
 namespace {
 
-constexpr double kMaxNorm = 1;
 constexpr double kTolerance = 1e-3;
-
-struct Batch {
-  Value losses;
-  Values samples;  // the states that have a row for each
-  std::vector<std::string> sample_names;
-  Values parameters;
-  std::vector<std::string> parameter_names;
-};
-
-// A parameter scales each input, so that even an op without any has a share in the norms. Each
-// sample's loss weighs its results with numbers of its own.
-Batch build_batch(Graph graph, const Usage& usage, int64_t count) {
-  Batch batch;
-  const auto per_sample = [&](const std::string& name, tenon_dtype dtype, const Shape& shape) {
-    require(!shape.empty() && shape[0] == count, "'", name, "' has no row for each sample");
-    batch.sample_names.push_back(name);
-    return batch.samples.emplace_back(state(graph, name, dtype, shape));
-  };
-  const auto parameter = [&](const std::string& name, const Shape& shape) {
-    batch.parameter_names.push_back(name);
-    return batch.parameters.emplace_back(state(graph, name, TENON_F32, shape));
-  };
-  per_sample(kRowsState, TENON_I32, {count});
-  Values inputs = usage.inputs(graph, count);
-  for (size_t i = 0; i < std::min<size_t>(inputs.size(), 64); ++i) {
-    if ((usage.sample_inputs() >> i & 1U) == 0) continue;
-    const Shape shape = per_sample(text("input ", i), inputs[i].dtype(), inputs[i].shape()).shape();
-    if (inputs[i].dtype() != TENON_F32 || (i > 0 && !usage.is_op())) continue;
-    inputs[i] = inputs[i] * parameter(text("gain ", i), {shape.begin() + 1, shape.end()});
-  }
-
-  const Values outputs = usage.emit(graph, inputs, TENON_PURPOSE_TRAIN);
-  for (const Node node : nodes_of(graph)) {
-    require(node.op() != "tenon.assign", "it changes a variable with each batch");
-  }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!is_real(outputs[i].dtype())) continue;
-    require(outputs[i].rank() > 0 && outputs[i].dim(0) == count,
-            "its result has no row for each sample");
-    const Value seed = per_sample(text("seed ", i), TENON_F32, outputs[i].shape());
-    const Value terms = cast(outputs[i], TENON_F32) * seed;
-    const Value part =
-        reshape(sum(reshape(terms, {count, terms.elements() / count}), {1}), {count});
-    batch.losses = batch.losses ? batch.losses + part : part;
-  }
-  const StateValues states = states_of(graph);
-  for (const std::string& name : usage.parameters()) parameter(name, states.at(name).shape);
-  require(!batch.parameters.empty(), "no gradient reaches its samples");
-  return batch;
-}
-
-std::span<double> row_of(Tensor& tensor, int64_t row) {
-  const size_t width = tensor.values.size() / tensor.shape[0];
-  return std::span(tensor.values).subspan(row * width, width);
-}
 
 class NormChecks {
  public:
   // Fails as bad input where private training would.
   NormChecks(const Bench& bench, const Usage& usage, int64_t count) : count_(count) {
     const OwnedGraph graph(bench.context());
-    const Batch batch = build_batch(graph, usage, count);
+    const PrivateBatch batch = build_batch(graph, usage, count);
     sample_names_ = batch.sample_names;
     parameter_names_ = batch.parameter_names;
-    const auto samples = handles(batch.samples);
-    const auto parameters = handles(batch.parameters);
-    const tenon_clipping clipping{sizeof(clipping),
-                                  batch.losses.get(),
-                                  state(graph, "counts", TENON_F32, {count}).get(),
-                                  samples.data(),
-                                  samples.size(),
-                                  parameters.data(),
-                                  parameters.size(),
-                                  kMaxNorm};
-    tenon_value* norms = nullptr;
-    std::vector<tenon_value*> sums(parameters.size());
-    check(tenon_emit_clipping(&clipping, &norms, sums.data()));
+    const auto [norms, sums] = emit_clipping(batch, TENON_PRECISION_FP32);
     assign("norms", norms);
     for (size_t i = 0; i < sums.size(); ++i) assign(sum_state(i), sums[i]);
     states_ = states_of(graph);
@@ -95,14 +27,14 @@ class NormChecks {
 
   void add_single(const Bench& bench, const Usage& usage) {
     const OwnedGraph graph(bench.context());
-    const Batch one = build_batch(graph, usage, 1);
+    const PrivateBatch one = build_batch(graph, usage, 1);
     const Values gradients = differentiate(one.losses, full_like(one.losses, 1), one.parameters);
     for (size_t i = 0; i < gradients.size(); ++i) assign(sum_state(i), gradients[i]);
     alone_.emplace(bench, graph);
   }
 
   void run(StateValues start, const Notes& notes) {
-    start["counts"] = {{count_}, std::vector<double>(count_, 1)};
+    start[kCountsState] = {{count_}, std::vector<double>(count_, 1)};
     for (const std::string& name : parameter_names_) {
       start.try_emplace(name, random_tensor(states_.at(name).shape, 7, 1, 1));
     }
@@ -170,7 +102,7 @@ std::function<void(const StateValues&)> prepare_norms(const Bench& bench, const 
     checks = std::make_shared<NormChecks>(bench, usage, first[0]);
     checks->add_single(bench, usage);
   } catch (const Error& error) {
-    if (error.status() != TENON_ERROR_INPUT && error.status() != TENON_ERROR_UNSUPPORTED) throw;
+    if (!is_refusal(error)) throw;
     notes.cannot("norms",
                  text(checks ? "it refuses a batch of one: " : "it cannot be trained privately: ",
                       error.what()));

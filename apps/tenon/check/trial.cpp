@@ -54,12 +54,10 @@ StateValues run_from(const Session& session, tenon_program* program, const State
   return results;
 }
 
-Trial::Compiled::Compiled(const Bench& bench, Graph graph, tenon_precision precision, bool guards)
-    : session_(bench.device(), trial_options(precision, guards)),
-      program_(session_.compile(graph)) {}
+CompiledGraph::CompiledGraph(const Bench& bench, Graph graph, const tenon_session_options& options)
+    : session_(bench.device(), options), program_(session_.compile(graph)) {}
 
-StateValues Trial::Compiled::run(const StateValues& states, const StateValues& start,
-                                 int64_t times) {
+StateValues CompiledGraph::run(const StateValues& states, const StateValues& start, int64_t times) {
   if (!std::exchange(allocated_, true)) session_.allocate();
   try {
     return run_from(session_, program_, states, start, times);
@@ -70,11 +68,11 @@ StateValues Trial::Compiled::run(const StateValues& states, const StateValues& s
 }
 
 Trial::Trial(const Bench& bench, Graph graph, tenon_precision precision)
-    : states_(states_of(graph)), guarded_(bench, graph, precision, true) {
+    : states_(states_of(graph)), guarded_(bench, graph, trial_options(precision, true)) {
   for (const Node node : nodes_of(graph)) {
     if (node.op() == "tenon.assign") assigned_.insert(node.attrs().string("name"));
   }
-  if (bench.records()) replayed_.emplace(bench, graph, precision, false);
+  if (bench.records()) replayed_.emplace(bench, graph, trial_options(precision, false));
 }
 
 // Other inputs come between, so that a kernel or a recording that keeps a result shows.

@@ -17,6 +17,19 @@ StateValues states_of(Graph graph);
 StateValues run_from(const Session& session, tenon_program* program, const StateValues& states,
                      const StateValues& start, int64_t times);
 
+// A session with one program, which takes its memory when it first runs.
+class CompiledGraph {
+ public:
+  CompiledGraph(const Bench& bench, Graph graph, const tenon_session_options& options);
+  // As `run_from`. Throws Overrun.
+  StateValues run(const StateValues& states, const StateValues& start, int64_t times);
+
+ private:
+  Session session_;
+  tenon_program* program_;
+  bool allocated_ = false;
+};
+
 class Trial {
  public:
   // The graph is not kept.
@@ -30,21 +43,10 @@ class Trial {
   StateValues examine(const StateValues& start, const Notes& notes, int64_t times = 1);
 
  private:
-  class Compiled {
-   public:
-    Compiled(const Bench& bench, Graph graph, tenon_precision precision, bool guards);
-    StateValues run(const StateValues& states, const StateValues& start, int64_t times);
-
-   private:
-    Session session_;
-    tenon_program* program_;
-    bool allocated_ = false;
-  };
-
   StateValues states_;
   std::set<std::string> assigned_;
-  Compiled guarded_;
-  std::optional<Compiled> replayed_;
+  CompiledGraph guarded_;
+  std::optional<CompiledGraph> replayed_;
 };
 
 }  // namespace tenon::conformance

@@ -76,8 +76,10 @@ Bench::Job prepare_function(Bench& bench, const Usage& usage, const Notes& notes
 Bench::Job prepare_update(Bench& bench, const Usage& usage, const Notes& notes);
 Bench::Job prepare_clusterer(Bench& bench, const Component& component, const Example& example,
                              const Notes& notes);
-// What it gives takes the usage's inputs and variables.
+// What these give takes the usage's inputs and variables.
 std::function<void(const StateValues&)> prepare_norms(const Bench& bench, const Usage& usage,
+                                                      const Notes& notes);
+std::function<void(const StateValues&)> prepare_slots(const Bench& bench, const Usage& usage,
                                                       const Notes& notes);
 
 }  // namespace tenon::conformance

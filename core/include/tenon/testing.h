@@ -73,9 +73,10 @@ typedef struct tenon_clipping {
   tenon_value* const* parameters;
   size_t parameter_count;
   double max_norm;
+  tenon_precision precision; /* since 1.1; that of the session, with DEFAULT for FP32 */
 } tenon_clipping;
 
-/* Emits what a private step at fp32 does before its noise: the norm of each sample's gradient,
+/* Emits what a private step does before its noise: the norm of each sample's gradient,
  * F32 [N], and for each parameter the sum of the clipped gradients. Fails with TENON_ERROR_INPUT if
  * it cannot show that the samples stay apart. */
 TENON_API tenon_status tenon_emit_clipping(const tenon_clipping* clipping, tenon_value** norms,

@@ -73,6 +73,11 @@ tenon_status tenon_emit_clipping(const tenon_clipping* clipping, tenon_value** n
     require(norms != nullptr && sums != nullptr, "a place for the results is null");
     require(given.max_norm > 0 && given.parameter_count > 0,
             "clipping needs a parameter, and a norm above 0");
+    const tenon_precision precision =
+        given.precision == TENON_PRECISION_DEFAULT ? TENON_PRECISION_FP32 : given.precision;
+    require(precision == TENON_PRECISION_FP32 || precision == TENON_PRECISION_TF32 ||
+                precision == TENON_PRECISION_BF16,
+            "the clipping's precision is unknown");
     const Value losses = given.losses;
     const int64_t count = losses.dim(0);
     model::require_type(losses, TENON_F32, {count}, "the losses");
@@ -92,7 +97,8 @@ tenon_status tenon_emit_clipping(const tenon_clipping* clipping, tenon_value** n
     for (const Value sum : differentiate(losses, given.counts, parameters)) {
       gradients.push_back({sum, 0, text("parameter ", gradients.size())});
     }
-    const auto clipped = clipping::clip(separation, gradients, given.counts, {given.max_norm});
+    const auto clipped =
+        clipping::clip(separation, gradients, given.counts, {given.max_norm, precision});
     *norms = clipped.norms.front().get();
     std::ranges::copy(handles(clipped.sums), sums);
   });

@@ -58,9 +58,17 @@ class CopyKernel : public Kernel {
     if (has("rounded_up") && bytes_ % 16 != 0) copy(output + bytes_, launch.workspace, 4);
     if (has("input")) copy(static_cast<std::byte*>(launch.buffers[0]) + 4, launch.workspace, 4);
     if (has("underrun")) copy(output - 4, launch.workspace, 4);
+    if (!on_gpu_) round_some({static_cast<uint32_t*>(launch.buffers[1]), bytes_ / 4});
   }
 
  private:
+  // Too little for "values" to see: in the last elements, or wherever most of the input is zero.
+  static void round_some(std::span<uint32_t> output) {
+    const bool sparse = has("density") && 2 * std::ranges::count(output, 0U) > std::ssize(output);
+    const size_t tail = has("tail") ? std::min<size_t>(output.size(), 3) : 0;
+    for (uint32_t& bits : sparse ? output : output.last(tail)) bits &= ~7U;
+  }
+
   size_t bytes_;
   bool on_gpu_;
   int calls_ = 0;
