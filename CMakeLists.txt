@@ -4,10 +4,12 @@ project(Tenon VERSION 1.1.0 LANGUAGES C CXX)
 option(TENON_WERROR "Treat warnings in the product's source as errors" OFF)
 option(TENON_BUILD_TESTS "Build the tests" ON)
 option(TENON_CUDA "Build the CUDA backend where a toolkit with cuDNN is found" ON)
+option(TENON_INSTALL_LIBRARIES "Install copies of the libraries that are not the system's" ON)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Settings)
 include(Targets)
+include(PrivateLibraries)
 include(Dependencies)
 
 # Everything but the tests.

@@ -1,8 +1,6 @@
 # Installs the libraries that are not the system's, so that an installed tree needs no environment.
 # NVIDIA's and MPI's are the site's. The test executables come only with `--component tests`.
 
-option(TENON_INSTALL_LIBRARIES "Install copies of the libraries that are not the system's" ON)
-
 set(filters
   PRE_EXCLUDE_REGEXES "^libtenon\\." "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|util)\\.so"
     "^lib(cuda|cudart|nccl|mpi)\\.so"

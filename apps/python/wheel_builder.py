@@ -18,8 +18,8 @@ ROOT = Path(__file__).parents[2]
 TAG = "py3-none-linux_x86_64"
 
 # A process loads one library of each name, and the one that it has already may be too old. The new
-# names are as long as the old, so nothing moves in the files.
-PRIVATE_NAMES = {"libstdc++.so.6": "libtenoncxx.so", "libdnnl.so.3": "libtndn.so.3"}
+# name is as long as the old, so nothing moves in the files. The build does the same for libstdc++.
+PRIVATE_NAMES = {"libdnnl.so.3": "libtndn.so.3"}
 
 
 def _version() -> str:
@@ -38,6 +38,9 @@ def _metadata() -> str:
         f"Requires-Python: {project['requires-python']}",
         *(f"Requires-Dist: {one}" for one in project["dependencies"]),
     ]
+    for extra, needs in project["optional-dependencies"].items():
+        lines.append(f"Provides-Extra: {extra}")
+        lines += (f'Requires-Dist: {one}; extra == "{extra}"' for one in needs)
     return "\n".join(lines) + "\n"
 
 

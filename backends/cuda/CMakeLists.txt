@@ -23,7 +23,7 @@ file(CONFIGURE OUTPUT device_code.hpp @ONLY
   CONTENT "#pragma once\nnamespace tenon::cuda::device_code {\n@texts@}\n")
 
 # The part that needs no GPU is a target of its own, so that tests can run it anywhere.
-file(GLOB portable CONFIGURE_DEPENDS codegen/*.cpp compiler/*.cpp)
+file(GLOB portable CONFIGURE_DEPENDS codegen/*.cpp compiler/*.cpp libraries/wheels.cpp)
 add_library(tenon_cuda_codegen STATIC ${portable})
 set_target_properties(tenon_cuda_codegen PROPERTIES COMPILE_WARNING_AS_ERROR ${TENON_WERROR})
 target_include_directories(tenon_cuda_codegen PUBLIC . PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

@@ -3,16 +3,25 @@
 # come from, and of those that are compiled into Tenon.
 set -euo pipefail
 toolchain=$1
+# shellcheck source=cmake/private_names.sh
+source "$(dirname "$0")/../private_names.sh"
 
 files=(include/boost/version.hpp include/dlpack/dlpack.h include/nlohmann/json.hpp include/toml++/toml.h)
-for library in "${@:2}"; do files+=("lib/${library##*/}"); done
+for library in "${@:2}"; do
+  name=${library##*/}
+  for original in "${!private_names[@]}"; do
+    if [[ ${private_names[$original]} == "$name" ]]; then name=$original; fi
+  done
+  files+=("lib/$name")
+done
 
 field() { sed -nE "s/^ {1,4}\"$1\": \"(.*)\",?$/\1/p" "$record" | head -n 1; }
 
 cat <<'END'
 Tenon's package holds the following software, from conda-forge. Each package names its source in
 its recipe, at https://github.com/conda-forge. The libraries were stripped of symbols, and the name
-of the folder that they were installed in was overwritten.
+of the folder that they were installed in was overwritten. The names of libstdc++, libgcc_s and OpenSSL's
+libraries were changed, also in the libraries that use them.
 
 A CUDA backend holds NVIDIA's static CUDA runtime, under https://docs.nvidia.com/cuda/eula.
 END

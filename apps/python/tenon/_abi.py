@@ -3,11 +3,11 @@
 import ctypes
 import functools
 import os
-from contextlib import suppress
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
+from . import _nvidia
 from ._errors import BY_STATUS, Error, InputError, UnavailableError
 
 METRICS = {"euclidean": 1, "cosine": 2}
@@ -179,17 +179,11 @@ def _library_file() -> Path:
 @functools.cache
 def library() -> ctypes.CDLL:
     """Its calls release the GIL."""
-    file = _library_file()
-    if file.is_relative_to(Path(__file__).parent):
-        # A wheel has a newer C++ library under a name of its own. With the process's one ahead of
-        # it, it adds only the functions that the other lacks, and no state exists twice.
-        with suppress(OSError):
-            ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+    _nvidia.offer_wheels()
     try:
-        loaded = ctypes.CDLL(str(file))
+        loaded = ctypes.CDLL(str(_library_file()))
     except OSError as error:
-        advice = "; install a wheel, which brings its own" if "libstdc++" in str(error) else ""
-        raise UnavailableError(f"cannot load Tenon: {error}{advice}") from None
+        raise UnavailableError(f"cannot load Tenon: {error}") from None
     loaded.tenon_last_error.restype = c_char_p
     loaded.tenon_version.restype = c_char_p
     loaded.tenon_device_stream.restype = c_void_p
