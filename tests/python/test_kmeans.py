@@ -176,13 +176,13 @@ def test_a_bad_row_is_named(place, device, metric, value, message):
 @pytest.mark.parametrize(
     ("options", "given", "message"),
     [
-        ({}, np.ones(9), r"must be \[rows, columns\], not float64 \[9\]"),
+        ({}, np.ones(9), r"must be \[rows, columns\], not \[9\]"),
         ({}, np.ones((0, 2)), "is empty"),
-        ({}, np.ones((9, 2), complex), "no real, integer or boolean"),
+        ({}, np.ones((9, 2), complex), "Complex data not supported"),
         ({}, [["a", "b"]], "array of numbers"),
         ({"n_clusters": 10}, np.eye(9), "10 clusters of 9 rows"),
         ({"n_clusters": 2**64 + 2}, np.eye(9), "clusters cannot be"),
-        ({"n_init": 0}, np.eye(9), "restarts"),
+        ({"n_init": 0}, np.eye(9), "n_init"),
         ({"init": "best"}, np.eye(9), "init"),
         ({"init": np.eye(2)}, np.eye(9), "init has 2 columns"),
         ({"metric": "l1"}, np.eye(9), "one of euclidean, cosine"),

@@ -69,6 +69,14 @@ def test_a_tensor_gives_tensors(blobs, dtype):
     assert torch.equal(kmeans.transform(points).argmin(1).int(), kmeans.labels_)
 
 
+def test_a_tensor_with_the_negative_bit_is_read_as_its_values():
+    values = torch.tensor([[1.0], [2], [9]])
+    negated = torch.complex(values, values).conj().imag
+    assert negated.is_neg()
+    kmeans = tenon.KMeans(2, init=negated[1:], device="cpu").fit(negated)
+    torch.testing.assert_close(kmeans.cluster_centers_, torch.tensor([[-1.5], [-9]]))
+
+
 def test_a_library_from_before_dlpack_1_works_to_the_processs_end(python):
     script = """
 import torch, tenon

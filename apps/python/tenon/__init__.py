@@ -13,6 +13,7 @@ from ._errors import (
     UnavailableError,
 )
 from ._kmeans import KMeans
+from ._minibatch import MiniBatchKMeans
 from ._model import Model, load
 from ._points import Neighbors, cluster_accuracy, neighbors
 from ._queries import devices, epsilon
@@ -23,6 +24,7 @@ __all__ = [
     "Error",
     "InputError",
     "KMeans",
+    "MiniBatchKMeans",
     "Model",
     "Neighbors",
     "NotFittedError",

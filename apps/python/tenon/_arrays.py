@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _dlpack
 from ._dlpack import Borrowed, Given
-from ._errors import InputError
+from ._errors import InputError, InputTypeError
 from ._runtime import Device
 
 Array: TypeAlias = Any
@@ -37,8 +37,13 @@ def library_of(array: Array) -> Any:
 
 
 def as_array(given: Array) -> Array:
-    if library_of(given).__name__ == "torch":
-        return given.detach()
+    # SciPy's and CuPy's sparse arrays count their entries, and PyTorch's have a layout.
+    is_tensor = library_of(given).__name__ == "torch"
+    if hasattr(type(given), "nnz") or (is_tensor and "sparse" in str(given.layout)):
+        raise InputError("sparse input is not supported; make it dense, by toarray() or to_dense()")
+    if is_tensor:
+        # DLPack cannot say that a tensor's memory holds its values negated.
+        return given.detach().resolve_neg()
     if hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray):
         return given
     array = np.asarray(given)
@@ -46,7 +51,8 @@ def as_array(given: Array) -> Array:
         try:
             return array.astype(np.float64)
         except (TypeError, ValueError, OverflowError) as error:
-            raise InputError(f"an array of objects must hold only numbers: {error}") from None
+            kind = InputTypeError if isinstance(error, TypeError) else InputError
+            raise kind(f"an array of objects must hold only numbers: {error}") from None
     # DLPack has neither foreign byte orders nor strides within an element.
     if not array.dtype.isnative or any(stride % max(array.itemsize, 1) for stride in array.strides):
         return array.astype(array.dtype.newbyteorder("="), order="C")

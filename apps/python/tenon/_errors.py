@@ -9,6 +9,10 @@ class InputError(Error, ValueError):
     """A bad recipe, file, array or argument."""
 
 
+class InputTypeError(InputError, TypeError):
+    """An array holds something that is no number."""
+
+
 class NotFittedError(InputError, AttributeError):
     """An estimator was used before `fit`."""
 

@@ -4,17 +4,21 @@ import ctypes
 import inspect
 import math
 import operator
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from . import _abi
+from . import _abi, _estimator
 from ._arrays import Array, as_array, borrow, device_name, moved, take
 from ._dlpack import Given
-from ._errors import InputError, NotFittedError
+from ._errors import InputError
 from ._points import as_rows
 from ._runtime import Call, Device, context, owned, turn
 from ._toml import to_toml
+
+Start: TypeAlias = str | Callable[..., Array] | Array
+"""A method's name, the first centers, or a function of X, n_clusters and random_state for them."""
 
 
 class _Outcome(NamedTuple):
@@ -24,17 +28,25 @@ class _Outcome(NamedTuple):
     iterations: int
 
 
-def _column_names(X: Array) -> list[str]:
-    """As in scikit-learn, a frame has names only if all are text."""
-    names = list(getattr(X, "columns", ()))
-    return names if all(isinstance(name, str) for name in names) else []
+def _distances(X: Array, centers: Array, metric: str) -> Array:
+    if X.shape[0] > 0 and not math.isfinite(abs(X).max()):
+        raise InputError("X has a value that is NaN or infinite")
+    # The sum has the wider of the two types. Products lose fewer digits near their origin.
+    origin = 0 * X[:1] + (0 * centers[:1] if metric == "cosine" else centers.mean(0))
+    X, centers = X - origin, centers - origin
+    products, squares = X @ centers.T, (X * X).sum(1)[:, None]
+    if metric == "cosine":
+        return 1 - products / squares**0.5
+    return (squares - 2 * products + (centers * centers).sum(1)).clip(min=0) ** 0.5
 
 
 class KMeans:
     """Lloyd's algorithm. Results are arrays of the input's library, on the input's device.
 
-    The parameters up to `random_state` are scikit-learn's. Under "cosine", rows and centers
-    have unit length. `max_memory` is in bytes; rows that exceed it are taken in chunks.
+    The parameters are scikit-learn's, apart from `metric`, `device`, `precision`, `max_memory` and
+    `threads`. Under "cosine", rows and centers have unit length. `max_memory` is in bytes; rows
+    that exceed it are taken in chunks. `algorithm` and `copy_x` change nothing: Elkan's method
+    takes Lloyd's steps, and X is never written to.
     """
 
     cluster_centers_: Array
@@ -44,11 +56,21 @@ class KMeans:
     n_features_in_: int
     feature_names_in_: Array  # only after a fit on a frame
 
+    # For a pickle from before these were parameters.
+    verbose: int = 0
+    copy_x: bool = True
+    algorithm: str = "lloyd"
+    threads: int | None = None
+
+    _clusterer = "kmeans"
+    _random_starts = 10
+    _estimator_type = "clusterer"  # scikit-learn read this before it had tags
+
     def __init__(
         self,
         n_clusters: int = 8,
         *,
-        init: str | Array = "k-means++",
+        init: Start = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
@@ -57,6 +79,10 @@ class KMeans:
         device: str = "auto",
         precision: str = "auto",
         max_memory: int | None = None,
+        verbose: int = 0,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -68,31 +94,32 @@ class KMeans:
         self.device = device
         self.precision = precision
         self.max_memory = max_memory
+        self.verbose = verbose
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.threads = threads
 
     def fit(self, X: Array, y: object = None) -> Self:
-        options: dict[str, object] = {"max_iterations": self.max_iter, "tolerance": self.tol}
-        start = None
+        names, X = _estimator.column_names(X), _estimator.as_table(X)
+        options = self._options(X)
         if isinstance(self.init, str):
-            automatic = 10 if self.init == "random" else 1
-            options["init"] = self.init
-            options["restarts"] = automatic if self.n_init == "auto" else self.n_init
+            options |= {"init": self.init, "restarts": self._restarts()}
+            best = self._search(X, None, options)
+        elif callable(self.init):
+            random = self.random_state
+            if not isinstance(random, np.random.RandomState):
+                random = np.random.RandomState(self._seed())
+            starts = (
+                self.init(X, self.n_clusters, random_state=random) for _ in range(self._restarts())
+            )
+            searches = (self._search(X, as_array(start), options) for start in starts)
+            best = min(searches, key=lambda outcome: outcome.inertia)
         else:
-            start = as_array(self.init)
-        self.labels_, self.cluster_centers_, self.inertia_, self.n_iter_ = self._run(
-            X,
-            start,
-            "init",
-            clusterer=b"kmeans",
-            clusters=operator.index(self.n_clusters),
-            seed=self._seed(),
-            options=(ctypes.c_char_p * len(options))(
-                *(f"{key}={to_toml(value)}".encode() for key, value in options.items())
-            ),
-            option_count=len(options),
-        )
+            best = self._search(X, as_array(self.init), options)
+        self.labels_, self.cluster_centers_, self.inertia_, self.n_iter_ = best
         self.n_features_in_ = self.cluster_centers_.shape[1]
         vars(self).pop("feature_names_in_", None)
-        if names := _column_names(X):
+        if names:
             self.feature_names_in_ = np.array(names, dtype=object)
         return self
 
@@ -112,27 +139,31 @@ class KMeans:
 
     def transform(self, X: Array) -> Array:
         """The distances to the centers, [rows, n_clusters], computed by the arrays' own library."""
-        self._check_column_names(X)
-        X = as_array(X)
-        centers = moved(self._centers(), X)
-        if len(X.shape) != 2 or X.shape[1] != centers.shape[1]:
-            raise InputError(f"X must be [rows, {centers.shape[1]}], not {list(X.shape)}")
-        if X.shape[0] > 0 and not math.isfinite(abs(X).max()):
-            raise InputError("X has a value that is NaN or infinite")
-        # The sum has the wider of the two types. Products lose fewer digits near their origin.
-        origin = 0 * X[:1] + (0 * centers[:1] if self.metric == "cosine" else centers.mean(0))
-        X, centers = X - origin, centers - origin
-        products, squares = X @ centers.T, (X * X).sum(1)[:, None]
-        if self.metric == "cosine":
-            return 1 - products / squares**0.5
-        return (squares - 2 * products + (centers * centers).sum(1)).clip(min=0) ** 0.5
+        centers = self._centers()
+        table = _estimator.as_fitted_table(self, X, centers.shape[1])
+        return _estimator.as_output(self, _distances(table, moved(centers, table), self.metric), X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of `transform`'s columns: kmeans0, kmeans1 and so on."""
+        clusters, columns = self._centers().shape
+        if input_features is not None:
+            _estimator.check_input_features(self, input_features, columns)
+        return np.array([f"{type(self).__name__.lower()}{k}" for k in range(clusters)], object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Makes `transform` give a "pandas" or a "polars" frame, or by "default" an array."""
+        if transform is not None:
+            _abi.choose("transform", transform, dict.fromkeys(_estimator.CONTAINERS, 0))
+            # scikit-learn's clone copies the attribute of this name.
+            self._sklearn_output_config = {"transform": transform}
+        return self
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **params: Any) -> Self:
         if unknown := params.keys() - self.get_params().keys():
-            raise InputError(f"KMeans has no parameter {min(unknown)!r}")
+            raise InputError(f"{type(self).__name__} has no parameter {min(unknown)!r}")
         vars(self).update(params)
         return self
 
@@ -147,7 +178,20 @@ class KMeans:
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags, TransformerTags
 
-        return Tags("clusterer", TargetTags(required=False), TransformerTags(["float32"]))
+        kept_types = TransformerTags(["float64", "float32"])
+        return Tags("clusterer", TargetTags(required=False), kept_types)
+
+    def _options(self, X: Array) -> dict[str, object]:
+        """The clusterer's, apart from those of the start."""
+        _abi.choose("algorithm", self.algorithm, {"lloyd": 0, "elkan": 0})
+        return {"max_iterations": self.max_iter, "tolerance": self.tol}
+
+    def _restarts(self) -> int:
+        if self.n_init == "auto":
+            return 1 if self.init == "k-means++" else self._random_starts
+        if not isinstance(self.n_init, int | np.integer) or self.n_init < 1:
+            raise InputError(f"n_init must be 'auto' or at least 1, not {self.n_init!r}")
+        return int(self.n_init)
 
     def _seed(self) -> int:
         if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
@@ -156,28 +200,37 @@ class KMeans:
 
     def _centers(self) -> Array:
         if not hasattr(self, "cluster_centers_"):
-            raise NotFittedError("this KMeans is not fitted yet; call fit first")
+            raise _estimator.not_fitted(
+                f"this {type(self).__name__} is not fitted yet; call fit first"
+            )
         return as_array(self.cluster_centers_)
 
-    def _check_column_names(self, X: Array) -> None:
-        pairs = zip(_column_names(X), getattr(self, "feature_names_in_", ()), strict=False)
-        for place, (given, fitted) in enumerate(pairs):
-            if given != fitted:
-                raise InputError(
-                    f"X's column {place} is {given!r}, but was {fitted!r} in fit; "
-                    "give the columns in the order of feature_names_in_"
-                )
+    def _search(self, X: Array, start: Array, options: dict[str, object]) -> _Outcome:
+        outcome = self._run(
+            X,
+            start,
+            "init",
+            clusterer=self._clusterer.encode(),
+            clusters=operator.index(self.n_clusters),
+            seed=self._seed(),
+            options=(ctypes.c_char_p * len(options))(
+                *(f"{key}={to_toml(value)}".encode() for key, value in options.items())
+            ),
+            option_count=len(options),
+        )
+        if self.verbose:
+            print(f"{self._clusterer}: inertia {outcome.inertia:.7g} at step {outcome.iterations}")
+        return outcome
 
     def _label(self, X: Array) -> _Outcome:
-        self._check_column_names(X)
         centers = self._centers()
+        X = _estimator.as_fitted_table(self, X, centers.shape[1])
         return self._run(X, centers, "cluster_centers_", clusters=centers.shape[0])
 
     def _run(self, X: Array, start: Array, start_name: str, **fields: Any) -> _Outcome:
-        X = as_array(X)
         labels, centers = Given(), Given()
         with turn():
-            device = Device.named(device_name(self.device, X, start))
+            device = Device.named(device_name(self.device, X, start), self.threads)
             points = borrow(X, "X", device)
             first = None if start is None else borrow(start, start_name, device)
             job = _abi.ClusterJob(

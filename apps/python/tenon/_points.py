@@ -31,12 +31,13 @@ def neighbors(
     device: str = "auto",
     precision: str = "auto",
     max_memory: int | None = None,
+    threads: int | None = None,
 ) -> Neighbors:
     """Each row's `k` nearest other rows, exactly. A cosine distance is one less the cosine."""
     X = as_array(X)
     distances, indices = Given(), Given()
     with turn():
-        opened = Device.named(device_name(device, X))
+        opened = Device.named(device_name(device, X), threads)
         points = borrow(X, "X", opened)
         job = _abi.NeighborsJob(
             points=as_rows(points, "X"),

@@ -6,6 +6,7 @@ gets KeyboardInterrupt, and keeps its current CUDA device.
 
 import ctypes
 import logging
+import operator
 import os
 import queue
 import threading
@@ -17,6 +18,7 @@ from ctypes import c_void_p
 from typing import Any, TypeVar
 
 from . import _abi
+from ._errors import InputError
 
 T = TypeVar("T")
 
@@ -26,7 +28,7 @@ class _Process:
         self.lock = threading.RLock()
         self.depth = 0
         self.context: c_void_p | None = None
-        self.devices: dict[str, Device] = {}
+        self.devices: dict[tuple[str, int], Device] = {}
         self.messages: list[tuple[int, str]] = []
         self.garbage: list[Callable[[], None]] = []
 
@@ -141,17 +143,20 @@ def context() -> c_void_p:
 class Device:
     """It stays open for the life of the process."""
 
-    def __init__(self, name: str) -> None:
-        arguments = (context(), _abi.encode(name), 0)
+    def __init__(self, name: str, threads: int) -> None:
+        arguments = (context(), _abi.encode(name), threads)
         self.handle = Call().run(lambda: _abi.create("device_open", *arguments))
         self.stream: int | None = _abi.library().tenon_device_stream(self.handle)
 
     @staticmethod
-    def named(name: str) -> "Device":
-        """Within a turn."""
-        if name not in _process.devices:
-            _process.devices[name] = Device(name)
-        return _process.devices[name]
+    def named(name: str, threads: int | None = None) -> "Device":
+        """Within a turn. Without `threads`, it has all that the process is allowed."""
+        if threads is not None and operator.index(threads) < 1:
+            raise InputError(f"threads must be at least 1, or None for all, not {threads}")
+        key = name, min(operator.index(threads or 0), os.cpu_count() or 1)
+        if key not in _process.devices:
+            _process.devices[key] = Device(*key)
+        return _process.devices[key]
 
     def traffic(self) -> int:
         """The bytes that have crossed between it and the host, either way."""
