@@ -1,10 +1,12 @@
 // The cluster command.
 #include <fmt/format.h>
 
+#include <charconv>
 #include <fstream>
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "points/cluster_runs.hpp"
 #include "points/npy_writer.hpp"
 #include "points/output.hpp"
 #include "points/setup.hpp"
@@ -70,28 +72,78 @@ Words clusterer_options(const Arguments& arguments) {
   return options;
 }
 
-Json describe(const tenon_cluster_result& result, bool scored) {
-  Json report = describe_run(result);
-  report.update({{"inertia", result.inertia},
-                 {"iterations", result.iterations},
-                 {"converged", result.converged != 0},
-                 {"empty_clusters", result.empty_clusters}});
-  print_line(fmt::format("result  inertia {:.7g}; {} after {} iteration{}", result.inertia,
-                         result.converged != 0 ? "converged" : "stopped at the limit",
-                         result.iterations, result.iterations == 1 ? "" : "s"));
-  if (!scored) return report;
-  report.update({{"accuracy", result.accuracy}, {"nmi", result.nmi}, {"ari", result.ari}});
-  print_line(fmt::format("scores  accuracy {:.2f}%, NMI {:.4f}, ARI {:.4f}", result.accuracy * 100,
-                         result.nmi, result.ari));
-  return report;
+// What -k gives: K, or FIRST..LAST to compare.
+struct ClusterCounts {
+  int64_t first = 0;
+  int64_t last = 0;
+  bool compares = false;
+};
+
+ClusterCounts cluster_counts(const Arguments& arguments) {
+  const std::string given = arguments.string("clusters");
+  const size_t dots = given.find("..");
+  if (dots == std::string::npos) {
+    const auto count = arguments.integer("clusters", 1, INT32_MAX);
+    require(count || arguments.has("centroids"), "-k is missing: give the number of clusters");
+    require(!arguments.has("silhouette-rows"), "--silhouette-rows needs a range, such as -k 2..20");
+    return {count.value_or(0), count.value_or(0)};
+  }
+  const auto read = [](std::string_view word, int64_t& number) {
+    const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
+    return error == std::errc() && end == word.end();
+  };
+  ClusterCounts counts{.compares = true};
+  require(read(given.substr(0, dots), counts.first) && read(given.substr(dots + 2), counts.last) &&
+              counts.first >= 1 && counts.first <= counts.last,
+          "-k takes a number, or a rising range such as 2..20, not '", given, "'");
+  require(!arguments.has("centroids") && !starts_from_file(arguments),
+          "a range of k contradicts a file of centroids, which has one k");
+  return counts;
+}
+
+// The file of --centroids or of --init, if there is one.
+std::string centroid_source(const Arguments& arguments) {
+  if (!arguments.has("centroids"))
+    return starts_from_file(arguments) ? arguments.string("init") : "";
+  for (const char* flag :
+       {"clusterer", "init", "restarts", "max-iterations", "tolerance", "set", "seed"}) {
+    require(!arguments.has(flag), "--", flag, " contradicts --centroids, which fits nothing");
+  }
+  require(!arguments.string("centroids").empty(), "--centroids needs a file");
+  return arguments.string("centroids");
+}
+
+void print_outcome(const Json& report) {
+  const int64_t clusters = report.at("k");
+  std::string method = text("method  nearest of ", clusters, " centroids");
+  std::string result = fmt::format("result  inertia {:.7g}", report.at("inertia").get<double>());
+  if (report.contains("clusterer")) {
+    method = text("method  ", report.value("clusterer", ""), ", k ", clusters, ", seed ",
+                  report.at("seed").dump());
+    for (const auto& [key, value] : report.at("options").items()) {
+      method += text(", ", key, " ", value.is_string() ? value.get<std::string>() : value.dump());
+    }
+    const int64_t iterations = report.at("iterations");
+    result += text("; ", report.value("converged", false) ? "converged" : "stopped at the limit",
+                   " after ", iterations, iterations == 1 ? " iteration" : " iterations");
+  }
+  print_line(method);
+  print_ranks(report);
+  print_line(result);
+  if (!report.contains("accuracy")) return;
+  print_line(fmt::format("scores  accuracy {:.2f}%, NMI {:.4f}, ARI {:.4f}",
+                         report.value("accuracy", 0.0) * 100, report.value("nmi", 0.0),
+                         report.value("ari", 0.0)));
 }
 
 void cluster(const Arguments& arguments) {
   Stopwatch stopwatch;
   Profile profile(arguments);
   profile.place_trace();
-  const auto clusters = arguments.integer("clusters", 1, INT32_MAX);
-  require(clusters.has_value(), "-k is missing: give the number of clusters");
+  const ClusterCounts counts = cluster_counts(arguments);
+  const int64_t silhouette_rows = arguments.integer("silhouette-rows", 3, 50'000).value_or(5'000);
+  const bool fits = !arguments.has("centroids");
+  const std::string start_file = centroid_source(arguments);
   const tenon_metric metric = metric_of(arguments, "euclidean");
   const int64_t seed = arguments.integer("seed", 0, INT64_MAX).value_or(0);
   const std::string clusterer = lower_case(arguments.string("clusterer", "kmeans"));
@@ -111,65 +163,59 @@ void cluster(const Arguments& arguments) {
   }
   const int32_t* classes = label_table ? label_table->table().classes : table.classes;
   std::optional<Points> start;
-  if (starts_from_file(arguments)) {
-    const std::string file = arguments.string("init");
-    start.emplace(context, tenon_table_request{sizeof(tenon_table_request), file.c_str()});
+  if (!start_file.empty()) {
+    start.emplace(context, tenon_table_request{sizeof(tenon_table_request), start_file.c_str()});
   }
+  require(!fits || counts.last <= table.rows, arguments.operands()[0], ": cannot make ",
+          counts.last, " clusters of ", table.rows, " rows");
   std::optional<OutputFolder> out;
   Words files;
+  std::optional<NpyWriter> label_file;
+  std::optional<NpyWriter> centroid_file;
   if (tenon_ranks_index() == 0) {
     out.emplace(arguments, arguments.string("out"), "cluster");
-    const Words inputs{arguments.operands()[0], truth.file};
-    files = {out->claim("labels.npy", inputs), out->claim("centroids.npy", inputs)};
+    const Words inputs{arguments.operands()[0], truth.file, fits ? "" : start_file};
+    files = {out->claim("labels.npy", inputs)};
+    if (fits) files.push_back(out->claim("centroids.npy", inputs));
+    label_file.emplace(files[0], "<i4", Shape{table.rows});
+    if (fits) centroid_file.emplace(files[1], "<f4", Shape{counts.last, table.columns});
   }
   const double load = stopwatch.lap();
 
   const ChosenDevice device(context, arguments);
   Json report = begin_report(device, points, metric);
   const std::vector<const char*> settings = c_strings(options);
-  const Clustering clustering(device, {.size = sizeof(tenon_cluster_job),
-                                       .points = points.get(),
-                                       .clusters = *clusters,
-                                       .metric = metric,
-                                       .seed = seed,
-                                       .clusterer = clusterer.c_str(),
-                                       .options = settings.data(),
-                                       .option_count = settings.size(),
-                                       .start = start ? start->get() : nullptr,
-                                       .classes = classes,
-                                       .session = &session});
-  if (!out) {
-    auto unwritten = sized<tenon_cluster_result>();
-    clustering.run(unwritten);
-    finish(0);
-  }
-  NpyWriter label_file(files[0], "<i4", {table.rows});
-  NpyWriter centroid_file(files[1], "<f4", {*clusters, table.columns});
-  const double prepare = stopwatch.lap();
+  const tenon_cluster_job job{
+      .size = sizeof(job),
+      .points = points.get(),
+      .clusters = start && counts.first == 0 ? start->table().rows : counts.first,
+      .metric = metric,
+      .seed = seed,
+      .clusterer = fits ? clusterer.c_str() : nullptr,
+      .options = settings.data(),
+      .option_count = settings.size(),
+      .start = start ? start->get() : nullptr,
+      .classes = classes,
+      .session = &session};
+  const double opening = stopwatch.lap();
+  const ClusterRun run = counts.compares
+                             ? compare_clusterings(device, job, counts.last, silhouette_rows)
+                             : run_clustering(device, job);
+  if (!out || !label_file) finish(0);
+  report["seconds"] = {{"load", load},
+                       {"prepare", opening + run.prepare_seconds},
+                       {"run", stopwatch.lap() - run.prepare_seconds}};
+  label_file->write(run.labels);
+  // Until now it stood for the largest k, to check the disk's room.
+  if (counts.compares) centroid_file.emplace(files[1], "<f4", Shape{run.clusters, table.columns});
+  if (centroid_file) centroid_file->write(run.centroids);
+  label_file->publish(out->replaces());
+  if (centroid_file) centroid_file->publish(out->replaces());
 
-  std::vector<int32_t> labels(table.rows);
-  std::vector<float> centroids(*clusters * table.columns);
-  tenon_cluster_result result{sizeof(result), labels.data(), centroids.data()};
-  clustering.run(result);
-  report["seconds"] = {{"load", load}, {"prepare", prepare}, {"run", stopwatch.lap()}};
-  label_file.write(labels);
-  centroid_file.write(centroids);
-  label_file.publish(out->replaces());
-  centroid_file.publish(out->replaces());
-
-  report.update({{"k", *clusters},
-                 {"clusterer", clusterer},
-                 {"options", Json::parse(result.options)},
-                 {"seed", seed}});
-  if (start) report["options"].update({{"init", arguments.string("init")}, {"restarts", 1}});
-  std::string method = text("method  ", clusterer, ", k ", *clusters, ", seed ", seed);
-  for (const auto& [key, value] : report["options"].items()) {
-    method += text(", ", key, " ", value.is_string() ? value.get<std::string>() : value.dump());
-  }
-  print_line(method);
-  if (result.ranks != nullptr) report.update(Json::parse(result.ranks));
-  print_ranks(report);
-  report.update(describe(result, classes != nullptr));
+  report.update(run.report);
+  if (!fits) report["centroids"] = start_file;
+  if (fits && start) report["options"].update({{"init", start_file}, {"restarts", 1}});
+  print_outcome(report);
   end_report(arguments, profile, report, files);
   finish(0);
 }
@@ -184,9 +230,12 @@ Command cluster_command() {
           "centroids.npy. With --labels it also gives accuracy, NMI and ARI.\n\n"
           "  tenon cluster embeddings.npy -k 10 --metric cosine --labels classes.npy\n"
           "  tenon cluster flowers.csv -k 3 --labels species --out runs/flowers\n"
+          "  tenon cluster embeddings.npy -k 2..20\n"
+          "  tenon cluster new.csv --centroids runs/flowers/centroids.npy\n"
           "  tenon cluster huge.npy -k 1000 --clusterer minibatch_kmeans --set batch_size=8192",
           point_flags(
-              {{"clusters,k", "K", "the number of clusters"},
+              {{"clusters,k", "K", "the number of clusters, or a range such as 2..20 to compare"},
+               {"centroids", "FILE", "fit nothing, and label each row by the nearest of these"},
                {"labels", "WHERE", "true classes, for scoring: a file, a column, or FILE:COLUMN"},
                {"metric", "NAME", "euclidean (the default) or cosine"},
                {"clusterer", "NAME", "kmeans (the default), minibatch_kmeans or a plugin's"},
@@ -195,6 +244,7 @@ Command cluster_command() {
                {"max-iterations", "N", "300 by default for kmeans"},
                {"tolerance", "T", "stop once the squared move is this share of the variance; 1e-4"},
                {"set", "KEY=VALUE", "any option of the clusterer; may be repeated", true},
+               {"silhouette-rows", "N", "for a range of k, the rows sampled; 5000 by default"},
                {"seed", "N", "0 by default"},
                {"out", "DIR", "by default a new folder, such as embeddings-cluster"}}),
           cluster};
