@@ -27,7 +27,8 @@ Part side_by_side(const Task& task, const Target& target, Arguments& arguments) 
   for (const std::vector<size_t>& members : linked_groups(find_predecessors(units), all)) {
     Chain group;
     for (const size_t unit : members) group.push_back(units[unit]);
-    const Part part = write_group(group, {target, task.precision}, arguments);
+    const Setting setting{target, task.precision, {}, task.data_independent};
+    const Part part = write_group(group, setting, arguments);
     whole.code += fmt::format(
         "if (blockIdx.x < {}) {{\nconst unsigned block = blockIdx.x - {};\n{}return;\n}}\n",
         whole.blocks + part.blocks, whole.blocks, part.code);

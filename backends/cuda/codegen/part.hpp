@@ -29,11 +29,12 @@ struct Slice {
 struct Setting {
   Target target;
   tenon_precision precision;
-  std::optional<Slice> slice{};  // without one, a part spreads its work as suits it best
+  std::optional<Slice> slice{};   // without one, a part spreads its work as suits it best
+  bool data_independent = false;  // as in tenon_task
 };
 
 Part loop_part(Node loop, const Setting& setting, Arguments& arguments);
-Part scatter_add_part(Node node, const Target& target, Arguments& arguments);
+Part scatter_add_part(Node node, const Setting& setting, Arguments& arguments);
 Part merge_rows_part(Node node, const Setting& setting, Arguments& arguments);
 Part recurrence_part(Node node, tenon_precision precision, Arguments& arguments);
 

@@ -18,7 +18,7 @@ int64_t merges_in_block(Value rows, const Setting& setting) {
 
 }  // namespace
 
-Part scatter_add_part(Node node, const Target& target, Arguments& arguments) {
+Part scatter_add_part(Node node, const Setting& setting, Arguments& arguments) {
   constexpr int64_t kMostSums = 5120;
   // What the function keeps beside its sums, at most.
   constexpr int64_t kListBytes = 26 << 10;
@@ -29,16 +29,17 @@ Part scatter_add_part(Node node, const Target& target, Arguments& arguments) {
   const auto columns = static_cast<int64_t>(std::bit_ceil(std::min<uint64_t>(width, 32)));
   const int64_t across = divide_up(width, columns);
   // Every block reads all indices, so there are no more blocks than run at once.
-  const int64_t wanted_down = std::max<int64_t>(1, target.multiprocessors / (tables * across));
+  const int64_t wanted_down =
+      std::max<int64_t>(1, setting.target.multiprocessors / (tables * across));
   const int64_t rows = std::min(divide_up(size, wanted_down), kMostSums / columns);
   const int64_t down = divide_up(size, rows);
   return {fmt::format("const i64 table = block / {7};\n"
-                      "scatter_add<{0}, {1}, {2}, {3}, {4}>({8} + table * {0} * {2}, {9}, "
+                      "scatter_add<{0}, {1}, {2}, {3}, {4}, {11}>({8} + table * {0} * {2}, {9}, "
                       "{10} + table * {1} * {2}, i64{{block / {5} % {6}}} * {3}, "
                       "i64{{block % {5}}} * {4});\n",
                       updates, size, width, rows, columns, across, down, across * down,
                       arguments.pointer(node.input(0)), arguments.pointer(node.input(1)),
-                      arguments.pointer(node.output())),
+                      arguments.pointer(node.output()), setting.data_independent),
           tables * down * across, 4 * rows * columns + kListBytes};
 }
 

@@ -119,7 +119,7 @@ std::vector<std::vector<size_t>> linked_groups(const std::vector<std::vector<siz
 Part write_part(const Unit& unit, const Setting& setting, Arguments& arguments) {
   const Node node = unit[0];
   if (loop_of(node) != nullptr) return loop_part(node, setting, arguments);
-  if (is_scatter_add(node)) return scatter_add_part(node, setting.target, arguments);
+  if (is_scatter_add(node)) return scatter_add_part(node, setting, arguments);
   if (is_merge(node)) return merge_rows_part(node, setting, arguments);
   if (is_recurrence(node)) return recurrence_part(node, setting.precision, arguments);
   return product_part(node, epilogue_of(unit), setting, arguments);

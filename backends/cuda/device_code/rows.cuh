@@ -20,8 +20,9 @@ inline int2 count_before(int count, int* warp_totals) {
 }
 
 // A block keeps kRows x kColumns of the table in shared memory. It looks at every index, lists
-// those that are its own, fetches their updates together and adds them one after another.
-template <i64 kUpdates, i64 kSize, i64 kWidth, int kRows, int kColumns, class Row>
+// those that are its own, fetches their updates together and adds them one after another. With
+// kByPlace their order is that of their places, so that it is the same for a sample in any slot.
+template <i64 kUpdates, i64 kSize, i64 kWidth, int kRows, int kColumns, bool kByPlace, class Row>
 void scatter_add(const float* updates, const Row* indices, float* table, i64 first_row,
                  i64 first_column) {
   constexpr int kRun = kUpdates % 4 == 0 ? 4 : 1;
@@ -60,8 +61,23 @@ void scatter_add(const float* updates, const Row* indices, float* table, i64 fir
       const bool is_own = u64(seen[i / kRun].at[i % kRun] - first_row) < rows;
       hits |= unsigned(is_own & (place(i / kRun * kRun) < left)) << i;
     }
+    if constexpr (kByPlace && kEach > kRun) {
+      // The threads trade their marks, so that each has those of consecutive places.
+      auto* marks = reinterpret_cast<unsigned*>(shared.staged);
+      marks[threadIdx.x] = hits;
+      __syncthreads();
+      hits = 0;
+#pragma unroll
+      for (int i = 0; i < kEach; i += kRun) {
+        const int run = (threadIdx.x * kEach + i) / kRun;
+        hits |= (marks[run % kThreads] >> (run / kThreads * kRun) & ((1U << kRun) - 1)) << i;
+      }
+    }
     auto [at, count] = count_before(__popc(hits), shared.warp_totals);
-    for (; hits != 0; hits &= hits - 1) shared.own[at++] = place(__ffs(hits) - 1);
+    for (; hits != 0; hits &= hits - 1) {
+      const int i = __ffs(hits) - 1;
+      shared.own[at++] = kByPlace ? threadIdx.x * kEach + i : place(i);
+    }
     __syncthreads();
 
     for (int first = 0; first < count; first += kStaged) {
