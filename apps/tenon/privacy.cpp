@@ -71,8 +71,19 @@ std::string format_epsilon(double epsilon) {
   return fmt::format("{:.{}f}", std::ceil(epsilon * scale) / scale, decimals);
 }
 
+std::string size_of(const Json& privacy) {
+  const std::string rows = format_count(privacy.at("rows"));
+  if (!privacy.contains("rows_deviation")) return text("taken to be ", rows, " rows");
+  return fmt::format("about {} +- {:.0f} rows by a noisy count", rows,
+                     privacy.at("rows_deviation").get<double>());
+}
+
 void print_privacy_plan(const Json& privacy) {
-  print_line(fmt::format("privacy {}, clipping norm {}, divisor {}", steps_of(privacy),
+  std::string steps;
+  for (const Json& phase : privacy.value("phases", Json::array({privacy}))) {
+    steps += (steps.empty() ? "" : "; then ") + steps_of(phase);
+  }
+  print_line(fmt::format("privacy {}, clipping norm {}, divisor {}", steps,
                          privacy.at("max_grad_norm").get<double>(),
                          format_count(privacy.at("divisor"))));
   if (!privacy.value("private", false)) {
@@ -84,12 +95,15 @@ void print_privacy_plan(const Json& privacy) {
     print_line(
         "        the initial weights came from a file: epsilon covers only this run's steps");
   }
-  if (privacy.at("held_out")) {
-    print_line(
-        "        the guarantee is about the rows left after the held-out split, not the whole "
-        "data");
+  if (const double counting = privacy.at("count_epsilon"); counting > 0) {
+    print_line(text("        the count takes ", format_epsilon(counting),
+                    " of it; a public size in privacy.rows would save that"));
   }
-  print_line("        train loss and accuracy have no noise: epsilon does not cover them");
+  if (privacy.contains("older_steps")) {
+    print_line(text("        the first ", format_count(privacy.at("older_steps")),
+                    " steps have the older guarantee of Tenon 1.0: see the statement"));
+  }
+  print_line("        epsilon covers the metrics with '+-', which is the deviation of their noise");
 }
 
 void print_guarantee(const Json& privacy) { print_line("privacy " + verdict_of(privacy)); }

@@ -12,4 +12,7 @@ std::string format_epsilon(double epsilon);
 void print_privacy_plan(const Json& privacy);
 void print_guarantee(const Json& privacy);
 
+// The public size that stands for a secret number of rows.
+std::string size_of(const Json& privacy);
+
 }  // namespace tenon::app

@@ -19,18 +19,30 @@ std::string epoch_label(const tenon_progress& progress) {
                      progress.epochs);
 }
 
-std::string scores(const char* split, double loss, double accuracy) {
-  // A private epoch may draw no rows.
-  if (std::isnan(loss)) return text(split, " loss n/a");
-  const std::string line = fmt::format("{} loss {:.4f}", split, loss);
-  return std::isnan(accuracy) ? line : fmt::format("{}  accuracy {:5.2f}%", line, accuracy * 100);
+double extra(const tenon_progress& progress, const std::string& name) {
+  for (size_t i = 0; i < progress.extra_count; ++i) {
+    if (name == progress.extra_names[i]) return progress.extra_values[i];
+  }
+  return NAN;
+}
+
+std::string scores(const tenon_progress& progress, const char* split, double loss,
+                   double accuracy) {
+  const auto score = [&](const std::string& name, double value) {
+    return format_score(name, value, extra(progress, text(split, "_", name, "_deviation")));
+  };
+  const std::string line = text(split, " loss ", score("loss", loss));
+  return std::isnan(accuracy)
+             ? line
+             : fmt::format("{}  accuracy {:>6}", line, score("accuracy", accuracy));
 }
 
 std::string extras(const tenon_progress& progress) {
   std::string line;
   for (size_t i = 0; i < progress.extra_count; ++i) {
-    if (std::isnan(progress.extra_values[i])) continue;
-    line += format_metric(progress.extra_names[i], progress.extra_values[i]) + "  ";
+    const std::string name = progress.extra_names[i];
+    if (std::isnan(progress.extra_values[i]) || name.ends_with("_deviation")) continue;
+    line += format_metric(name, progress.extra_values[i]) + "  ";
   }
   return line;
 }
@@ -68,8 +80,16 @@ std::string bar(const tenon_progress& progress, int columns) {
 }  // namespace
 
 std::string format_metric(const std::string& name, double value) {
-  return name.ends_with("accuracy") ? fmt::format("{} {:.2f}%", name, value * 100)
-                                    : fmt::format("{} {:.4f}", name, value);
+  return text(name, " ", format_score(name, value, NAN));
+}
+
+std::string format_score(const std::string& name, double value, double deviation) {
+  if (std::isnan(value)) return "n/a";
+  const auto show = [&](double number) {
+    return name.ends_with("accuracy") ? fmt::format("{:.2f}%", number * 100)
+                                      : fmt::format("{:.4f}", number);
+  };
+  return std::isnan(deviation) ? show(value) : text(show(value), " +- ", show(deviation));
 }
 
 double ProgressDisplay::interval() const {
@@ -79,13 +99,13 @@ double ProgressDisplay::interval() const {
 void ProgressDisplay::show(const tenon_progress& progress) {
   const int columns = terminal_width();
   if (progress.epoch_end != 0) {
-    print_line(fmt::format("{}  {}  {}{}{}{}", epoch_label(progress),
-                           scores("train", progress.train_loss, progress.train_accuracy),
-                           std::isnan(progress.test_loss)
-                               ? ""
-                               : scores("test", progress.test_loss, progress.test_accuracy) + "  ",
-                           extras(progress), spent(progress.epsilon),
-                           format_seconds(progress.seconds)));
+    print_line(fmt::format(
+        "{}  {}  {}{}{}{}", epoch_label(progress),
+        scores(progress, "train", progress.train_loss, progress.train_accuracy),
+        std::isnan(progress.test_loss) && std::isnan(progress.test_accuracy)
+            ? ""
+            : scores(progress, "test", progress.test_loss, progress.test_accuracy) + "  ",
+        extras(progress), spent(progress.epsilon), format_seconds(progress.seconds)));
     last_line_seconds_ = progress.seconds;
   } else if (columns == 0 && progress.seconds - last_line_seconds_ >= kLogInterval) {
     print_note(fmt::format("{}  step {} of {} {}", epoch_label(progress),

@@ -8,6 +8,8 @@
 namespace tenon::app {
 
 std::string format_metric(const std::string& name, double value);
+// The value alone: "n/a" for NaN, and with its noise's deviation unless that is NaN.
+std::string format_score(const std::string& name, double value, double deviation);
 
 class ProgressDisplay {
  public:

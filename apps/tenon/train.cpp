@@ -30,14 +30,23 @@ std::string batch_size_of(const Json& report) {
          " on average";
 }
 
+std::string samples_of(const Json& report) {
+  const Json& test = report.at("test_samples");
+  if (!report.at("train_samples").is_null()) {
+    return text(format_count(report.at("train_samples")), " training and ", format_count(test),
+                " test samples");
+  }
+  return text(size_of(report.at("privacy")), "; ",
+              test.is_null() ? "some are held out" : format_count(test) + " test samples");
+}
+
 void print_start(const Json& report, const std::string& reason) {
   print_line(text("device  ", device_of(report), ", because ", reason));
   print_ranks(report);
   print_line(text("recipe  ", report.value("recipe", ""), ": ",
                   format_count(report.at("parameters")), " parameters, ",
                   report.value("precision", ""), ", batches of ", batch_size_of(report)));
-  print_line(text("data    ", format_count(report.at("train_samples")), " training and ",
-                  format_count(report.at("test_samples")), " test samples"));
+  print_line("data    " + samples_of(report));
   print_fitting(report);
   if (report.contains("privacy")) print_privacy_plan(report.at("privacy"));
   if (report.contains("resumed_from_step")) {
@@ -56,15 +65,20 @@ void print_best(const Json& report) {
 }
 
 void print_result_line(const Json& report) {
-  if (report.at("test_loss").is_null()) {
-    return print_line(fmt::format("result  training loss {:.4f}",
-                                  report.at("epochs").back().at("train_loss").get<double>()));
-  }
-  const Json& accuracy = report.at("test_accuracy");
-  const std::string loss = fmt::format("loss {:.4f}", report.at("test_loss").get<double>());
-  print_line(accuracy.is_null() ? "result  test " + loss
-                                : fmt::format("result  test accuracy {:.2f}%, {}",
-                                              accuracy.get<double>() * 100, loss));
+  const Json& last = report.at("epochs").back();
+  const bool has_test = !last.at("test_loss").is_null() || !last.at("test_accuracy").is_null() ||
+                        report.contains("privacy");
+  const auto score = [&](const std::string& name) {
+    const auto number = [&](const std::string& key) {
+      return last.value(key, Json()).is_number() ? last.at(key).get<double>() : NAN;
+    };
+    return format_score(name, number(name), number(name + "_deviation"));
+  };
+  if (!has_test) return print_line("result  training loss " + score("train_loss"));
+  print_line(
+      text("result  test ",
+           last.at("test_accuracy").is_null() ? "" : "accuracy " + score("test_accuracy") + ", ",
+           "loss ", score("test_loss")));
 }
 
 void print_embedding_scores(const Json& report) {
@@ -101,7 +115,11 @@ void print_summary(const Json& report) {
   };
   print_line(text("time    ", phase("load"), ", ", phase("prepare"), ", ", phase("train"), ", ",
                   phase("evaluate"), report.contains("run_folder") ? ", " + phase("save") : ""));
-  print_line(text("memory  peak ", format_bytes(report.at("peak_host_bytes")), " in the process, ",
+  const Json& in_process = report.at("peak_host_bytes");
+  print_line(text("memory  ",
+                  in_process.is_null()
+                      ? "planned "
+                      : text("peak ", format_bytes(in_process), " in the process, "),
                   format_bytes(report.at("peak_device_bytes")), " of tensors on the device"));
   if (report.contains("model_file")) print_line("model   " + report.value("model_file", ""));
   if (report.contains("statement_file")) {

@@ -58,7 +58,7 @@ void CpuDevice::download(void* to, const void* memory, size_t bytes) {
 }
 
 bool CpuDevice::supports(Node node, tenon_precision /*precision*/) {
-  return loop_of(node) != nullptr ||
+  return loop_of(node) != nullptr || node.op() == "tenon.secure_discrete" ||
          (maker_for(node.op()) != nullptr && is_real(node.output().dtype()));
 }
 

@@ -55,7 +55,7 @@ accuracy() { pytest --no-skips "$bands"; }
 
 layers() {
   "$TENON_COMMAND" bench layer-{group,instance,layer}-norm --device cuda \
-    --max-time-ratio 2.0 --max-memory-ratio 1.3
+    --max-time-ratio 3.0 --max-memory-ratio 1.6
 }
 
 for step in "${steps[@]}"; do

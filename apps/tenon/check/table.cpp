@@ -13,6 +13,7 @@ bool has_large_inputs(const Case& c) {
   // A backend without a kernel unrolls every step.
   constexpr int64_t kQuickSteps = 9;
   if (c.op.starts_with("recurrent") && c.inputs[0].shape[1] > kQuickSteps) return true;
+  if (c.op == "secure_discrete") return false;  // its table has one size
   int64_t elements = 0;
   for (const Input& input : c.inputs) elements += element_count(input.shape);
   return elements > kQuickElements;

@@ -18,7 +18,7 @@ double cycles_per_element(tenon_opcode opcode) {
                     opcode == TENON_LOOP_DIV || opcode == TENON_LOOP_MOD ||
                     opcode == TENON_LOOP_HASH;
   if (slow) return 1.2;
-  if (is_secure(opcode)) return 5;
+  if (is_secure(opcode)) return opcode == TENON_LOOP_SECURE_DISCRETE ? 24 : 5;
   return opcode <= TENON_LOOP_STORE ? 0.3 : 0.12;
 }
 

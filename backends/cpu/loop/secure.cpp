@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "loop/secure.cpp"
 #include <hwy/foreach_target.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -123,10 +124,74 @@ HWY_INLINE void store_by_block(Blocks x, uint32_t* to) {
   for (int64_t i = 0; i < kBlockWords; ++i) hn::StoreU(x[i], kWords, to + i * kLanes);
 }
 
-// Writes a block for each lane. `place` holds the halves of their counters and of their nonces.
-// T is int64_t for bits and float for normals.
+// The halves of the lanes' block counters, and of their nonces.
+using Places = std::array<Words, 4>;
+
+HWY_INLINE Places consecutive_blocks(uint64_t nonce, uint64_t counter) {
+  const auto every = [](uint64_t half) { return hn::Set(kWords, static_cast<uint32_t>(half)); };
+  const Words low = hn::Add(every(counter), hn::Iota(kWords, 0));
+  const Words carry = hn::IfThenElseZero(hn::Lt(low, every(counter)), every(1));
+  return {low, hn::Add(every(counter >> 32), carry), every(nonce), every(nonce >> 32)};
+}
+
+// Writes a block's elements for each lane. T is int64_t for bits, float for normals and int32_t for
+// sums of draws from the table that follows the key.
 template <class T>
-HWY_NOINLINE void generate(const uint32_t* key, const std::array<Words, 4>& place, void* to) {
+HWY_NOINLINE void generate(const uint32_t* key, const Places& place, void* to);
+
+// Word `word` of each lane's block has drawn these. Where it has the first bits of its column's
+// threshold, a block of its own decides.
+HWY_NOINLINE Words settle_ties(const uint32_t* source, const Places& place, int word, Words bits,
+                               Words drawn) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const uint32_t own = hn::ExtractLane(bits, lane);
+    const uint32_t column = own % TENON_DISCRETE_COLUMNS;
+    if ((own ^ source[TENON_DISCRETE_ENTRIES + column]) >= TENON_DISCRETE_COLUMNS) continue;
+    const auto joined = [&](int low) {
+      return uint64_t{hn::ExtractLane(place[low + 1], lane)} << 32 |
+             hn::ExtractLane(place[low], lane);
+    };
+    const uint64_t block =
+        (uint64_t{1} << TENON_DISCRETE_TIE_BLOCK_LOG2) + joined(0) * kBlockWords + word;
+    std::array<uint32_t, size_t{kLanes} * kBlockWords> more;
+    generate<int64_t>(source, consecutive_blocks(joined(2), block), more.data());
+    const uint32_t* rest = source + TENON_DISCRETE_TIES + size_t{column} * TENON_DISCRETE_TIE_WORDS;
+    if (std::lexicographical_compare(more.begin(), more.begin() + TENON_DISCRETE_TIE_WORDS, rest,
+                                     rest + TENON_DISCRETE_TIE_WORDS)) {
+      drawn = hn::InsertLane(drawn, lane, column);
+    }
+  }
+  return drawn;
+}
+
+// A word's low bits pick a column. Its others choose between that column and its alias.
+HWY_INLINE Words draw_columns(const uint32_t* source, const Places& place, int word, Words bits) {
+  const Words low = hn::Set(kWords, TENON_DISCRETE_COLUMNS - 1);
+  const Words columns = hn::And(bits, low);
+  const Words entries =
+      hn::GatherIndex(kWords, source + TENON_DISCRETE_ENTRIES, hn::BitCast(kIntegers, columns));
+  const Words uniform = hn::AndNot(low, bits);
+  const Words thresholds = hn::AndNot(low, entries);
+  const Words drawn = hn::IfThenElse(hn::Lt(uniform, thresholds), columns, hn::And(entries, low));
+  if (HWY_LIKELY(hn::AllFalse(kWords, hn::Eq(uniform, thresholds)))) return drawn;
+  return settle_ties(source, place, word, bits, drawn);
+}
+
+HWY_INLINE Words sum_of_draws(const uint32_t* source, const Places& place, const Blocks& x,
+                              int element) {
+  Words total = hn::Zero(kWords);
+  HWY_UNROLL(4)
+  for (int draw = TENON_DISCRETE_DRAWS - 1; draw >= 0; --draw) {
+    const int word = element * TENON_DISCRETE_DRAWS + draw;
+    const Words value = hn::Sub(draw_columns(source, place, word, x[word]),
+                                hn::Set(kWords, TENON_DISCRETE_COLUMNS / 2));
+    total = hn::Add(hn::Mul(total, hn::Set(kWords, TENON_DISCRETE_RADIX)), value);
+  }
+  return total;
+}
+
+template <class T>
+HWY_NOINLINE void generate(const uint32_t* key, const Places& place, void* to) {
   constexpr std::array<uint32_t, 4> kConstants{0x61707865, 0x3320646e, 0x79622d32, 0x6b206574};
   Blocks x;
   for (int i = 0; i < 4; ++i) x[i] = hn::Set(kWords, kConstants[i]);
@@ -137,14 +202,13 @@ HWY_NOINLINE void generate(const uint32_t* key, const std::array<Words, 4>& plac
     HWY_UNROLL(8)
     for (int i = 0; i < kBlockWords; i += 2) make_normal(x[i], x[i + 1]);
   }
-  store_by_block(x, static_cast<uint32_t*>(to));
-}
-
-HWY_INLINE std::array<Words, 4> consecutive_blocks(uint64_t nonce, uint64_t counter) {
-  const auto every = [](uint64_t half) { return hn::Set(kWords, static_cast<uint32_t>(half)); };
-  const Words low = hn::Add(every(counter), hn::Iota(kWords, 0));
-  const Words carry = hn::IfThenElseZero(hn::Lt(low, every(counter)), every(1));
-  return {low, hn::Add(every(counter >> 32), carry), every(nonce), every(nonce >> 32)};
+  if constexpr (std::is_same_v<T, int32_t>) {
+    hn::StoreInterleaved4(sum_of_draws(key, place, x, 0), sum_of_draws(key, place, x, 1),
+                          sum_of_draws(key, place, x, 2), sum_of_draws(key, place, x, 3), kWords,
+                          static_cast<uint32_t*>(to));
+  } else {
+    store_by_block(x, static_cast<uint32_t*>(to));
+  }
 }
 
 // Long runs are written in place. Other requests wait until every lane has a block.
@@ -180,14 +244,15 @@ class Stream {
 
   HWY_NOINLINE void flush() {
     if (waiting_ == 0) return;
-    std::array<Words, 4> place;
+    Places place;
     for (int i = 0; i < 4; ++i) place[i] = hn::LoadU(kWords, inputs_[i].data());
     alignas(kVectorBytes) std::array<uint32_t, size_t{kLanes} * kBlockWords> words;
     generate<T>(key_, place, words.data());
 
     for (int64_t lane = 0; lane < waiting_; ++lane) {
       const auto [to, first, count] = requests_[lane];
-      const auto* block = reinterpret_cast<const std::byte*>(&words[lane * kBlockWords]);
+      const auto* block =
+          reinterpret_cast<const std::byte*>(words.data()) + lane * kPerBlock * sizeof(T);
       if (count == kPerBlock) {
         std::memcpy(to, block, kPerBlock * sizeof(T));
         continue;
@@ -200,7 +265,9 @@ class Stream {
   }
 
  private:
-  static constexpr int64_t kPerBlock = kBlockWords * sizeof(uint32_t) / sizeof(T);
+  static constexpr int64_t kPerBlock = std::is_same_v<T, int32_t>
+                                           ? kBlockWords / TENON_DISCRETE_DRAWS
+                                           : kBlockWords * sizeof(uint32_t) / sizeof(T);
 
   struct Request {
     T* to;
@@ -235,6 +302,7 @@ void secure(const Step& step, Frame& frame) {
 }
 
 StepFunction choose_secure(tenon_opcode opcode) {
+  if (opcode == TENON_LOOP_SECURE_DISCRETE) return secure<int32_t>;
   return opcode == TENON_LOOP_SECURE_BITS ? secure<int64_t> : secure<float>;
 }
 

@@ -35,7 +35,7 @@ enum class Terms : uint8_t {
 };
 
 constexpr bool is_secure(tenon_opcode opcode) {
-  return opcode == TENON_LOOP_SECURE_BITS || opcode == TENON_LOOP_SECURE_NORMAL;
+  return opcode >= TENON_LOOP_SECURE_BITS && opcode <= TENON_LOOP_SECURE_DISCRETE;
 }
 
 // One thread's view of the tile at hand.

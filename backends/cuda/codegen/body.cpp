@@ -172,13 +172,16 @@ Lanes Body::read(int32_t i) {
 // Neighbours share a block of the stream.
 Lanes Body::draw(int32_t i) {
   const tenon_instruction& step = loop_[i];
-  const bool normal = step.opcode == TENON_LOOP_SECURE_NORMAL;
-  const int64_t together = is_packed(step) ? std::min<int64_t>(width_, normal ? 16 : 8) : 1;
+  static const std::map<tenon_opcode, std::pair<const char*, int64_t>> kStreams{
+      {TENON_LOOP_SECURE_BITS, {"chacha20_words", 8}},
+      {TENON_LOOP_SECURE_NORMAL, {"secure_normals", 16}},
+      {TENON_LOOP_SECURE_DISCRETE, {"secure_discretes", 16 / TENON_DISCRETE_DRAWS}}};
+  const auto [function, in_a_block] = kStreams.at(step.opcode);
+  const int64_t together = is_packed(step) ? std::min(width_, in_a_block) : 1;
   Lanes lanes;
   for (int64_t l = 0; l < (varies_[i] ? width_ : 1); l += together) {
     const std::string pack = text("pack", i, "_", l);
-    code_ += fmt::format("const auto {} = {}<{}>({}, {}, {} + {}ULL);\n", pack,
-                         normal ? "secure_normals" : "chacha20_words", together,
+    code_ += fmt::format("const auto {} = {}<{}>({}, {}, {} + {}ULL);\n", pack, function, together,
                          arguments_.pointer(loop_.memory(i)), lane(values_[step.operands[0]], l),
                          position(step), step.offset + l * lane_stride(step));
     std::ranges::copy(unpacked(pack, together), std::back_inserter(lanes));

@@ -75,7 +75,8 @@ tenon_precision default_precision(const Target& target) {
 bool is_generated(Node node, const Target& target) {
   // On older GPUs the scores are decomposed into a plain product.
   if (finds_largest(node)) return target.has_ampere_instructions() || node.op() == "tenon.top_k";
-  return is_generated_product(node) || is_lone_part(node) || is_segment_sums(node);
+  return is_generated_product(node) || is_lone_part(node) || is_segment_sums(node) ||
+         node.op() == "tenon.secure_discrete";
 }
 
 void merge_generated(Plan plan, tenon_precision precision, const Target& target) {

@@ -23,8 +23,8 @@ class Loop {
 
   bool is_reduction(int32_t i) const;
   bool is_secure(int32_t i) const {
-    return (*this)[i].opcode == TENON_LOOP_SECURE_BITS ||
-           (*this)[i].opcode == TENON_LOOP_SECURE_NORMAL;
+    return (*this)[i].opcode >= TENON_LOOP_SECURE_BITS &&
+           (*this)[i].opcode <= TENON_LOOP_SECURE_DISCRETE;
   }
   // Whether any instruction is.
   bool is_secure() const;

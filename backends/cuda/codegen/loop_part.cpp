@@ -48,7 +48,6 @@ class Writer {
     prefetch_put_off();
     const int32_t passes = loop_.passes();
     for (int32_t pass = 0; pass < passes; ++pass) write_pass(pass, pass + 1 == passes);
-    share_noise();
     add("if (inner_thread == 0) {{\n");
     body_.store(false, "outer_inside");
     add("}}\n}}\n");
@@ -115,25 +114,6 @@ class Writer {
     for (int32_t i = 0; i < loop_.size(); ++i) {
       if (!loop_.is_secure(i) || !put_off_[i] || !loop_.reduces()) continue;
       add("prefetch({});\n", arguments_.pointer(loop_.memory(i)));
-    }
-  }
-
-  // A thread alone would pay for a whole block of the secure stream, and use a quarter of it.
-  void share_noise() {
-    if (loop_.reduces() || layout_.width != 4 || slice_) return;
-    for (int32_t i = 0; i < loop_.size(); ++i) {
-      const tenon_instruction& step = loop_[i];
-      if (step.opcode != TENON_LOOP_SECURE_NORMAL || step.offset % 16 != 0 || !loop_.is_run(i)) {
-        continue;
-      }
-      // The other loads are under way meanwhile.
-      for (int32_t other = 0; other < loop_.size(); ++other) {
-        if (loop_[other].opcode == TENON_LOOP_LOAD) body_.value(other);
-      }
-      const std::string nonce = lane(body_.value(step.operands[0]), 0);
-      add("const auto pack{} = secure_normals_of_block({}, {}, u64(group) * {} + {}ULL);\n", i,
-          arguments_.pointer(loop_.memory(i)), nonce, 4 * kThreads, step.offset);
-      body_.bind(i, unpacked(text("pack", i), 4));
     }
   }
 

@@ -40,8 +40,10 @@ Pack<u64, kCount> chacha20_words(const int* key, u64 nonce, u64 first) {
   return words;
 }
 
-template <int kCount, int kPairs>
-Pack<float, kCount> to_normals(const Pack<u64, kPairs>& words, u64 first) {
+template <int kCount>
+Pack<float, kCount> secure_normals(const int* key, u64 nonce, u64 first) {
+  constexpr int kPairs = (kCount + 1) / 2;
+  const auto words = chacha20_words<kPairs>(key, nonce, first / 2);
   Pack<float, kCount> normals;
 #pragma unroll
   for (int pair = 0; pair < kPairs; ++pair) {
@@ -63,46 +65,55 @@ Pack<float, kCount> to_normals(const Pack<u64, kPairs>& words, u64 first) {
   return normals;
 }
 
+// The TENON_DISCRETE values of backend.h.
+constexpr unsigned kAliasColumns = 4096;
+constexpr int kAliasDraws = 4;
+constexpr int kAliasRadix = 48;
+constexpr int kTieWords = 6;
+constexpr int kAliasEntries = 8;
+constexpr int kAliasTies = kAliasEntries + kAliasColumns;
+constexpr u64 kFirstTieBlock = u64{1} << 44;
+
 template <int kCount>
-Pack<float, kCount> secure_normals(const int* key, u64 nonce, u64 first) {
-  return to_normals<kCount>(chacha20_words<(kCount + 1) / 2>(key, nonce, first / 2), first);
+unsigned half_of(const Pack<u64, kCount>& words, int half) {
+  return words.at[half / 2] >> half % 2 * 32;
 }
 
-// Four neighbouring lanes each have a column of a square, and get a row.
-inline void transpose_among_four(unsigned (&x)[4]) {
+// For the one draw in a million that has the first bits of its column's threshold.
+__attribute__((noinline)) inline bool wins_tie(const int* source, u64 nonce, u64 draw,
+                                               unsigned column) {
+  const auto more = chacha20_words<4>(source, nonce, (kFirstTieBlock + draw) * 8);
+  bool is_below = false;
 #pragma unroll
-  for (int bit = 1; bit <= 2; bit *= 2) {
-    const bool upper = (threadIdx.x & bit) != 0;
+  for (int i = kTieWords - 1; i >= 0; --i) {
+    const unsigned limit = source[kAliasTies + column * kTieWords + i];
+    if (half_of(more, i) != limit) is_below = half_of(more, i) < limit;
+  }
+  return is_below;
+}
+
+template <int kCount>
+Pack<int, kCount> secure_discretes(const int* source, u64 nonce, u64 first) {
+  constexpr int kAll = kCount * kAliasDraws;
+  const auto words = chacha20_words<kAll / 2>(source, nonce, first * (kAliasDraws / 2));
+  // All the loads come before the first branch, so that they are under way together.
+  unsigned entries[kAll];
 #pragma unroll
-    for (int row = 0; row < 4; ++row) {
-      if ((row & bit) != 0) continue;
-      const unsigned other = __shfl_xor_sync(~0U, upper ? x[row] : x[row + bit], bit);
-      x[row] = upper ? other : x[row];
-      x[row + bit] = upper ? x[row + bit] : other;
+  for (int i = 0; i < kAll; ++i) {
+    entries[i] = source[kAliasEntries + half_of(words, i) % kAliasColumns];
+  }
+  Pack<int, kCount> sums{};
+#pragma unroll
+  for (int i = kAll - 1; i >= 0; --i) {
+    const unsigned bits = half_of(words, i);
+    const unsigned column = bits % kAliasColumns;
+    bool keeps = bits < entries[i];
+    if ((bits ^ entries[i]) < kAliasColumns) {
+      keeps = wins_tie(source, nonce, first * kAliasDraws + i, column);
     }
+    int& sum = sums.at[i / kAliasDraws];
+    sum = sum * kAliasRadix + int(keeps ? column : entries[i] % kAliasColumns) -
+          int(kAliasColumns / 2);
   }
-}
-
-// For a whole block whose threads take four elements each, from `first`, a multiple of 16. Four
-// lanes share ChaCha20's state, a column each, so that no warp waits for another.
-inline Pack<float, 4> secure_normals_of_block(const int* key, u64 nonce, u64 first) {
-  const unsigned column = threadIdx.x % 4;
-  const auto own = [&](u64 left, u64 right) {
-    return unsigned((column < 2 ? left : right) >> column % 2 * 32);
-  };
-  const unsigned start[4] = {own(0x3320646E61707865, 0x6B20657479622D32), unsigned(key[column]),
-                             unsigned(key[4 + column]), own(first / 16 + threadIdx.x / 4, nonce)};
-  unsigned x[4] = {start[0], start[1], start[2], start[3]};
-#pragma unroll
-  for (int round = 0; round < 20; ++round) {
-    quarter_round(x[0], x[1], x[2], x[3]);
-    // The rows turn so that the diagonals become columns, and after the next round turn back.
-    const int turn = round % 2 == 0 ? 1 : 3;
-#pragma unroll
-    for (int row = 1; row < 4; ++row) x[row] = __shfl_sync(~0U, x[row], column + row * turn, 4);
-  }
-#pragma unroll
-  for (int row = 0; row < 4; ++row) x[row] += start[row];
-  transpose_among_four(x);
-  return to_normals<4>(Pack<u64, 2>{{u64{x[1]} << 32 | x[0], u64{x[3]} << 32 | x[2]}}, 0);
+  return sums;
 }

@@ -58,7 +58,7 @@ Clipped clip(Separation& separation, const std::vector<Gradient>& gradients, Val
   Values weights;
   for (const Value square : squares) {
     const Value norm = clipped.norms.emplace_back(sqrt(square));
-    weights.push_back(select(takes_part, minimum(limit / norm, 1), 0));
+    weights.push_back(select(takes_part, minimum(limit / norm, 1) * rule.scale, 0));
   }
   for (size_t i = 0; i < gradients.size(); ++i) {
     const Gradient& gradient = gradients[i];

@@ -16,6 +16,7 @@ struct Rule {
   tenon_precision precision = TENON_PRECISION_FP32;
   bool form_all = false;
   double gather_cost = 12;  // of a single element, in multiplications
+  double scale = 1;         // of the sums
 };
 
 struct Clipped {

@@ -1,5 +1,7 @@
 #include "files/file.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -28,9 +30,13 @@ std::string temporary_beside(const std::string& path) {
 }
 
 // Gives the cause of a failure, after which no file is left, or else nothing.
-std::string write_new(const std::string& path, const std::vector<std::string_view>& parts) {
-  const OpenFile file(std::fopen(path.c_str(), "wbxe"));
-  if (!file) return last_cause();
+std::string write_new(const std::string& path, const std::vector<std::string_view>& parts,
+                      Readers readers = Readers::kByUmask) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                              readers == Readers::kOwnerOnly ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+  if (descriptor < 0) return last_cause();
+  const OpenFile file(fdopen(descriptor, "wb"));
+  if (!file) throw std::bad_alloc();
   const auto write = [&](std::string_view part) {
     return std::fwrite(part.data(), 1, part.size(), file.get()) == part.size();
   };
@@ -105,9 +111,9 @@ void prepare_output(const std::string& path) {
 }
 
 void write_atomically(const std::string& path, const std::vector<std::string_view>& parts,
-                      bool replace) {
+                      bool replace, Readers readers) {
   const std::string temporary = temporary_beside(path);
-  std::string cause = write_new(temporary, parts);
+  std::string cause = write_new(temporary, parts, readers);
   if (!cause.empty()) fail(TENON_ERROR_FAILED, "cannot write ", path, ": ", cause);
   if (!replace && exists(path)) {
     cause = "another file has taken that name";
@@ -118,6 +124,13 @@ void write_atomically(const std::string& path, const std::vector<std::string_vie
   }
   fail(TENON_ERROR_FAILED, "cannot write ", path, ": ", cause, "; the new one is whole in ",
        temporary);
+}
+
+void restrict_to_owner(const std::string& path) {
+  std::error_code error;
+  fs::permissions(path, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove,
+                  error);
+  if (error) fail(TENON_ERROR_FAILED, "cannot keep ", path, " to its owner: ", error.message());
 }
 
 bool is_temporary_of(std::string_view found, std::string_view name) {

@@ -41,10 +41,14 @@ class InputFile {
 // Makes the folder of `path` if need be, and proves that a file can be written there.
 void prepare_output(const std::string& path);
 
+enum class Readers : uint8_t { kByUmask, kOwnerOnly };
+
 // Readers see the old file or the whole new one. Without `replace`, a file that is there already
 // stays, and the error says where the new one was left.
 void write_atomically(const std::string& path, const std::vector<std::string_view>& parts,
-                      bool replace);
+                      bool replace, Readers readers = Readers::kByUmask);
+// Takes away all access but the owner's.
+void restrict_to_owner(const std::string& path);
 // Whether `found` is the name under which that writes `name`.
 bool is_temporary_of(std::string_view found, std::string_view name);
 

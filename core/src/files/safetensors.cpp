@@ -83,12 +83,20 @@ void check_version(const std::string& path, const json& metadata) {
           " was written by a newer Tenon; this one reads format version ", kVersion);
 }
 
+// With its length, and with the padding that aligns the tensors.
+std::string encode_header(const nlohmann::ordered_json& header) {
+  std::string description = header.dump();
+  description.resize((description.size() + 7) / 8 * 8, ' ');
+  const uint64_t length = description.size();
+  return std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + description;
+}
+
 }  // namespace
 
 std::string encode_safetensors(const std::vector<Tensor>& tensors) {
   // Hugging Face's loaders want "format".
   nlohmann::ordered_json header{{kMetadata, {{"format", "pt"}, {kVersionKey, kVersion}}}};
-  std::vector<std::string_view> parts(2);
+  std::vector<std::string_view> parts;
   size_t offset = 0;
   for (const Tensor& tensor : tensors) {
     const size_t bytes = tensor.values.size() * sizeof(float);
@@ -97,15 +105,21 @@ std::string encode_safetensors(const std::vector<Tensor>& tensors) {
     parts.emplace_back(reinterpret_cast<const char*>(tensor.values.data()), bytes);
     offset += bytes;
   }
-  std::string description = header.dump();
-  description.resize((description.size() + 7) / 8 * 8, ' ');  // aligns the tensors
-  const uint64_t length = description.size();
-  parts[0] = {reinterpret_cast<const char*>(&length), sizeof(length)};
-  parts[1] = description;
-  std::string file;
-  file.reserve(sizeof(length) + length + offset);
+  std::string file = encode_header(header);
+  file.reserve(file.size() + offset);
   for (const std::string_view part : parts) file += part;
   return file;
+}
+
+void write_safetensors(const std::string& path, std::string_view encoded,
+                       const Metadata& metadata) {
+  uint64_t length = 0;
+  encoded.remove_prefix(encoded.copy(reinterpret_cast<char*>(&length), sizeof(length)));
+  auto header = nlohmann::ordered_json::parse(encoded.substr(0, length), nullptr, false);
+  require(header.contains(kMetadata) && length <= encoded.size(), "cannot write ", path,
+          ": the stored weights are damaged");
+  for (const auto& [key, value] : metadata) header[kMetadata][key] = value;
+  write_atomically(path, {encode_header(header), encoded.substr(length)}, true);
 }
 
 SafetensorsFile::SafetensorsFile(const std::string& path) : file_(path) {
@@ -126,11 +140,16 @@ SafetensorsFile::SafetensorsFile(const std::string& path) : file_(path) {
   for (const auto& [name, description] : header.items()) {
     if (name == kMetadata) {
       check_version(path, description);
+      for (const auto& [key, value] : description.items()) {
+        if (value.is_string()) metadata_[key] = value;
+      }
     } else {
       entries_[name] = parse_entry(file_, name, description, data_start);
     }
   }
 }
+
+bool SafetensorsFile::is_tenons() const { return metadata_.contains(kVersionKey); }
 
 std::vector<float> SafetensorsFile::read(const std::string& name) const {
   const Entry& entry = entries_.at(name);

@@ -29,8 +29,16 @@ training::Split load_own_test_set(const SavedModel& saved, const std::string& pa
   recipe::DataSettings settings = saved.resolve(path).data;
   require(settings.path.empty() || files::exists(settings.path), "the run's data, ", settings.path,
           ", is not there; give its place with --data, or other labelled files with --test");
+  settings.is_private = saved.private_reading;
   training::Data data = training::load_data(settings, saved.job.seed, threads);
   require_same_kind(saved, data);
+  require(!data.test.is_empty, "no row of ", data.test.inputs.origin,
+          " is held out; give other labelled files with --test");
+  if (data.holds_out_rows() && saved.job.privacy && !saved.job.privacy->public_test) {
+    host->log(TENON_LOG_WARNING,
+              "these scores of private held-out rows have no noise, so the run's epsilon does not "
+              "cover them");
+  }
   if (!data.test.origin_rows.empty() && !saved.data_hash.empty() &&
       training::start_hash(data).get() != saved.data_hash) {
     host->log(TENON_LOG_WARNING,

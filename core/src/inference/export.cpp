@@ -106,6 +106,7 @@ std::map<std::string, std::string> metadata(const SavedModel& saved, bool with_c
   };
   std::map<std::string, std::string> entries{
       {"tenon_format_version", "1"}, {"data", dump(describe_attrs(saved.job.data.source.options))}};
+  entries.insert(saved.guarantee.begin(), saved.guarantee.end());
   if (with_classes) entries["classes"] = dump(saved.class_names());
   return entries;
 }

@@ -33,6 +33,7 @@ void read_data_facts(SavedModel& saved) {
     saved.trained.vocabulary = data.at("vocabulary");
     saved.trained.class_names = data.at("classes");
     saved.data_hash = data.value("hash", "");
+    saved.private_reading = data.value("private_reading", false);
     const std::string status = summary.at("status");
     if (saved.weights_file.ends_with(runs::kModelFile) && !runs::is_complete(status)) {
       host->log(
@@ -86,7 +87,11 @@ SavedModel::SavedModel(tenon_context* context, const std::string& run, bool best
   job = resolve("");
   read_data_facts(*this);
   survey(*this);
-  weights = model::read_weights(files::SafetensorsFile(weights_file), variables);
+  const files::SafetensorsFile file(weights_file);
+  weights = model::read_weights(file, variables);
+  for (const char* key : {"private", "epsilon", "delta", "unit", "older_steps"}) {
+    if (file.metadata().contains(key)) guarantee[key] = file.metadata().at(key);
+  }
 }
 
 recipe::Job SavedModel::resolve(const std::string& data) const {
@@ -112,6 +117,11 @@ std::string SavedModel::describe() const {
   if (is_classifier()) {
     facts.update(
         {{"task", "classification"}, {"classes", class_names()}, {"probabilities", gives_logits}});
+  }
+  // The file holds texts, of which all but the unit spell JSON.
+  for (const auto& [key, value] : guarantee) {
+    const auto parsed = nlohmann::ordered_json::parse(value, nullptr, false);
+    facts["privacy"][key] = parsed.is_discarded() ? nlohmann::ordered_json(value) : parsed;
   }
   return facts.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }

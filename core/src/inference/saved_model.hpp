@@ -24,8 +24,10 @@ struct SavedModel {
   std::string folder;
   std::string weights_file;
   recipe::Job job;
-  training::Data trained;  // types and names, but no rows
-  std::string data_hash;   // empty for a private run
+  training::Data trained;        // types and names, but no rows
+  std::string data_hash;         // empty for a private run
+  bool private_reading = false;  // as DataSettings::is_private
+  files::Metadata guarantee;     // what the weights file says of their privacy
   model::Variables variables;
   model::Weights weights;
   Shape output_shape;  // of one sample, in PyTorch's order

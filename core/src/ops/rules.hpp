@@ -38,6 +38,7 @@ Value max_gradient(Value x, const Shape& axes, Value dy);
 inline Value no_gradient(Node /*node*/, const Values& /*dy*/, size_t /*input*/) { return {}; }
 
 void offer_sources(const Registrar& registrar);
+void offer_secure(const Registrar& registrar);
 void offer_pointwise(const Registrar& registrar);
 void offer_shapes(const Registrar& registrar);
 void offer_indexing(const Registrar& registrar);

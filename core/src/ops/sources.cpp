@@ -42,17 +42,6 @@ Types infer_iota(Node node) {
   return {type};
 }
 
-Types infer_secure(Node node, tenon_dtype dtype) {
-  require_inputs(node, 2);
-  const auto is = [&](size_t input, tenon_dtype wanted, const Shape& shape) {
-    return node.input(input).dtype() == wanted && node.input(input).shape() == shape;
-  };
-  require(is(0, TENON_I32, {8}), "the key must be i32 [8]");
-  require(is(1, TENON_I64, {}), "the nonce must be an i64 scalar");
-  read_length(node, "offset", 0);
-  return {make_type(dtype, read_shape(node))};
-}
-
 }  // namespace
 
 void offer_sources(const Registrar& registrar) {
@@ -61,10 +50,6 @@ void offer_sources(const Registrar& registrar) {
                {infer_assign});
   registrar.op({"tenon.constant", "One number everywhere"}, {infer_constant});
   registrar.op({"tenon.iota", "Each element's coordinate along an axis"}, {infer_iota});
-  registrar.op({"tenon.secure_bits", "Random bits from ChaCha20"},
-               {[](Node node) { return infer_secure(node, TENON_I64); }});
-  registrar.op({"tenon.secure_normal", "Standard normal numbers from ChaCha20"},
-               {[](Node node) { return infer_secure(node, TENON_F32); }});
 }
 
 }  // namespace tenon::ops

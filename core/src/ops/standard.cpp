@@ -7,6 +7,7 @@ namespace tenon {
 tenon_status standard_ops_entry(const tenon_host* table, tenon_registrar* registrar) {
   return enter_plugin(table, registrar, "ops", TENON_VERSION, [](const Registrar& plugin) {
     ops::offer_sources(plugin);
+    ops::offer_secure(plugin);
     ops::offer_pointwise(plugin);
     ops::offer_shapes(plugin);
     ops::offer_indexing(plugin);

@@ -108,8 +108,6 @@ class Fusion {
         } else if (const auto later = assigner.find(input->node->read_attrs().string("name"));
                    later != assigner.end()) {
           tasks_.add_edge(item, later->second);
-          if (!is_drawn_ahead(*items_[item])) continue;
-          after_noise_.insert({later->second, item_of_.at(reads(later->second).at(0)->node)});
         }
       }
     }
@@ -119,10 +117,6 @@ class Fusion {
     const size_t first = tasks_.task_of(first_item);
     const size_t second = tasks_.task_of(second_item);
     if (first == second || !sketches_[first] || !sketches_[second]) return false;
-    if (is_drawn_ahead(*items_[first]) || is_drawn_ahead(*items_[second]) ||
-        after_noise_.contains(first) != after_noise_.contains(second)) {
-      return false;
-    }
     const std::set<size_t> both{first, second};
     const NodeList all = roots(both);
     if (refused_.contains(all) || !tasks_.can_merge(both)) return false;
@@ -243,8 +237,6 @@ class Fusion {
   std::vector<std::optional<LoopSketch>> sketches_;  // by task; none for a kernel
   std::unordered_map<const tenon_node*, size_t> item_of_;
   ValueSet kernel_operands_;
-  // These advance the counter of noise that is drawn ahead. A loop that took them in would wait.
-  std::set<size_t> after_noise_;
   std::set<NodeList> refused_;
   std::vector<Storage> storages_;
   std::map<std::string, int64_t> state_storage_;

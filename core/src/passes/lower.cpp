@@ -50,7 +50,8 @@ class Lowering {
     ValueList results;
     if (const Value simple = simplified(node)) {
       results = {simple.get()};
-    } else if (kind_of(node) != Kind::kNative || has_kernel(node)) {
+    } else if (kind_of(node) == Kind::kNative ? has_kernel(node)
+                                              : runs_in_loops(node, device_.calls, precision_)) {
       return node.results();
     } else if (node.definition->table.decompose != nullptr) {
       require(depth < kMaxDecompositionDepth, "the decomposition of ", node.op, " never ends");

@@ -79,7 +79,7 @@ ValueSet choose_by_cost(const NodeList& nodes) {
       expression.nodes += part.nodes;
       expression.uniform &= part.uniform;
     }
-    if (is_drawn_ahead(*node) || worth_storing(*node->output(), expression, uses[node->output()])) {
+    if (worth_storing(*node->output(), expression, uses[node->output()])) {
       in_memory.insert(node->output());
     } else {
       inlined[node->output()] = std::move(expression);

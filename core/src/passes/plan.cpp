@@ -1,7 +1,29 @@
 #include "passes/plan.hpp"
 
+#include <numeric>
+
 #include "passes/exchanges.hpp"
 #include "passes/primitives.hpp"
+
+namespace {
+
+// A table counts as all that a loop could gather from it, so that no plan follows a data set's
+// size.
+int64_t elements_read(const tenon_node& node) {
+  std::vector<int64_t> counts;
+  counts.reserve(node.inputs.size());
+  for (const tenon_value* input : node.inputs) counts.push_back(input->elements());
+  if (node.loop) {
+    const tenon_loop& loop = node.loop->view;
+    const int64_t points = tenon::element_count({loop.dims, loop.dims + loop.rank});
+    for (const tenon_instruction& step : node.loop->instructions) {
+      if (step.opcode == TENON_LOOP_GATHER) counts[step.buffer] = points;
+    }
+  }
+  return std::reduce(counts.begin(), counts.end());
+}
+
+}  // namespace
 
 tenon_plan::tenon_plan(tenon::NodeList nodes, const tenon_device& device)
     : nodes_(std::move(nodes)), device_(device), graph_(nodes_.size()) {
@@ -34,7 +56,7 @@ int64_t tenon_plan::depth(const tenon_node* node) {
     for (const size_t item : graph_.items(task)) {
       const auto& loop = nodes_[item]->loop;
       if (loop && tenon::count_noises(loop->instructions) > 0) return true;
-      for (const tenon_value* input : nodes_[item]->inputs) growth -= input->elements();
+      growth -= elements_read(*nodes_[item]);
       for (const auto& output : nodes_[item]->outputs) growth += output->elements();
       if (growth > kSmall) return true;
     }

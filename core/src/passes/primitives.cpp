@@ -15,6 +15,7 @@ Primitive primitive_of(const tenon_node& node) {
       {"tenon.gather", {Kind::kGather, TENON_LOOP_GATHER, kCostly}},
       {"tenon.secure_bits", {Kind::kSecure, TENON_LOOP_SECURE_BITS, kCostly}},
       {"tenon.secure_normal", {Kind::kSecure, TENON_LOOP_SECURE_NORMAL, kCostly}},
+      {"tenon.secure_discrete", {Kind::kSecure, TENON_LOOP_SECURE_DISCRETE, kCostly}},
       {"tenon.reduce_sum", {Kind::kReduce, TENON_LOOP_REDUCE_SUM}},
       {"tenon.reduce_max", {Kind::kReduce, TENON_LOOP_REDUCE_MAX}},
       {"tenon.reduce_argmax", {Kind::kReduce, TENON_LOOP_REDUCE_ARGMAX}},
@@ -45,12 +46,15 @@ Primitive primitive_of(const tenon_node& node) {
   return found == kPrimitives.end() ? Primitive{} : found->second;
 }
 
-bool is_drawn_ahead(const tenon_node& node) {
-  return kind_of(node) == Kind::kSecure && node.read_attrs().flag("ahead");
+bool runs_in_loops(const tenon_node& node, const tenon_device_interface& device,
+                   tenon_precision precision) {
+  const Primitive primitive = primitive_of(node);
+  if (primitive.opcode < TENON_LOOP_SECURE_DISCRETE) return primitive.kind != Kind::kNative;
+  return device.supports(device.self, &node, precision) != 0;
 }
 
 int64_t count_noises(const std::vector<tenon_instruction>& instructions) {
-  return std::ranges::count(instructions, TENON_LOOP_SECURE_NORMAL, &tenon_instruction::opcode);
+  return std::ranges::count(instructions, TENON_LOOP_SECURE_DISCRETE, &tenon_instruction::opcode);
 }
 
 tenon_value* without_reshapes(tenon_value* value) {

@@ -28,8 +28,9 @@ struct Primitive {
 Primitive primitive_of(const tenon_node& node);
 inline Kind kind_of(const tenon_node& node) { return primitive_of(node).kind; }
 
-// Noise that has a loop of its own, which can run beside the work that comes before its reader.
-bool is_drawn_ahead(const tenon_node& node);
+// Whether it is a primitive that this device's loops take. Those newer than ABI 1.0 are optional.
+bool runs_in_loops(const tenon_node& node, const tenon_device_interface& device,
+                   tenon_precision precision);
 
 // The instructions that draw secure noise, which takes far longer than any other.
 int64_t count_noises(const std::vector<tenon_instruction>& instructions);

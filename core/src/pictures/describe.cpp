@@ -1,6 +1,5 @@
 #include "pictures/describe.hpp"
 
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "pictures/html.hpp"
@@ -23,11 +22,10 @@ std::string ending(const Json& summary) {
   return status == runs::kDiverged ? "Diverged" : "Failed";
 }
 
-std::string privacy_note(std::optional<double> epsilon) {
-  if (epsilon && !std::isfinite(*epsilon)) return "These settings give no privacy guarantee.";
-  return "A private run: this page has no metric of the training set, and shows the test set only "
-         "if the recipe declares it public. The privacy statement says what epsilon covers.";
-}
+constexpr const char* kPrivacyNote =
+    "A private run: the metrics of its training and held-out rows have noise, whose deviations are "
+    "in metrics.jsonl. A separate test set is shown only if the recipe declares it public. The "
+    "privacy statement says what epsilon covers.";
 
 std::vector<Fact> facts(const Json& summary) {
   std::vector<Fact> list;
@@ -62,7 +60,8 @@ std::vector<Epoch> epochs_of(const std::vector<Json>& lines) {
     Epoch& epoch = epochs.emplace_back(Epoch{line.at("epoch"), {}});
     for (const auto& [name, value] : line.items()) {
       // The integers are the version, the epoch and the step.
-      if (value.is_number_float() && name != "seconds") epoch.metrics.push_back({name, value});
+      if (!value.is_number_float() || name == "seconds" || name.ends_with("_deviation")) continue;
+      epoch.metrics.push_back({name, value});
     }
   }
   return epochs;
@@ -78,7 +77,9 @@ Page page_of(const Json& summary) {
   if (summary.contains("error") && status != runs::kInterrupted)
     page.notes.push_back(summary.at("error"));
   if (summary.contains("epsilon")) page.epsilon = summary.at("epsilon").get<double>();
-  if (summary.at("private")) page.notes.push_back(privacy_note(page.epsilon));
+  if (summary.at("private")) page.notes.emplace_back(kPrivacyNote);
+  if (summary.contains("reason"))
+    page.notes.emplace_back("These settings give no privacy guarantee.");
   const Json seconds = summary.value("seconds", Json::object());
   for (const auto& [name, value] : seconds.items()) page.phase_seconds.push_back({name, value});
   return page;

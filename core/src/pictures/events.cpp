@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <boost/crc.hpp>
-#include <chrono>
 #include <cmath>
 #include <cstring>
 
@@ -52,13 +51,9 @@ ProtoMessage scalars(const Epoch& epoch) {
   return ProtoMessage().integer(kStep, epoch.number).message(kSummary, summary);
 }
 
-double now() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
-
 }  // namespace
 
-void write_events(const std::string& path, const std::vector<Epoch>& epochs) {
+void write_events(const std::string& path, const std::vector<Epoch>& epochs, double time) {
   files::append(path, "");
   std::vector<ProtoMessage> events{ProtoMessage().bytes(kFileVersion, "brain.Event:2")};
   for (const Epoch& epoch : epochs) events.push_back(scalars(epoch));
@@ -67,12 +62,12 @@ void write_events(const std::string& path, const std::vector<Epoch>& epochs) {
   size_t kept_bytes = 0;
   std::string missing;
   for (const ProtoMessage& event : events) {
-    const std::string fresh = record(now(), event);
+    const std::string fresh = record(time, event);
     if (missing.empty() && kept_bytes + fresh.size() <= old.size()) {
       const std::string stored = old.read(kept_bytes, fresh.size());
-      double time = 0;
-      std::memcpy(&time, &stored[kTimeOffset], sizeof(time));
-      if (stored == record(time, event)) {
+      double written = 0;
+      std::memcpy(&written, &stored[kTimeOffset], sizeof(written));
+      if (stored == record(written, event)) {
         kept_bytes += stored.size();
         continue;
       }
@@ -85,9 +80,9 @@ void write_events(const std::string& path, const std::vector<Epoch>& epochs) {
   files::append(path, missing);
 }
 
-void append_events(const std::string& path, const std::vector<Epoch>& epochs) {
+void append_events(const std::string& path, const std::vector<Epoch>& epochs, double time) {
   std::string records;
-  for (const Epoch& epoch : epochs) records += record(now(), scalars(epoch));
+  for (const Epoch& epoch : epochs) records += record(time, scalars(epoch));
   files::append(path, records);
 }
 

@@ -7,7 +7,8 @@ namespace tenon::pictures {
 
 // Afterwards the file holds exactly these epochs, whatever a killed run left in it. Records that
 // were right keep their times and places, so that a reader that is following the file can go on.
-void write_events(const std::string& path, const std::vector<Epoch>& epochs);
-void append_events(const std::string& path, const std::vector<Epoch>& epochs);
+// New records get `time`, in seconds since 1970.
+void write_events(const std::string& path, const std::vector<Epoch>& epochs, double time);
+void append_events(const std::string& path, const std::vector<Epoch>& epochs, double time);
 
 }  // namespace tenon::pictures

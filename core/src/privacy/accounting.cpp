@@ -66,17 +66,15 @@ double epsilon(const AccountantUse& accountant, const std::vector<PrivacyPhase>&
   return result;
 }
 
-double calibrate(const AccountantUse& accountant, double sample_rate, int64_t steps, double delta,
-                 double target, const Phases& earlier) {
+double calibrate(const AccountantUse& accountant, double target,
+                 const std::function<double(double noise)>& epsilon_at) {
   check_setting(target > 0 && std::isfinite(target),
                 "the target epsilon must be finite and above 0", target);
   Trial low;   // misses the target
   Trial high;  // meets it
   const auto attempt = [&](double wanted) {
     const double noise = five_digits(std::clamp(wanted, kLeastNoise, kMostNoise));
-    const PrivacyPhase next{sample_rate, noise, steps};
-    const Phases phases = earlier.empty() ? Phases{next} : followed_by(earlier, next);
-    const Trial trial{noise, epsilon(accountant, phases, delta)};
+    const Trial trial{noise, epsilon_at(noise)};
     (trial.epsilon <= target ? high : low) = trial;
   };
 

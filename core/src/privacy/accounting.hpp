@@ -12,8 +12,8 @@ using AccountantUse = recipe::UseOf<tenon_accountant>;
 double epsilon(const AccountantUse& accountant, const std::vector<PrivacyPhase>& phases,
                double delta);
 
-// As tenon_privacy_calibrate, for steps that come after `earlier`.
-double calibrate(const AccountantUse& accountant, double sample_rate, int64_t steps, double delta,
-                 double target, const Phases& earlier = {});
+// The least noise multiplier for which `epsilon_at`, which asks that accountant, meets the target.
+double calibrate(const AccountantUse& accountant, double target,
+                 const std::function<double(double noise)>& epsilon_at);
 
 }  // namespace tenon::privacy

@@ -35,7 +35,10 @@ tenon_status tenon_privacy_calibrate(tenon_context* context, const char* account
                                      double sample_rate, int64_t steps, double delta,
                                      double target_epsilon, double* noise_multiplier) {
   return guard([&] {
-    non_null(noise_multiplier, "the place for the noise multiplier") = tenon::privacy::calibrate(
-        accountant_named(context, accountant), sample_rate, steps, delta, target_epsilon);
+    const auto use = accountant_named(context, accountant);
+    non_null(noise_multiplier, "the place for the noise multiplier") =
+        tenon::privacy::calibrate(use, target_epsilon, [&](double noise) {
+          return tenon::privacy::epsilon(use, {{sample_rate, noise, steps}}, delta);
+        });
   });
 }

@@ -39,11 +39,22 @@ inline Phases first_steps(const Phases& phases, int64_t steps) {
   return first;
 }
 
-// The steps that a run had spent before it was resumed.
+// The number of rows, released once with discrete Laplace noise.
+struct NoisyCount {
+  int64_t rows = 0;
+  int64_t scale = 0;  // of the noise; 0 if nothing was counted
+
+  double epsilon() const { return scale > 0 ? 1 / static_cast<double>(scale) : 0; }
+  double deviation() const { return std::numbers::sqrt2 * static_cast<double>(scale); }
+};
+
+// What a run had spent before it was resumed.
 struct Spent {
   Phases phases;
   // The run's place. `phases` has more steps if some were lost after their results were released.
   int64_t steps_done = 0;
+  NoisyCount count{};
+  int64_t older_steps = 0;  // the first of `phases`, if Tenon 1.0 made them
 };
 
 }  // namespace tenon::privacy

@@ -51,7 +51,11 @@ struct DataSettings {
   std::string deviation_place;
   std::string place;
   std::vector<LayerUse> augment;
+  Names from_rows;  // the keys whose values a plain run computed from its rows
+  // The rows are read and held out so that none affects another. Not so in a run that 1.0 began.
   bool is_private = false;
+
+  double held_out_share() const { return test_fraction.value_or(kDefaultTestFraction); }
 };
 
 // The [privacy] table.
@@ -62,13 +66,17 @@ struct PrivacySettings {
   std::optional<double> target_epsilon;
   double max_grad_norm = 0;
   double delta = 0;
-  // Where it is absent, it follows from the batch size and the number of rows.
+  bool has_default_delta = false;  // which falls as the public size grows
+  std::optional<int64_t> rows;     // a size that is public
+  // Where it is absent, it follows from the batch size and the public size.
   std::optional<double> sample_rate;
   bool per_layer = false;
   bool form_gradients = false;  // the cross-check: every per-sample gradient is formed
   int64_t micro_batch = 0;      // 0 leaves it to the planner
   bool public_test = false;
-  bool insecure_seed = false;  // for tests: the seed fixes noise and sampling
+  bool public_statistics = false;  // that a plain run wrote in [data]
+  bool public_weights = false;     // that a plain run trained
+  bool insecure_seed = false;      // for tests: the seed fixes noise and sampling
 };
 
 // The parameters with one of these names and one of these ranks. An empty list allows any.

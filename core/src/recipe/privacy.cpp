@@ -19,10 +19,13 @@ std::vector<OptionSpec> privacy_options() {
           option("delta", TENON_OPTION_REAL, "1e-5"),
           option("accountant", TENON_OPTION_TEXT, kDefaultAccountant),
           option("sample_rate", TENON_OPTION_REAL, "", 1e-9, 1),
+          option("rows", TENON_OPTION_INT, "", 1, 1e9),
           option("clipping", TENON_OPTION_TEXT, "flat", 0, 0, {"flat", "per_layer"}),
           option("gradients", TENON_OPTION_TEXT, "auto", 0, 0, {"auto", "formed"}),
           option("micro_batch", TENON_OPTION_INT, "0", 0, 1e9),
           option("public_test", TENON_OPTION_BOOL, "false"),
+          option("public_statistics", TENON_OPTION_BOOL, "false"),
+          option("public_weights", TENON_OPTION_BOOL, "false"),
           option("insecure_seed", TENON_OPTION_BOOL, "false")};
 }
 
@@ -89,12 +92,16 @@ std::optional<PrivacySettings> read_privacy(const Setting& table, const Registry
     reject(*table.find("delta"),
            fmt::format("'delta' must be above 0 and below 1, not {}", privacy.delta));
   }
+  privacy.has_default_delta = table.find("delta") == nullptr;
+  if (options.has("rows")) privacy.rows = options.integer("rows");
   read_noise(table, privacy);
   if (options.has("sample_rate")) privacy.sample_rate = options.real("sample_rate");
   privacy.per_layer = options.string("clipping") == "per_layer";
   privacy.form_gradients = options.string("gradients") == "formed";
   privacy.micro_batch = options.integer("micro_batch");
   privacy.public_test = options.flag("public_test");
+  privacy.public_statistics = options.flag("public_statistics");
+  privacy.public_weights = options.flag("public_weights");
   privacy.insecure_seed = options.flag("insecure_seed");
   return privacy;
 }

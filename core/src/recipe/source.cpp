@@ -22,6 +22,7 @@ std::vector<OptionSpec> source_options() {
           option("standardize", TENON_OPTION_BOOL, ""),
           option("mean", TENON_OPTION_REALS, "[]", -1e30, 1e30),
           option("std", TENON_OPTION_REALS, "[]", 1e-30, 1e30),
+          option("from_rows", TENON_OPTION_TEXTS, ""),
           option("augment", TENON_OPTION_LAYERS, "")};
 }
 
@@ -152,6 +153,7 @@ const Source& read_data_keys(const Setting& table, const Registry& registry,
   data.deviation = own.reals("std");
   if (const Setting* mean = table.find("mean")) data.mean_place = mean->place;
   if (const Setting* deviation = table.find("std")) data.deviation_place = deviation->place;
+  if (own.has("from_rows")) data.from_rows = own.strings("from_rows");
   if (own.has("standardize")) data.standardize = own.flag("standardize");
   if (own.has("test_fraction")) data.test_fraction = own.real("test_fraction");
   if (const Setting* test = table.find("test")) data.test_path = path_of(*test, folder);

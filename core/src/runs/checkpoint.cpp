@@ -96,7 +96,9 @@ void write_checkpoint(const std::string& path, const Checkpoint& checkpoint) {
   parts[1] = description;
   const std::string digest = checksum(parts);
   parts.emplace_back(digest);
-  files::write_atomically(path, parts, true);
+  files::write_atomically(
+      path, parts, true,
+      checkpoint.ledger.empty() ? files::Readers::kByUmask : files::Readers::kOwnerOnly);
 }
 
 Checkpoint read_checkpoint(const std::string& path) {

@@ -20,7 +20,7 @@ struct Checkpoint {
   std::string best_weights;          // a safetensors file, or empty
 };
 
-// Replaces the file atomically.
+// Replaces the file atomically. Only its owner can read a private run's.
 void write_checkpoint(const std::string& path, const Checkpoint& checkpoint);
 // Reads no more than the prefix of a file whose size is not the one that it claims.
 Checkpoint read_checkpoint(const std::string& path);

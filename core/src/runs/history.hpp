@@ -22,7 +22,7 @@ struct Epoch {
   double train_accuracy = NAN;
   double test_loss = NAN;
   double test_accuracy = NAN;
-  // A private run treats these as metrics of the test set, so they must not read training rows.
+  // A private run treats those that do not start with "train_" as metrics of the test set.
   std::vector<Metric> extra{};
   double epsilon = NAN;  // infinite in a private run without a guarantee
 
@@ -40,7 +40,8 @@ struct Epoch {
 struct History {
   std::vector<Epoch> epochs;
   int64_t steps_done = 0;
-  int64_t drawn_rows = 0;  // by the steps of the private epoch in hand
+  int64_t drawn_rows = 0;     // by the epoch in hand, in a private run without noise
+  int64_t unspent_steps = 0;  // of that epoch, which can pay for its metrics in a run with noise
   double seconds = 0;
   double train_seconds = 0;
   double evaluate_seconds = 0;

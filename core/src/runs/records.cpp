@@ -110,6 +110,8 @@ History parse_history(const Record& history) {
   }
   parsed.steps_done = count_of(history.at("steps_done"));
   parsed.drawn_rows = count_of(history.at("drawn_rows"));
+  if (history.contains("unspent_steps"))
+    parsed.unspent_steps = count_of(history.at("unspent_steps"));
   for (const auto& [key, field] : kTimes) history.at(key).get_to(parsed.*field);
   return parsed;
 }
@@ -117,7 +119,8 @@ History parse_history(const Record& history) {
 Record describe_history(const History& history) {
   Record described{{"epochs", Record::array()},
                    {"steps_done", history.steps_done},
-                   {"drawn_rows", history.drawn_rows}};
+                   {"drawn_rows", history.drawn_rows},
+                   {"unspent_steps", history.unspent_steps}};
   for (const Epoch& epoch : history.epochs) described["epochs"].push_back(describe_epoch(epoch));
   for (const auto& [key, field] : kTimes) described[key] = history.*field;
   return described;

@@ -36,15 +36,9 @@ Json describe_epoch(const Epoch& epoch, double seconds_before) {
   return described;
 }
 
-Json shareable_epoch(const Epoch& epoch, double seconds_before, const recipe::Job& job) {
+Json epoch_line(const Epoch& epoch, double seconds_before) {
   Json line{{"version", kMetricsVersion}};
   line.update(describe_epoch(epoch, seconds_before));
-  if (!job.privacy) return line;
-  // An epoch's time follows the sizes of its batches.
-  line.erase("seconds");
-  for (const Metric& metric : epoch.metrics()) {
-    if (metric.name.starts_with("train_") || !job.may_share_test_metrics()) line.erase(metric.name);
-  }
   return line;
 }
 

@@ -3,7 +3,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "recipe/job.hpp"
 #include "runs/history.hpp"
 
 namespace tenon::runs {
@@ -17,7 +16,7 @@ nlohmann::json read_summary(const std::string& folder);
 
 // Every metric, for the run's owner.
 Json describe_epoch(const Epoch& epoch, double seconds_before);
-// A line of metrics.jsonl, which for a private job holds only what is safe to share.
-Json shareable_epoch(const Epoch& epoch, double seconds_before, const recipe::Job& job);
+// The same as a line of metrics.jsonl.
+Json epoch_line(const Epoch& epoch, double seconds_before);
 
 }  // namespace tenon::runs

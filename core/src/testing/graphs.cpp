@@ -50,7 +50,7 @@ tenon_status tenon_device_route(const tenon_device* device, const tenon_node* no
     const tenon_device_interface& calls = non_null(device, "the device").calls;
     const auto* definition = non_null(node, "the node").definition;
     tenon_route& result = non_null(route, "the place for the route");
-    if (kind_of(*node) != Kind::kNative) {
+    if (runs_in_loops(*node, calls, TENON_PRECISION_FP32)) {
       result = TENON_ROUTE_LOOP;
     } else if (plugin_kernel(*device, *node) != nullptr ||
                calls.supports(calls.self, node, TENON_PRECISION_FP32) != 0) {

@@ -1,5 +1,8 @@
 #include "check/cases/cases.hpp"
 
+#include "check/reference/reference.hpp"
+#include "tenon/backend.h"
+
 #include <cmath>
 
 namespace tenon::conformance {
@@ -309,6 +312,25 @@ Cases sample_gradient_cases() {
   return cases;
 }
 
+// A random table, in which every other column that the first draws reach ties with one of them.
+Case discrete_case(const Shape& shape, int64_t offset) {
+  constexpr int64_t kNonce = -(int64_t{1} << 44) - 1;
+  constexpr uint32_t kColumns = TENON_DISCRETE_COLUMNS;
+  std::vector<double> source = ints({TENON_DISCRETE_SIZE}, -0x1p31, 0x1p31).make(offset).values;
+  SecureKey key{};
+  for (size_t i = 0; i < key.size(); ++i) key[i] = static_cast<int32_t>(source[i]);
+  for (const uint64_t word :
+       reference_stream(key, kNonce, offset * TENON_DISCRETE_DRAWS / 2, kColumns / 2)) {
+    for (const auto bits : {static_cast<uint32_t>(word), static_cast<uint32_t>(word >> 32)}) {
+      if (bits % 2 != 0) continue;
+      source[TENON_DISCRETE_ENTRIES + bits % kColumns] = static_cast<int32_t>(bits ^ 0x555);
+    }
+  }
+  return {"secure_discrete",
+          {listed({TENON_DISCRETE_SIZE}, source, TENON_I32), listed({}, {kNonce}, TENON_I64)},
+          {{"shape", shape}, {"offset", offset}}};
+}
+
 Cases stream_cases() {
   // The block counter passes 2^32 at element 2^35 of the bits, and at 2^36 of the normals.
   constexpr int64_t kFar = int64_t{1} << 36;
@@ -334,6 +356,7 @@ Cases stream_cases() {
                        {{"shape", shape}, {"offset", offset}}});
     }
   }
+  for (const auto& [shape, offset] : pieces) cases.push_back(discrete_case(shape, offset));
   return cases;
 }
 

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "check/reference/call.hpp"
+#include "tenon/backend.h"
 
 namespace tenon::conformance {
 namespace {
@@ -40,6 +41,46 @@ void normal_op(Call& call) {
   }
 }
 
+// The stream as 32-bit words.
+std::vector<uint32_t> halves_of(const Call& call, int64_t first, int64_t count) {
+  std::vector<uint32_t> halves;
+  for (const uint64_t word : words_of(call, first / 2, count / 2)) {
+    halves.insert(halves.end(), {static_cast<uint32_t>(word), static_cast<uint32_t>(word >> 32)});
+  }
+  return halves;
+}
+
+// `bits` are the stream's word `draw`.
+int64_t draw_from_table(const Call& call, int64_t draw, uint32_t bits) {
+  constexpr uint32_t kColumns = TENON_DISCRETE_COLUMNS;
+  constexpr int64_t kMore = TENON_DISCRETE_TIE_WORDS;
+  const auto table = [&](int64_t at) {
+    return static_cast<uint32_t>(static_cast<int32_t>(call.at(0, at)));
+  };
+  const uint32_t column = bits % kColumns;
+  const uint32_t entry = table(TENON_DISCRETE_ENTRIES + column);
+  bool keeps = bits / kColumns < entry / kColumns;
+  if (bits / kColumns == entry / kColumns) {
+    std::vector<uint32_t> rest(kMore);
+    for (int64_t i = 0; i < kMore; ++i) rest[i] = table(TENON_DISCRETE_TIES + column * kMore + i);
+    const int64_t block = (int64_t{1} << TENON_DISCRETE_TIE_BLOCK_LOG2) + draw;
+    keeps = halves_of(call, 16 * block, kMore) < rest;
+  }
+  return int64_t{keeps ? column : entry % kColumns} - kColumns / 2;
+}
+
+void discrete_op(Call& call) {
+  constexpr int64_t kDraws = TENON_DISCRETE_DRAWS;
+  call.declare(call.attrs.ints("shape"), TENON_I32);
+  std::vector<double>& values = call.results[0].values;
+  const int64_t first = call.attrs.integer("offset") * kDraws;
+  const auto halves = halves_of(call, first, std::ssize(values) * kDraws);
+  for (int64_t i = 0; i < std::ssize(halves); ++i) {
+    values[i / kDraws] += std::pow(double{TENON_DISCRETE_RADIX}, i % kDraws) *
+                          static_cast<double>(draw_from_table(call, first + i, halves[i]));
+  }
+}
+
 }  // namespace
 
 std::vector<uint64_t> reference_stream(const SecureKey& key, int64_t nonce, int64_t first,
@@ -54,6 +95,8 @@ std::vector<uint64_t> reference_stream(const SecureKey& key, int64_t nonce, int6
   return {words.end() - count, words.end()};
 }
 
-References secure_references() { return {{"secure_bits", bits_op}, {"secure_normal", normal_op}}; }
+References secure_references() {
+  return {{"secure_bits", bits_op}, {"secure_normal", normal_op}, {"secure_discrete", discrete_op}};
+}
 
 }  // namespace tenon::conformance

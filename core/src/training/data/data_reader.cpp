@@ -65,12 +65,15 @@ class Collector final : public tenon_dataset {
   const tenon_data_request& request_;
 };
 
-void check_split(const Split& split, const std::string& source, bool needs_targets) {
+void check_split(const Split& split, const std::string& source, bool needs_targets,
+                 bool is_private) {
   require(split.inputs.memory && (split.targets.memory || !needs_targets), source, " gave no ",
           split.name, split.inputs.memory ? " targets" : " inputs");
   require(split.row_names.empty() || std::ssize(split.row_names) == split.rows(), source, " named ",
           split.row_names.size(), " of its ", split.rows(), " rows");
   if (!split.targets.memory) return;
+  require(split.targets.shape[0] == split.rows() || !is_private, split.inputs.origin, " and ",
+          split.targets.origin, " do not have the same number of rows");
   require(split.targets.shape[0] == split.rows(), split.inputs.origin, " has ", split.rows(),
           " rows, but ", split.targets.origin, " has ", split.targets.shape[0]);
 }
@@ -87,7 +90,7 @@ void check_size(const tenon_type& type, const std::string& origin) {
           ", and the limits are 2^29 rows and 2^50 bytes");
 }
 
-void check_tokens(const Column& inputs, int64_t vocabulary, int64_t first_row) {
+void check_tokens(const Column& inputs, int64_t vocabulary, bool is_private, int64_t first_row) {
   if (!inputs.memory || inputs.dtype != TENON_I32 || inputs.shape.size() != 2) return;
   const uint32_t limit = vocabulary > 0 && vocabulary < INT32_MAX ? vocabulary : INT32_MAX;
   const auto* start = reinterpret_cast<const int32_t*>(inputs.memory.get());
@@ -96,8 +99,8 @@ void check_tokens(const Column& inputs, int64_t vocabulary, int64_t first_row) {
     const int32_t* padding = std::find_if(start, end, [&](uint32_t t) { return t >= limit; });
     const int32_t* bad = std::find_if(padding, end, [](int32_t token) { return token != -1; });
     if (bad == end) continue;
-    fail(TENON_ERROR_INPUT, inputs.origin, ": row ", first_row + row,
-         " (counting from 0) has the token ", *bad,
+    fail(TENON_ERROR_INPUT, inputs.origin, ": row ", first_row + row, " (counting from 0) has ",
+         is_private ? "a wrong token" : text("the token ", *bad),
          bad != padding ? " after its padding, which belongs at the end"
                         : text(", but tokens run from 0 to ", limit - 1, ", and -1 is padding"));
   }
@@ -127,10 +130,11 @@ Data read_source(const recipe::UseOf<tenon_data_source>& source, const std::stri
   const bool is_new = request.input != nullptr;
   const bool has_test = data.test.inputs.memory || data.test.targets.memory;
   const bool needs_targets = !is_new || request.target != nullptr;
-  if (!is_new || !has_test) check_split(data.train, source.title, needs_targets);
-  if (has_test) check_split(data.test, source.title, needs_targets);
-  check_tokens(data.train.inputs, data.vocabulary);
-  check_tokens(data.test.inputs, data.vocabulary);
+  if (!is_new || !has_test)
+    check_split(data.train, source.title, needs_targets, request.is_private != 0);
+  if (has_test) check_split(data.test, source.title, needs_targets, request.is_private != 0);
+  check_tokens(data.train.inputs, data.vocabulary, request.is_private != 0);
+  check_tokens(data.test.inputs, data.vocabulary, request.is_private != 0);
   return data;
 }
 

@@ -17,8 +17,8 @@ Split read_new_rows(const recipe::UseOf<tenon_data_source>& source, const std::s
 Column make_column(tenon_dtype dtype, Shape shape, std::string origin);
 
 // Layers take a row's length from its padding, and index their tables with the rest. Messages
-// count from `first_row`.
-void check_tokens(const Column& inputs, int64_t vocabulary, int64_t first_row = 0);
+// count from `first_row`, and quote no private token.
+void check_tokens(const Column& inputs, int64_t vocabulary, bool is_private, int64_t first_row = 0);
 
 void check_size(const tenon_type& type, const std::string& origin);
 

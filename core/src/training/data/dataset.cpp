@@ -1,65 +1,16 @@
 #include "training/data/dataset.hpp"
 
 #include <cmath>
-#include <cstring>
 #include <filesystem>
-#include <random>
+#include <set>
 
 #include "profile/hooks.hpp"
 #include "training/data/data_reader.hpp"
 #include "training/data/given_tensors.hpp"
+#include "training/data/hold_out.hpp"
 
 namespace tenon::training {
 namespace {
-
-// In one pass over the column: the rows `held`, which ascend, leave it, and the others close up.
-Column take_rows(Column& from, const std::vector<int32_t>& held) {
-  Shape shape = from.shape;
-  shape[0] = std::ssize(held);
-  if (from.on_device) {
-    Column taken = from;
-    taken.shape = shape;
-    from.shape[0] -= shape[0];
-    return taken;
-  }
-  Column taken = make_column(from.dtype, shape, from.origin);
-  const int64_t width = from.bytes() / from.shape[0];
-  char* rows = from.memory.get();
-  for (int64_t i = 0; i < shape[0]; ++i) {
-    const int64_t after = held[i] + 1;
-    const int64_t end = i + 1 < shape[0] ? held[i + 1] : from.shape[0];
-    std::memcpy(taken.memory.get() + i * width, rows + held[i] * width, width);
-    std::memmove(rows + (held[i] - i) * width, rows + after * width, (end - after) * width);
-  }
-  from.shape[0] -= shape[0];
-  return taken;
-}
-
-void set_origin_rows(Split& split, const std::vector<std::string>& names,
-                     std::vector<int32_t> rows) {
-  for (size_t i = 0; i < rows.size() && !names.empty(); ++i) {
-    split.row_names.push_back(names[rows[i]]);
-  }
-  split.origin_rows = std::move(rows);
-}
-
-void hold_out(Data& data, double fraction, int64_t seed) {
-  const int64_t rows = data.train.rows();
-  require(rows >= 2, data.train.inputs.origin, " has one row, so none can be held out for testing");
-  const auto wanted = static_cast<uint64_t>(std::clamp(fraction * rows + 0.5, 1.0, rows - 1.0));
-  // Selection sampling. The standard fixes this engine's output, but not its distributions'.
-  std::mt19937_64 random(seed);
-  std::vector<int32_t> kept;
-  std::vector<int32_t> held;
-  for (int32_t row = 0; row < rows; ++row) {
-    (random() % (rows - row) < wanted - held.size() ? held : kept).push_back(row);
-  }
-  data.test.inputs = take_rows(data.train.inputs, held);
-  data.test.targets = take_rows(data.train.targets, held);
-  const std::vector<std::string> names = std::exchange(data.train.row_names, {});
-  set_origin_rows(data.test, names, std::move(held));
-  set_origin_rows(data.train, names, std::move(kept));
-}
 
 int64_t channels_of(const Column& inputs) {
   return inputs.shape.size() > 1 ? inputs.shape.back() : 1;
@@ -119,6 +70,17 @@ void settle_files(Data& data, const recipe::DataSettings& settings) {
   settle("test", settings.test_path);
 }
 
+// What follows from a named set's own files is no secret.
+void mark_statistics(Data& data, const recipe::DataSettings& settings) {
+  if (data.published_rows || (settings.source.calls.fetch != nullptr && settings.path.empty())) {
+    data.settled_from_rows.clear();
+  }
+  if (data.settled_from_rows.empty()) return;
+  std::set keys(data.settled_from_rows.begin(), data.settled_from_rows.end());
+  keys.insert(settings.from_rows.begin(), settings.from_rows.end());
+  data.settled.entries["from_rows"] = std::vector(keys.begin(), keys.end());
+}
+
 }  // namespace
 
 Data load_data(recipe::DataSettings& settings, int64_t seed, int32_t threads) {
@@ -132,6 +94,9 @@ Data load_data(recipe::DataSettings& settings, int64_t seed, int32_t threads) {
 Data complete_data(Data data, recipe::DataSettings& settings, int64_t seed, int32_t threads) {
   const bool advised = AttrsView(&data.settled).flag("standardize");
   data.settled.entries.erase("standardize");
+  if (const AttrsView settled(&data.settled); settled.has("published_rows")) {
+    data.published_rows = settled.integer("published_rows");
+  }
   data.settled.entries.erase("published_rows");
   for (const auto& [key, value] : data.settled.entries)
     settings.source.options.entries[key] = value;
@@ -139,7 +104,7 @@ Data complete_data(Data data, recipe::DataSettings& settings, int64_t seed, int3
   if (!settings.test_path.empty()) {
     data.test = read_new_rows(settings.source, settings.test_path, data, true, threads);
   } else if (!data.test.inputs.has_rows()) {
-    hold_out(data, settings.test_fraction.value_or(recipe::kDefaultTestFraction), seed);
+    (settings.is_private ? hold_out_by_hash : hold_out)(data, settings.held_out_share(), seed);
   } else {
     require(!settings.test_fraction, settings.place, ": 'test_fraction' does not apply, since ",
             data.test.inputs.origin, " is the test set");
@@ -151,6 +116,7 @@ Data complete_data(Data data, recipe::DataSettings& settings, int64_t seed, int3
     standardize(data, settings);
   }
   settle_files(data, settings);
+  mark_statistics(data, settings);
   return data;
 }
 
@@ -158,7 +124,7 @@ Shape channels_first(const Shape& sample) {
   return sample.size() == 3 ? Shape{sample[2], sample[0], sample[1]} : sample;
 }
 
-void check_labels(const Split& split, int64_t outputs) {
+void check_labels(const Split& split, int64_t outputs, bool is_private) {
   const auto* labels = reinterpret_cast<const int32_t*>(split.targets.memory.get());
   for (int64_t row = 0; row < split.rows(); ++row) {
     if (labels[row] >= 0 && labels[row] < outputs) continue;
@@ -166,8 +132,9 @@ void check_labels(const Split& split, int64_t outputs) {
          split.row_names.empty()
              ? text(split.targets.origin, ": row ", split.row_name(row), " (counting from 0)")
              : split.row_name(row),
-         " has the label ", labels[row], ", but the model has ", outputs,
-         " outputs, for the labels 0 to ", outputs - 1,
+         is_private ? " has a label out of range" : text(" has the label ", labels[row]),
+         is_private ? ":" : ", but", " the model has ", outputs, " outputs, for the labels 0 to ",
+         outputs - 1,
          outputs == 1 ? "; to predict the number itself, set task = \"regression\" under [data]"
                       : "");
   }

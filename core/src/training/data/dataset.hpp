@@ -31,8 +31,11 @@ struct Split {
   // Each row's place in the origin, where rows were held out; otherwise empty.
   std::vector<int32_t> origin_rows{};
   std::vector<std::string> row_names{};  // empty unless the source named them
+  // A private hold-out may leave it no row. Its columns then have one that counts for nothing.
+  bool is_empty = false;
 
   int64_t rows() const { return inputs.shape[0]; }
+  int64_t real_rows() const { return is_empty ? 0 : rows(); }
   int64_t bytes() const { return inputs.bytes() + targets.bytes(); }
   std::string inputs_state() const { return name + "/inputs"; }
   std::string targets_state() const { return name + "/targets"; }
@@ -52,7 +55,9 @@ struct Data {
   // all that was chosen from them. recipe::pin_data writes them into a recipe.
   tenon_attrs settled;
   std::vector<std::string> settled_from_rows;  // the keys that one row could change
+  std::optional<int64_t> published_rows;       // with those that are held out, if the source said
 
+  bool holds_out_rows() const { return !train.origin_rows.empty(); }
   bool has_classes() const { return train.targets.dtype == TENON_I32; }
 };
 
@@ -69,7 +74,7 @@ std::shared_future<std::string> start_hash(const Data& data);
 // A sample's shape with an image's channels first.
 Shape channels_first(const Shape& sample);
 
-// Every label must be from 0 to outputs - 1.
-void check_labels(const Split& split, int64_t outputs);
+// Every label must be from 0 to outputs - 1. The error does not quote a private one.
+void check_labels(const Split& split, int64_t outputs, bool is_private = false);
 
 }  // namespace tenon::training

@@ -62,7 +62,8 @@ Value token_faults(Value chunk, int64_t vocabulary) {
 }
 
 // The device finds the row, and the host's checks say what is wrong with it.
-void check_on_device(const Borrowed& tensor, const Column& column, int64_t vocabulary) {
+void check_on_device(const Borrowed& tensor, const Column& column, int64_t vocabulary,
+                     bool is_private) {
   if (column.dtype != TENON_I32 && !tensor.is_real()) return;
   const auto row = tensors::first_faulty_row(tensor, [&](Value chunk) {
     if (column.dtype == TENON_I32)
@@ -70,23 +71,21 @@ void check_on_device(const Borrowed& tensor, const Column& column, int64_t vocab
     return 1 - less(abs(cast(chunk, TENON_F32)), INFINITY);
   });
   if (!row) return;
-  Shape one_row = column.shape;
-  one_row[0] = 1;
-  check_tokens(host_column(tensor, column.dtype, one_row, *row), vocabulary, *row);
+  check_tokens(rows_on_host(column, *row, 1), vocabulary, is_private, *row);
 }
 
-Column inputs_of(const Borrowed& tensor, tenon_dtype dtype, int64_t vocabulary) {
+Column inputs_of(const Borrowed& tensor, tenon_dtype dtype, int64_t vocabulary, bool is_private) {
   require(dtype != TENON_I32 || (!tensor.is_real() && tensor.shape().size() == 2), tensor.name(),
           ": tokens are whole numbers of the shape [rows, length], not ", tensor.description());
   const Shape shape = stored_shape(tensor.shape(), dtype);
   check_size(make_type(dtype, shape), tensor.name());
   if (!tensor.on_device()) {
     Column column = host_column(tensor, dtype, shape);
-    check_tokens(column, vocabulary);
+    check_tokens(column, vocabulary, is_private);
     return column;
   }
   Column column{dtype, shape, tensor.name(), nullptr, std::make_shared<Borrowed>(tensor)};
-  check_on_device(tensor, column, vocabulary);
+  check_on_device(tensor, column, vocabulary, is_private);
   return column;
 }
 
@@ -114,7 +113,8 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
                         const tenon_tensor* given_targets, const char* prefix) {
     const Borrowed inputs(given_inputs, text(prefix, "inputs"), site);
     const tenon_dtype plain = inputs.dtype() == TENON_U8 ? TENON_U8 : TENON_F32;
-    split.inputs = inputs_of(inputs, data.vocabulary > 0 ? TENON_I32 : plain, data.vocabulary);
+    split.inputs = inputs_of(inputs, data.vocabulary > 0 ? TENON_I32 : plain, data.vocabulary,
+                             job.data.is_private);
     if (given_targets != nullptr) {
       split.targets = targets_of({given_targets, text(prefix, "targets"), site}, split.inputs);
       return;
@@ -140,7 +140,15 @@ Column read_new_inputs(const Borrowed& tensor, const Data& trained) {
   require(fits_type && stored_shape(tensor.shape(), like.dtype) == wanted, tensor.name(), " are ",
           tensor.description(), ", but the model takes rows of ", dtype_name(like.dtype), " ",
           channels_first(like.sample_shape()));
-  return inputs_of(tensor, like.dtype, trained.vocabulary);
+  return inputs_of(tensor, like.dtype, trained.vocabulary, false);
+}
+
+Column rows_on_host(const Column& column, int64_t first, int64_t count) {
+  Column part = column;
+  part.shape[0] = count;
+  if (column.on_device) return host_column(*column.on_device, column.dtype, part.shape, first);
+  part.memory = {column.memory, column.memory.get() + first * (part.bytes() / count)};
+  return part;
 }
 
 tensors::Sweep converter_of(const Column& column) {

@@ -14,6 +14,9 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
 // As inputs for a model that was trained on `trained`.
 Column read_new_inputs(const tensors::Borrowed& tensor, const Data& trained);
 
+// Some rows of a column that may lie anywhere, and from which none are held out.
+Column rows_on_host(const Column& column, int64_t first, int64_t count);
+
 // The rest is for a column that is `on_device`. This gives its rows in the column's own layout.
 tensors::Sweep converter_of(const Column& column);
 // Of the split's inputs, the rows in the tensor.

@@ -13,13 +13,18 @@ class Evaluation {
   Evaluation(const Split& split, int64_t limit, int64_t preferred = 0,
              const ranks::Division& division = {});
 
+  // As that, but a secret split's chunk follows from its public size, and rank 0 takes all its
+  // rows. So no row's loss is rounded in another way because of the rows before it.
+  static Evaluation for_metrics(const Workload& work, const Split& split, int64_t limit,
+                                int64_t preferred = 0);
+
   int64_t first_row() const { return own_.first; }
   int64_t end_row() const { return own_.first + own_.count; }
 
   int64_t chunk() const { return chunk_; }
-  int64_t chunks() const { return (own_.count + chunk_ - 1) / chunk_; }
+  int64_t chunks() const { return chunks_; }
   Cursor cursor() const { return {split_.name + "/cursor", chunk_}; }
-  Tally tally() const { return {split_, chunk_}; }
+  Tally tally() const { return {split_, chunk_, is_secret_}; }
   // Where the job has test views: the right answers without them.
   Tally single_view_tally() const { return {Split{"single_view"}, chunk_}; }
 
@@ -30,6 +35,8 @@ class Evaluation {
   const Split& split_;
   ranks::Range own_;
   int64_t chunk_ = 0;
+  int64_t chunks_ = 0;
+  bool is_secret_ = false;
 };
 
 }  // namespace tenon::training

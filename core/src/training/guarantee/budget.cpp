@@ -2,15 +2,15 @@
 
 #include <cmath>
 
+#include "training/guarantee/epsilon.hpp"
+
 namespace tenon::training {
 namespace {
 
 constexpr int64_t kEveryEpochUpTo = 100;
 constexpr size_t kMarksAhead = 6;
 
-}  // namespace
-
-std::string why_not_private(const Workload& work) {
+std::string why_no_epsilon(const Workload& work) {
   if (work.job.privacy.value().insecure_seed) {
     return "the seed fixes its noise and sampling (insecure_seed)";
   }
@@ -21,8 +21,10 @@ std::string why_not_private(const Workload& work) {
              : "";
 }
 
+}  // namespace
+
 Budget::Budget(const Workload& work) : work_(work) {
-  if (!why_not_private(work).empty()) return;
+  if (!why_no_epsilon(work).empty()) return;
   const Mechanism& mechanism = work.mechanism.value();
   for (int64_t epoch = 1; epoch < work.job.epochs;
        epoch += epoch < kEveryEpochUpTo ? 1 : epoch / 20) {
@@ -39,15 +41,17 @@ double Budget::after(int64_t epoch) {
   return marks_.at(index).epsilon.get();
 }
 
+std::string Budget::why_not_private() {
+  if (marks_.empty()) return why_no_epsilon(work_);
+  return std::isinf(planned()) ? "its noise is too weak to prove any epsilon at its delta" : "";
+}
+
 void Budget::start(Mark& mark) const {
   if (mark.epsilon.valid()) return;
   const Mechanism& mechanism = work_.mechanism.value();
   mark.epsilon =
-      std::async(std::launch::async,
-                 [phases = mechanism.phases_through(mechanism.steps_per_epoch * mark.epoch),
-                  &settings = work_.job.privacy.value()] {
-                   return privacy::epsilon(settings.accountant, phases, settings.delta);
-                 });
+      std::async(std::launch::async, total_epsilon, std::cref(work_), mechanism.spent.count,
+                 mechanism.phases_through(mechanism.steps_per_epoch * mark.epoch));
 }
 
 void Budget::start_from(size_t first) {

@@ -3,13 +3,9 @@
 
 #include <future>
 
-#include "privacy/accounting.hpp"
 #include "training/steps/workload.hpp"
 
 namespace tenon::training {
-
-// Why the run has no guarantee; empty if it has one.
-std::string why_not_private(const Workload& work);
 
 // Other threads work a few epochs ahead of the questions, so that a device need not wait for one.
 class Budget {
@@ -20,6 +16,9 @@ class Budget {
   // An upper bound, infinite if the run has no guarantee. Past epoch 100 it is the epsilon of an
   // epoch up to 5% later, which keeps the longest run under 300 questions to the accountant.
   double after(int64_t epoch);
+  double planned() { return after(work_.job.epochs); }
+  // Why the run has no guarantee; empty if it has one.
+  std::string why_not_private();
 
  private:
   struct Mark {

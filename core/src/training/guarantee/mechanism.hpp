@@ -5,7 +5,7 @@
 
 namespace tenon::training {
 
-// `job` is private. Fails if its settings don't suit the data.
-Mechanism plan_mechanism(const recipe::Job& job, const Data& data, privacy::Spent spent = {});
+// The job is private, and its data is loaded. Sets the mechanism, and lowers a default delta.
+void plan_mechanism(Workload& work, privacy::Spent spent);
 
 }  // namespace tenon::training

@@ -1,17 +1,20 @@
-// What a private run says about itself. None of it depends on the data, apart from a sample rate
-// that was derived from the number of rows.
+// What a private run says about itself. None of it depends on the rows, but for their noisy count.
 #pragma once
 
 #include <nlohmann/json.hpp>
 
-#include "training/steps/workload.hpp"
+#include "files/safetensors.hpp"
+#include "training/guarantee/budget.hpp"
 
 namespace tenon::training {
 
-// The guarantee of the whole run, whose epsilon is given: the report's "privacy" object.
-nlohmann::ordered_json describe_guarantee(const Workload& work, double epsilon);
+// The guarantee of the whole run: the report's "privacy" object.
+nlohmann::ordered_json describe_guarantee(const Workload& work, Budget& budget);
 
 // The same as a Markdown page.
-std::string statement_page(const Workload& work, double epsilon);
+std::string statement_page(const Workload& work, Budget& budget);
+
+// What a weights file says of it. `budget` is null in a plain run.
+files::Metadata weights_metadata(const Workload& work, Budget* budget);
 
 }  // namespace tenon::training

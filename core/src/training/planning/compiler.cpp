@@ -1,6 +1,7 @@
 #include "training/planning/compiler.hpp"
 
 #include "loading/open_device.hpp"
+#include "passes/memory.hpp"
 #include "runtime/compile.hpp"
 #include "runtime/states.hpp"
 #include "training/evaluation/confusion.hpp"
@@ -44,10 +45,13 @@ class Compiler {
                             mechanism ? mechanism->steps_per_epoch : 0};
     const bool in_parts = !mechanism && sizes_.micro_batch < sizes_.batch;
     const bool full = work_.job.full_train_metrics;
-    const Evaluation test(work_.data.test, sizes_.chunk, 0, work_.division);
-    const Evaluation train(work_.data.train, sizes_.chunk, test.chunk(), work_.division);
+    const Evaluation test = Evaluation::for_metrics(work_, work_.data.test, sizes_.chunk);
+    const Evaluation train =
+        Evaluation::for_metrics(work_, work_.data.train, sizes_.chunk, test.chunk());
     const Evaluation confused(work_.data.test, sizes_.chunk);  // rank 0 takes all rows
-    const Tally train_tally = full ? train.tally() : Tally(work_.data.train, sizes_.micro_batch);
+    const Tally train_tally =
+        full ? train.tally()
+             : Tally(work_.data.train, sizes_.micro_batch, work_.is_secret(work_.data.train));
     const bool has_views = !work_.job.test_views.empty();
     const Tally* running = full ? nullptr : &train_tally;
 
@@ -60,12 +64,6 @@ class Compiler {
       if (counts_confusion()) clear_confusion(graph, programs_.model.outputs, confused.chunk());
     });
     mechanism ? private_steps(running) : plain_steps(in_parts, running);
-    programs_.start_epoch = program([&](Graph graph) {
-      mechanism ? draw_epoch(graph, *programs_.sampler) : start_sampling(graph, work_, batching);
-      test.build_start(graph);
-      if (has_views) test.single_view_tally().clear(graph);
-      full ? train.build_start(graph) : train_tally.clear(graph);
-    });
     programs_.evaluate_test = pass(work_.job.is_self_supervised() ? 0 : test.chunks(), test.chunk(),
                                    [&](Graph graph) { test.build_chunk(graph, work_); });
     programs_.evaluate_train = pass(full ? train.chunks() : 0, train.chunk(),
@@ -77,10 +75,13 @@ class Compiler {
              [&](Graph graph) { build_confusion_chunk(graph, work_, confused.chunk()); });
     programs_.summarise = program([&](Graph graph) {
       const tenon_share share = share_of(work_, sizes_.batch);
-      assign(kTotalsState,
-             all_sum(share, concat({train_tally.total_loss(graph), train_tally.total_hits(graph),
-                                    test.tally().total_loss(graph), test.tally().total_hits(graph)},
-                                   0)));
+      assign(
+          kTotalsState,
+          all_sum(share, concat({train_tally.total_loss(graph), train_tally.total_hits(graph),
+                                 work_.is_secret(work_.data.test) ? nan_if_diverged(graph)
+                                                                  : test.tally().total_loss(graph),
+                                 test.tally().total_hits(graph)},
+                                0)));
       if (!has_views) return;
       assign(kSingleViewState, all_sum(share, test.single_view_tally().total_hits(graph)));
     });
@@ -93,6 +94,15 @@ class Compiler {
       programs_.seek_half[half] =
           program([&](Graph graph) { work_.window.build_seek(graph, half); });
     }
+    // This one comes last, since its temporaries follow the true number of rows.
+    const uint64_t other_temporaries = programs_.session.usage().arena_bytes;
+    programs_.start_epoch = program([&](Graph graph) {
+      mechanism ? draw_epoch(graph, *programs_.sampler) : start_sampling(graph, work_, batching);
+      test.build_start(graph);
+      if (has_views) test.single_view_tally().clear(graph);
+      full ? train.build_start(graph) : train_tally.clear(graph);
+    });
+    count_memory(other_temporaries);
     name_programs(programs_);
     return std::move(programs_);
   }
@@ -102,6 +112,35 @@ class Compiler {
 
   bool counts_confusion() const {
     return target_.has_page && has_confusion(work_, programs_.model);
+  }
+
+  // F32 [1]. A secret row's loss must not end a run, so the weights are asked in its place.
+  Value nan_if_diverged(Graph graph) const {
+    Value total = constant(graph, TENON_F32, {1}, 0);
+    for (const auto& [name, variable] : work_.variables) {
+      if (!variable.is_saved()) continue;
+      total = total + sum(state(graph, variable.state(), variable.dtype, variable.shape) * 0);
+    }
+    return total;
+  }
+
+  void count_memory(uint64_t other_temporaries) {
+    const tenon_session_usage usage = programs_.session.usage();
+    programs_.planned = {usage.state_bytes, usage.arena_bytes};
+    const Data& data = work_.data;
+    if (!work_.is_secret(data.train)) return;
+    auto& [states, temporaries] = programs_.planned;
+    for (const Split* split : {&data.train, &data.test}) {
+      for (const auto& [name, column] : {std::pair(split->inputs_state(), &Split::inputs),
+                                         std::pair(split->targets_state(), &Split::targets)}) {
+        const size_t bytes = state_bytes(*programs_.session.get(), name);
+        if (bytes > 0) states += aligned(work_.planned_bytes(*split, column)) - aligned(bytes);
+      }
+    }
+    const PoissonSampler& sampler = programs_.sampler.value();
+    const int64_t rows = work_.planned_rows(data.train);
+    states += sampler.state_bytes(rows) - sampler.state_bytes(data.train.real_rows());
+    temporaries = std::max(other_temporaries, sampler.most_temporary_bytes(rows));
   }
 
   tenon_program* program(const Build& build) const {
@@ -126,13 +165,14 @@ class Compiler {
   void private_steps(const Tally* tally) {
     const Mechanism& mechanism = *work_.mechanism;
     const int64_t slots = sizes_.micro_batch;
-    const PoissonSampler& sampler = programs_.sampler.emplace(
-        programs_.batching.rows, mechanism.sample_rate, mechanism.steps_per_epoch, slots);
+    const PoissonSampler& sampler =
+        programs_.sampler.emplace(work_.data.train.real_rows(), mechanism.sample_rate,
+                                  mechanism.steps_per_epoch, slots, work_.division);
     const auto build = [&](Graph graph, Serves serves) {
       return build_micro_batch(graph, work_, sampler, programs_.session.usage().precision, tally,
                                serves);
     };
-    programs_.step = shared_pass(mechanism.steps_per_epoch, slots, [&](Graph graph) {
+    programs_.step = pass(mechanism.steps_per_epoch, slots, [&](Graph graph) {
       programs_.step_authors = build(graph, Serves::kAny);
     });
     // Where few steps overflow, a dropped update costs less than a break in the replay.
@@ -201,6 +241,7 @@ void upload_settings(const Programs& programs, const recipe::Job& job) {
   programs.session.write(kStepsPerEpochState, std::vector{steps});
   programs.session.write(kTotalStepsState, std::vector{steps * job.epochs});
   if (programs.sampler) programs.sampler->upload(programs.session);
+  histogram::upload_knots(programs.session);
 }
 
 }  // namespace
@@ -214,8 +255,8 @@ uint64_t variable_bytes(const Workload& work) {
 }
 
 uint64_t gradient_sum_bytes(const Programs& programs) {
-  const bool sums = programs.sampler || !programs.step.parts.empty();
-  return sums ? programs.model.parameters * sizeof(float) : 0;
+  const int64_t reals = programs.sampler ? 2 : programs.step.parts.empty() ? 0 : 1;
+  return reals * programs.model.parameters * sizeof(float);
 }
 
 uint64_t step_bytes(const Programs& programs, const Workload& work) {
@@ -241,8 +282,8 @@ Programs prepare_programs(const Target& target, Workload& work,
   }
   const ModelFacts facts = build_initialise(OwnedGraph(target.context), work, sizes.micro_batch);
   if (work.classifies()) {
-    check_labels(work.data.train, facts.outputs);
-    check_labels(work.data.test, facts.outputs);
+    check_labels(work.data.train, facts.outputs, job.privacy.has_value());
+    check_labels(work.data.test, facts.outputs, job.privacy && work.data.holds_out_rows());
   }
   model::Weights given;
   if (weights != nullptr) given = model::read_weights(*weights, work.variables, job.init_skip);
@@ -251,7 +292,7 @@ Programs prepare_programs(const Target& target, Workload& work,
   if (device.has("gather_cost")) work.gather_cost = device.integer("gather_cost");
   divide_batches(target, work,
                  work.mechanism ? std::max(sizes.batch, kFewestSlots) : sizes.micro_batch);
-  if (work.mechanism) sizes.micro_batch = slots_together(work, best_slots(device, work, facts));
+  if (work.mechanism) sizes.micro_batch = best_slots(device, work, facts);
   sizes.chunk = best_chunk(device, facts.widest_sample);
   Programs programs = plan_together(target, work, sizes);
   if (target.dry_run) return programs;

@@ -12,11 +12,14 @@ namespace {
 
 constexpr int64_t kMostTrialRows = 256;
 
-// It shares the split's memory.
-Split first_rows(const Split& split, int64_t rows) {
+// The first rows, in the split's own memory. Secret ones must not sway a timing, so zeros stand in.
+Split trial_rows(const Workload& work, int64_t rows) {
+  const Split& split = work.data.train;
   Split part{split.name, split.inputs, split.targets};
   for (Column* column : {&part.inputs, &part.targets}) {
-    if (!column->shape.empty()) column->shape[0] = rows;
+    if (column->shape.empty()) continue;
+    column->shape[0] = rows;
+    if (work.is_secret(split)) column->memory = std::make_unique<char[]>(column->bytes());
   }
   return part;
 }
@@ -24,7 +27,7 @@ Split first_rows(const Split& split, int64_t rows) {
 // Nothing if the device lacks the memory.
 std::optional<Pass> prepare_trial(const Target& target, const Session& session,
                                   const Workload& work, int64_t rows) {
-  const Split split = first_rows(work.data.train, rows);
+  const Split split = trial_rows(work, rows);
   model::Variables variables;
   const auto compile = [&](bool initialises) {
     const OwnedGraph graph(target.context);
@@ -55,7 +58,7 @@ std::optional<Pass> prepare_trial(const Target& target, const Session& session,
 }
 
 double time_rows(const Target& target, const Workload& work, int64_t wanted) {
-  for (int64_t rows = std::min({wanted, kMostTrialRows, work.data.train.rows()});;
+  for (int64_t rows = std::min({wanted, kMostTrialRows, work.planned_rows(work.data.train)});;
        rows = (rows + 1) / 2) {
     const Session session(target.device, target.options);
     if (const std::optional<Pass> trial = prepare_trial(target, session, work, rows)) {
@@ -77,14 +80,9 @@ void divide_batches(const Target& target, Workload& work, int64_t batch_size) {
   work.division = ranks::balance(*target.device, batch_size, trial);
 }
 
-int64_t slots_together(const Workload& work, int64_t own) {
-  const double fraction = work.division.fraction();
-  const double allowed = fraction > 0 ? static_cast<double>(own) / fraction : INFINITY;
-  return std::llround(std::ranges::min(ranks::world().gather(allowed)));
-}
-
 Programs plan_together(const Target& target, Workload& work, Sizes sizes) {
   std::optional<Programs> programs = plan_programs(target, work, sizes);
+  if (work.mechanism) return std::move(*programs);
   while (true) {
     const auto [least, most] = std::ranges::minmax(ranks::world().gather(programs->micro_batch));
     if (least == most) return std::move(*programs);

@@ -81,7 +81,8 @@ Json describe_memory(const Programs& programs, const Workload& work) {
   const Data& data = work.data;
   int64_t rows = 2 * work.window.half_rows * row_bytes(data.train.inputs);
   for (const Split* split : {&data.train, &data.test}) {
-    rows += work.window.streams(*split) ? split->targets.bytes() : split->bytes();
+    rows += work.planned_bytes(*split, &Split::targets);
+    if (!work.window.streams(*split)) rows += work.planned_bytes(*split, &Split::inputs);
   }
   int64_t weights = 0;
   int64_t optimizer = 0;
@@ -89,7 +90,7 @@ Json describe_memory(const Programs& programs, const Workload& work) {
     (variable.is_saved() ? weights : optimizer) +=
         element_count(variable.shape) * element_bytes(variable.dtype);
   }
-  const tenon_session_usage usage = programs.session.usage();
+  const auto& usage = programs.planned;
   const uint64_t sums = gradient_sum_bytes(programs);
   return {{"data_bytes", rows},
           {"model_bytes", weights},
@@ -98,7 +99,7 @@ Json describe_memory(const Programs& programs, const Workload& work) {
           {"temporary_bytes", usage.arena_bytes},
           {"other_bytes", usage.state_bytes - rows - weights - optimizer - sums},
           {"total_bytes", usage.state_bytes + usage.arena_bytes},
-          {"available_bytes", usage.available_bytes},
+          {"available_bytes", programs.session.usage().available_bytes},
           {"fits", programs.shortfall.empty()},
           {"shortfall", programs.shortfall.empty() ? Json() : Json(programs.shortfall)}};
 }

@@ -54,8 +54,8 @@ class Planner {
       programs = attempt({sizes.batch, sizes.micro_batch, sizes.micro_batch}, {});
     }
     const auto& [train, test] = std::tie(work_.data.train, work_.data.test);
-    if (!programs) programs = stream({test.name}, train.inputs.bytes());
-    if (!programs) programs = stream({train.name}, test.inputs.bytes());
+    if (!programs) programs = stream({test.name}, input_bytes(train));
+    if (!programs) programs = stream({train.name}, input_bytes(test));
     if (!programs) programs = stream({train.name, test.name}, 0);
     return programs;
   }
@@ -69,7 +69,8 @@ class Planner {
     }
     const int64_t width = row_bytes(data.train.inputs);
     const int64_t wanted =
-        std::min(kHalfWindowBytes / width, std::max(data.train.rows(), data.test.rows()));
+        std::min(kHalfWindowBytes / width,
+                 std::max(work_.planned_rows(data.train), work_.planned_rows(data.test)));
     for (const Miss& miss : misses_) {
       const int64_t least =
           miss.other_bytes + kept_bytes + 2 * miss.most_rows * width + kWindowExtraBytes;
@@ -88,20 +89,30 @@ class Planner {
   std::optional<Programs> attempt(const Sizes& sizes, Window window) {
     work_.window = std::move(window);
     Programs programs = compile_programs(target_, work_, sizes);
+    const auto needed =
+        static_cast<int64_t>(programs.planned.state_bytes + programs.planned.arena_bytes);
+    const auto fits = [&] {
+      const uint64_t available = programs.session.usage().available_bytes;
+      available_ = static_cast<int64_t>(std::min<uint64_t>(available, INT64_MAX));
+      return needed <= available_;
+    };
     try {
-      if (!target_.dry_run) programs.session.allocate();
+      if (fits() && !target_.dry_run) programs.session.allocate();
     } catch (const Error& error) {
       if (error.status() != TENON_ERROR_MEMORY) throw;
+      // Another plan would be chosen by the true number of rows.
+      if (fits()) {
+        fail(TENON_ERROR_MEMORY,
+             "too little memory: the job was planned for the data's public size, and has more "
+             "rows; raise 'rows' under [privacy]");
+      }
     }
-    const tenon_session_usage usage = programs.session.usage();
-    const auto needed = static_cast<int64_t>(usage.state_bytes + usage.arena_bytes);
-    available_ = static_cast<int64_t>(std::min<uint64_t>(usage.available_bytes, INT64_MAX));
-    if (needed <= available_) return programs;
+    if (fits()) return programs;
     least_needed_ = std::min(least_needed_, needed);
     if (work_.window.splits.empty()) {
       const Data& data = work_.data;
-      misses_.push_back({sizes, needed - data.train.inputs.bytes() - data.test.inputs.bytes(),
-                         programs.most_rows});
+      misses_.push_back(
+          {sizes, needed - input_bytes(data.train) - input_bytes(data.test), programs.most_rows});
     }
     return std::nullopt;
   }
@@ -111,8 +122,13 @@ class Planner {
                                                                        work_, sizes.micro_batch));
   }
 
+  int64_t input_bytes(const Split& split) const {
+    return work_.planned_bytes(split, &Split::inputs);
+  }
+
   int64_t fixed_bytes() const {
-    return work_.data.train.targets.bytes() + work_.data.test.targets.bytes() +
+    return work_.planned_bytes(work_.data.train, &Split::targets) +
+           work_.planned_bytes(work_.data.test, &Split::targets) +
            static_cast<int64_t>(variable_bytes(work_));
   }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "passes/memory.hpp"
+#include "ranks/world.hpp"
 #include "runtime/transfers.hpp"
 
 namespace tenon::training {
@@ -11,8 +13,9 @@ namespace {
 
 constexpr const char* kThresholdsState = "poisson/thresholds";
 constexpr const char* kDigitValuesState = "poisson/digit_values";
-constexpr const char* kDrawnState = "poisson/drawn";    // the epoch's rows, step after step
-constexpr const char* kStartsState = "poisson/starts";  // where each step begins among them
+constexpr const char* kDrawnState = "poisson/drawn";      // the epoch's rows, step after step
+constexpr const char* kSecretsState = "poisson/secrets";  // one for each of those
+constexpr const char* kStartsState = "poisson/starts";    // where each step begins among them
 // For each slot of the micro-batch that is ready: its step, its place in kDrawnState, and its row.
 constexpr const char* kDrawnStepState = "poisson/step";
 constexpr const char* kPlacesState = "poisson/places";
@@ -20,23 +23,7 @@ constexpr const char* kDrawnRowsState = "poisson/rows";
 
 constexpr int64_t kRadix = 16;
 
-// An epoch needs more than these with a probability below 1e-50, by Bernstein's inequality.
-int64_t enough_draws(double expected) {
-  const auto draws = static_cast<int64_t>(expected + 16 * std::sqrt(expected) + 256);
-  return (draws + kRadix - 1) / kRadix * kRadix;
-}
-
-// The binary digits of a geometric number are independent. With r the chance of a failure, digit j
-// is 1 with probability r^(2^j) / (1 + r^(2^j)).
-std::vector<int64_t> digit_thresholds(double rate) {
-  std::vector<int64_t> thresholds;
-  for (long double exponent = std::log1p(-static_cast<long double>(rate));; exponent *= 2) {
-    const long double power = std::exp(exponent);
-    const auto chances = static_cast<uint64_t>(std::ldexp(power / (1 + power), 64));
-    if (chances == 0 && !thresholds.empty()) return thresholds;
-    thresholds.push_back(static_cast<int64_t>(chances + (uint64_t{1} << 63)));
-  }
-}
+constexpr int64_t kThresholdWords = std::tuple_size_v<privacy::Threshold>;
 
 // Each element plus all before it.
 Value running_sums(Value x) {
@@ -67,39 +54,93 @@ Value count_below(Value ascending, Value limits) {
 
 }  // namespace
 
-PoissonSampler::PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots)
-    : rows_(rows),
+PoissonSampler::PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots,
+                               const ranks::Division& division)
+    : rows_(std::max<int64_t>(rows, 1)),
+      rate_(rate),
       steps_(steps),
       slots_(slots),
-      draws_(enough_draws(rate * static_cast<double>(rows) * static_cast<double>(steps))) {
-  // Beyond these, a place in the epoch would not fit in I32, or a trial's number in I64.
-  require(draws_ <= int64_t{1} << 30 && static_cast<double>(draws_) * 128 / rate < 0x1p62,
-          "a sampling rate of ", rate, " over ", rows, " rows is more than the sampler can count");
-  thresholds_ = digit_thresholds(rate);
+      draws_(enough_draws(rows)),
+      digits_(privacy::geometric_digits(rate)) {
+  if (division.divides()) {
+    const auto own = division.fractions().begin() + ranks::world().rank();
+    share_begin_ = std::accumulate(division.fractions().begin(), own, 0.0);
+    if (own + 1 != division.fractions().end()) share_end_ = share_begin_ + *own;
+  }
+  if (rows == 0) share_end_ = share_begin_;
+}
+
+// An epoch needs more with a probability below exp(-200), by Bernstein's inequality.
+int64_t PoissonSampler::enough_draws(int64_t rows) const {
+  const double expected = rate_ * static_cast<double>(rows) * static_cast<double>(steps_);
+  const auto draws = static_cast<int64_t>(expected + 20 * std::sqrt(expected) + 400);
+  return (draws + kRadix - 1) / kRadix * kRadix;
+}
+
+uint64_t PoissonSampler::state_bytes(int64_t rows) const {
+  return aligned(enough_draws(rows) * sizeof(int32_t)) +
+         aligned(enough_draws(rows) * sizeof(int64_t));
+}
+
+uint64_t PoissonSampler::most_temporary_bytes(int64_t rows) const {
+  constexpr int64_t kArrays = 8;
+  return kArrays * sizeof(int64_t) * (enough_draws(rows) + steps_);
 }
 
 void PoissonSampler::upload(const Session& session) const {
+  std::vector<int64_t> thresholds;
+  for (int64_t word = 0; word < kThresholdWords; ++word) {
+    for (const privacy::Threshold& digit : digits_) {
+      require(digit[word] != UINT64_MAX, "the sampler cannot take exactly the rate ", rate_);
+      // The device compares signed numbers.
+      thresholds.push_back(static_cast<int64_t>(digit[word] + (uint64_t{1} << 63)));
+    }
+  }
   std::vector<int64_t> values;
-  while (values.size() < thresholds_.size()) values.push_back(int64_t{1} << values.size());
-  session.write(kThresholdsState, thresholds_);
+  while (values.size() < digits_.size()) values.push_back(int64_t{1} << values.size());
+  session.write(kThresholdsState, thresholds);
   session.write(kDigitValuesState, values);
 }
 
+// A digit is set if its random words are below its threshold's. Where later words are below theirs,
+// an equal word counts as below too.
 Value PoissonSampler::gaps(Value key, Value nonce) const {
-  const int64_t digits = std::ssize(thresholds_);
-  const auto column = [&](const char* name) {
-    return state(key.graph(), name, TENON_I64, {digits, 1});
-  };
-  const Value is_set = less(secure_bits(key, nonce, {digits, draws_}), column(kThresholdsState));
-  return reshape(sum(select(is_set, column(kDigitValuesState), 0), {0}), {draws_});
+  const Graph graph = key.graph();
+  const int64_t digits = std::ssize(digits_);
+  const Value thresholds = state(graph, kThresholdsState, TENON_I64, {kThresholdWords * digits, 1});
+  Value is_set;
+  for (int64_t word = kThresholdWords; word-- > 0;) {
+    const Value limits = slice(thresholds, 0, word * digits, digits);
+    is_set = less(secure_bits(key, nonce, {digits, draws_}, word * digits * draws_),
+                  is_set ? limits + is_set : limits);
+  }
+  const Value values = state(graph, kDigitValuesState, TENON_I64, {digits, 1});
+  return reshape(sum(select(is_set, values, 0), {0}), {draws_});
 }
 
-void PoissonSampler::build_draw(Value key, Value nonce) const {
+// The numbers of this rank's draws in order, and then draws_.
+Value PoissonSampler::own_draws(Value key, Value nonce) const {
+  const int64_t after_gaps = kThresholdWords * std::ssize(digits_) * draws_;
+  const Value chances = uniform(secure_bits(key, nonce, {draws_}, after_gaps));
+  const Value is_own = cast(less(chances, share_end_) - less(chances, share_begin_), TENON_I32);
+  return count_below(running_sums(is_own), iota(key.graph(), TENON_I32, {draws_}) + 1);
+}
+
+void PoissonSampler::build_draw(Value key, Value layers_key, Value nonce) const {
   const Graph graph = key.graph();
-  const Value successes = running_sums(gaps(key, nonce) + 1) - 1;
+  Value successes = running_sums(gaps(key, nonce) + 1) - 1;
+  Value secrets = secure_bits(layers_key, nonce, {draws_});
+  const Value ran_out = less(slice(successes, 0, draws_ - 1, 1), steps_ * rows_);
+  if (share_end_ - share_begin_ < 1) {
+    const Value own = own_draws(key, nonce);
+    successes = select(less(own, draws_), gather(successes, own), steps_ * rows_);
+    secrets = gather(secrets, own);
+  }
   const Value drawn = cast(successes % rows_, TENON_I32);
-  const Value starts = count_below(successes, iota(graph, TENON_I64, {steps_ + 1}) * rows_);
+  Value starts = count_below(successes, iota(graph, TENON_I64, {steps_ + 1}) * rows_);
+  starts = select(ran_out, full_like(starts, draws_), starts);
   assign(kDrawnState, drawn);
+  assign(kSecretsState, secrets);
   assign(kStartsState, starts);
   move_to(constant(graph, TENON_I32, {slots_}, 0), iota(graph, TENON_I32, {slots_}), starts, drawn);
 }
@@ -161,7 +202,8 @@ PoissonSampler::MicroBatch PoissonSampler::ready(Graph graph) const {
   };
   const Value end =
       gather(state(graph, kStartsState, TENON_I32, {steps_ + 1}), first(kDrawnStepState) + 1);
-  return {by_slot(graph, kDrawnRowsState), first(kPlacesState),
+  return {by_slot(graph, kDrawnRowsState),
+          gather(state(graph, kSecretsState, TENON_I64, {draws_}), by_slot(graph, kPlacesState)),
           less(end, first(kPlacesState) + (slots_ + 1))};
 }
 

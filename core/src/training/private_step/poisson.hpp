@@ -2,8 +2,13 @@
 //
 // An epoch is one long run of such trials, step after step and row after row. The gaps between its
 // successes are geometric, so drawing the gaps costs time for the chosen rows only.
+//
+// All ranks make the same draw, and each success goes to one of them at random. Ranks may round
+// differently, so a row's rank must not depend on how many rows came before it.
 #pragma once
 
+#include "privacy/tables.hpp"
+#include "ranks/division.hpp"
 #include "tenon/ops.hpp"
 #include "tenon/session.hpp"
 
@@ -11,15 +16,20 @@ namespace tenon::training {
 
 class PoissonSampler {
  public:
-  // A step's rows come in micro-batches of `slots`.
-  PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots);
+  // This rank's rows of a step come in micro-batches of `slots`. There may be no rows.
+  PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots,
+                 const ranks::Division& division);
+
+  // The device memory that follows the number of rows, were there that many.
+  uint64_t state_bytes(int64_t rows) const;
+  uint64_t most_temporary_bytes(int64_t rows) const;
 
   int64_t slots() const { return slots_; }
 
   // Once, before the first epoch.
   void upload(const Session& session) const;
-  // Draws an epoch. No two epochs may share the key and the nonce.
-  void build_draw(Value key, Value nonce) const;
+  // Draws an epoch. No two epochs may share the keys and the nonce.
+  void build_draw(Value key, Value layers_key, Value nonce) const;
   // The size of each step of the epoch that was drawn last.
   std::vector<int64_t> read_sizes(const Session& session) const;
   // Skips to that step of the epoch that was drawn last.
@@ -34,7 +44,7 @@ class PoissonSampler {
 
   struct MicroBatch {
     Value rows;       // I32 [slots]; -1 in the slots that the step does not fill
-    Value place;      // an I32 scalar that tells it from the step's other micro-batches
+    Value secrets;    // I64 [slots]: random bits for each row's dropout and augmentation
     Value ends_step;  // an I32 scalar: 1 in the step's last micro-batch, else 0
   };
   MicroBatch ready(Graph graph) const;
@@ -43,15 +53,20 @@ class PoissonSampler {
 
  private:
   Value by_slot(Graph graph, const char* name) const;
+  int64_t enough_draws(int64_t rows) const;
+  Value own_draws(Value key, Value nonce) const;
   Value gaps(Value key, Value nonce) const;
   void move_to(Value step, Value places, Value starts, Value drawn) const;
 
   int64_t rows_;
+  double rate_;
   int64_t steps_;
   int64_t slots_;
   int64_t draws_;
-  // A gap's binary digit is 1 if a random I64 is below the digit's threshold.
-  std::vector<int64_t> thresholds_;
+  std::vector<privacy::Threshold> digits_;  // of a gap
+  // This rank takes the draws whose uniform number lies between these.
+  double share_begin_ = 0;
+  double share_end_ = 1;
 };
 
 }  // namespace tenon::training

@@ -2,9 +2,11 @@
 
 #include <sodium.h>
 
-#include <array>
-
+#include "privacy/tables.hpp"
 #include "ranks/world.hpp"
+#include "runtime/states.hpp"
+#include "runtime/transfers.hpp"
+#include "tenon/backend.h"
 
 namespace tenon::training {
 namespace {
@@ -16,24 +18,36 @@ std::string state_of(Secret secret) { return text("secret/", static_cast<int>(se
 }  // namespace
 
 Value secret_key(Graph graph, Secret secret) {
-  return state(graph, state_of(secret), TENON_I32, {8});
+  const int64_t words = secret == Secret::kNoise ? TENON_DISCRETE_SIZE : TENON_DISCRETE_ENTRIES;
+  return state(graph, state_of(secret), TENON_I32, {words});
+}
+
+privacy::Key new_key(const recipe::Job& job, const std::string& purpose) {
+  if (sodium_init() < 0) fail(TENON_ERROR_FAILED, "the system gives no secure random numbers");
+  privacy::Key key{};
+  if (job.privacy.value().insecure_seed) {
+    const std::string source = text(purpose, "/", job.seed);
+    crypto_generichash(key.data(), key.size(),
+                       reinterpret_cast<const unsigned char*>(source.data()), source.size(),
+                       nullptr, 0);
+  } else {
+    randombytes_buf(key.data(), key.size());
+  }
+  return key;
 }
 
 void upload_keys(const Session& session, const recipe::Job& job) {
-  if (sodium_init() < 0) fail(TENON_ERROR_FAILED, "the system gives no secure random numbers");
   for (const Secret secret : kSecrets) {
-    std::array<unsigned char, 32> key{};
-    if (job.privacy->insecure_seed) {
-      const std::string source = text(state_of(secret), "/", job.seed);
-      crypto_generichash(key.data(), key.size(),
-                         reinterpret_cast<const unsigned char*>(source.data()), source.size(),
-                         nullptr, 0);
-    } else {
-      randombytes_buf(key.data(), key.size());
-    }
-    // The ranks divide one draw, so they share its keys. The others never use their keys for noise.
+    const std::string name = state_of(secret);
+    privacy::Key key = new_key(job, name);
+    // The ranks divide one draw, so they share its keys. Rank 0 alone makes noise.
     if (secret != Secret::kNoise) ranks::world().broadcast(key.data(), key.size());
-    session.write(state_of(secret), key.data(), key.size());
+    const size_t bytes = state_bytes(*session.get(), name);
+    if (bytes > 0) write_part(session, {name, 0, key.size()}, key.data());
+    if (bytes > key.size()) {
+      const std::span table = privacy::gaussian_table();
+      write_part(session, {name, key.size(), table.size_bytes()}, table.data());
+    }
     sodium_memzero(key.data(), key.size());
   }
 }

@@ -1,6 +1,7 @@
-// The keys of a private run's randomness. They are kept on the device alone.
+// The keys of a private run's randomness. None is ever printed or saved.
 #pragma once
 
+#include "privacy/random_stream.hpp"
 #include "recipe/job.hpp"
 #include "tenon/ops.hpp"
 #include "tenon/session.hpp"
@@ -9,10 +10,13 @@ namespace tenon::training {
 
 enum class Secret : uint8_t { kNoise, kSampling, kLayers };
 
-// For secure_bits and secure_normal.
+// For secure_bits. That of the noise is for secure_discrete, and so has the Gaussian's table.
 Value secret_key(Graph graph, Secret secret);
 
-// Takes new keys from the operating system or, for an insecure run, from the seed.
+// From the operating system or, for an insecure run, from the seed and the purpose.
+privacy::Key new_key(const recipe::Job& job, const std::string& purpose);
+
+// Gives the device new keys, and keeps no copy.
 void upload_keys(const Session& session, const recipe::Job& job);
 
 }  // namespace tenon::training

@@ -4,13 +4,11 @@
 
 #include "clipping/clip.hpp"
 #include "graph/naming.hpp"
-#include "ranks/world.hpp"
+#include "training/private_step/noisy_sum.hpp"
 #include "training/private_step/private_keys.hpp"
 
 namespace tenon::training {
 namespace {
-
-std::string clipped_state(const model::Variable& variable) { return "clipped/" + variable.name; }
 
 // A layer's own state would be a way around the noise. Even a count of calls shows batch sizes.
 void require_no_assignment(Graph graph, const model::Builder& builder) {
@@ -45,7 +43,7 @@ void require_separate(clipping::Separation& separation, Value losses,
 }
 
 Values clipped_sums(const Workload& work, const model::Builder& builder, const Forward& batch,
-                    Value counts, Value secrets, tenon_precision precision) {
+                    Value counts, Value secrets, const NoisySum& sum, tenon_precision precision) {
   const recipe::PrivacySettings& settings = *work.job.privacy;
   clipping::Separation separation(counts.dim(0), {batch.inputs, batch.targets, counts, secrets});
   require_separate(separation, batch.losses, builder);
@@ -61,48 +59,12 @@ Values clipped_sums(const Workload& work, const model::Builder& builder, const F
                          text(builder.author(*parameters[i].value.get()->node), ": '",
                               parameters[i].variable->name, "'")});
   }
-  clipping::Rule rule{work.mechanism->max_grad_norm, precision, settings.form_gradients};
+  clipping::Rule rule{.max_norm = sum.max_norm(),
+                      .precision = precision,
+                      .form_all = settings.form_gradients,
+                      .scale = sum.scale()};
   if (work.gather_cost) rule.gather_cost = static_cast<double>(*work.gather_cost);
   return clipping::clip(separation, gradients, counts, rule).sums;
-}
-
-// A few secure numbers take as long as all the rest of their update, and little memory.
-bool draws_noise_ahead(const Shape& weights) {
-  constexpr int64_t kFewWeights = 1 << 11;
-  return element_count(weights) <= kFewWeights;
-}
-
-// Every weight has a place of its own in the step's stream. Rank 0 alone has the key, and adds the
-// noise before the ranks' sums meet.
-Values noisy_means(const Values& sums, const Mechanism& mechanism, Value step, Value ended) {
-  constexpr int64_t kNormalsPerBlock = 16;
-  const Value key = secret_key(step.graph(), Secret::kNoise);
-  const double deviation =
-      ranks::world().is_first() ? mechanism.noise_multiplier * mechanism.max_grad_norm : 0;
-  // Wherever the update counts, the two nonces are equal.
-  const auto noise = [&](const Shape& shape, int64_t offset) {
-    if (!draws_noise_ahead(shape)) return secure_normal(key, ended - 1, shape, offset);
-    return emit("tenon.secure_normal", {key, step},
-                {{"shape", shape}, {"offset", offset}, {"ahead", true}});
-  };
-  Values means;
-  int64_t first = 0;
-  for (Value total : sums) {
-    if (deviation > 0) total = total + noise(total.shape(), first) * deviation;
-    first += (total.elements() + kNormalsPerBlock - 1) / kNormalsPerBlock * kNormalsPerBlock;
-    means.push_back(total * (1 / mechanism.divisor));
-  }
-  return means;
-}
-
-int64_t count_drawn_ahead(const Workload& work) {
-  int64_t count = 0;
-  for (const auto& [name, variable] : work.variables) {
-    if (variable.is_trained() && draws_noise_ahead(variable.shape)) {
-      count += element_count(variable.shape);
-    }
-  }
-  return count;
 }
 
 // With the batch's size taken to be normal.
@@ -118,7 +80,6 @@ double expected_micro_batches(double batch, int64_t slots) {
 }  // namespace
 
 int64_t best_slots(AttrsView device, const Workload& work, const ModelFacts& model) {
-  constexpr int64_t kMostSlots = 1 << 14;
   if (const int64_t given = work.job.privacy->micro_batch)
     return std::clamp(given, kFewestSlots, kMostSlots);
   constexpr int64_t kDefaultGrain = 1 << 14;
@@ -145,11 +106,9 @@ int64_t best_slots(AttrsView device, const Workload& work, const ModelFacts& mod
   const int64_t unit = batch < 64 ? 1 : 8;
   const int64_t fewest = std::max(unit, kFewestSlots);
   const double weights_in_samples = static_cast<double>(model.parameters) / model.widest_sample;
-  // A slot holds about two of the widest tensors.
-  const double noise_in_slots = count_drawn_ahead(work) / (2.0 * model.widest_sample);
-  const double extra =
-      std::max(0.0, kMostExtra * (batch + weights_in_samples / 4) - noise_in_slots);
-  int64_t most = std::clamp(static_cast<int64_t>(batch + extra), fewest, kMostSlots);
+  const double extra = kMostExtra * (batch + weights_in_samples / 4);
+  int64_t most =
+      std::max(fewest, std::min(static_cast<int64_t>(batch + extra), work.mechanism->most_slots));
   // Staying in the cache gains nothing where the weights alone overflow it.
   if (device.has("cache_bytes")) {
     most = std::min(most, std::max(best_chunk(device, model.widest_sample),
@@ -164,22 +123,19 @@ int64_t best_slots(AttrsView device, const Workload& work, const ModelFacts& mod
 
 void clear_clipped_sums(Graph graph, const Workload& work) {
   for (const auto& [name, variable] : work.variables) {
-    if (!variable.is_trained()) continue;
-    assign(clipped_state(variable), constant(graph, TENON_F32, variable.shape, 0));
+    if (variable.is_trained()) NoisySum::clear(graph, variable);
   }
 }
 
 void draw_epoch(Graph graph, const PoissonSampler& sampler) {
-  sampler.build_draw(secret_key(graph, Secret::kSampling), job_values(graph).step);
+  sampler.build_draw(secret_key(graph, Secret::kSampling), secret_key(graph, Secret::kLayers),
+                     job_values(graph).step);
 }
 
 model::Authors build_micro_batch(Graph graph, const Workload& work, const PoissonSampler& sampler,
                                  tenon_precision precision, const Tally* tally, Serves serves) {
-  const auto [all_rows, place, ends_step] = sampler.ready(graph);
-  // The layers are not told of the share: nothing of theirs may pass between ranks.
-  const tenon_share share = share_of(work, sampler.slots());
-  Value rows = own_part(share, all_rows);
-  if (share.stands_in != 0) rows = full_like(rows, -1);
+  const auto [rows, secrets, ends_step] = sampler.ready(graph);
+  // The layers are not told of other ranks: nothing of theirs may pass between them.
   model::JobValues job = job_values(graph);
   // The steps made once this micro-batch has ended one, else zero. The update reads this alone, so
   // that the counters need not wait for it.
@@ -187,9 +143,7 @@ model::Authors build_micro_batch(Graph graph, const Workload& work, const Poisso
       serves == Serves::kOnlyOne ? job.step + 1 : select(ends_step, job.step + 1, 0);
   sampler.advance(ended);
   // Keys from the seed and the row's number would change for every row after a removed one.
-  job.secrets = own_part(
-      share, secure_bits(secret_key(graph, Secret::kLayers),
-                         job.step * (int64_t{1} << 31) + cast(place, TENON_I64), all_rows.shape()));
+  job.secrets = secrets;
   model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job);
   const Forward batch = forward(builder, work, work.data.train, rows, Augment::kYes);
   const Value counts = cast(less(-1, rows), TENON_F32);
@@ -199,16 +153,21 @@ model::Authors build_micro_batch(Graph graph, const Workload& work, const Poisso
   }
 
   const Naming naming(graph, "clipping and noise");
-  Values sums = clipped_sums(work, builder, batch, counts, job.secrets, precision);
-  for (size_t i = 0; i < sums.size() && serves != Serves::kOnlyOne; ++i) {
-    const std::string name = clipped_state(*builder.parameters()[i].variable);
-    sums[i] = sums[i] + state(graph, name, TENON_F32, sums[i].shape());
-    assign(name, serves == Serves::kAny ? select(ended, full_like(sums[i], 0), sums[i]) : sums[i]);
+  const NoisySum noisy(work);
+  std::vector<NoisySum::Total> totals;
+  for (const Value sum : clipped_sums(work, builder, batch, counts, secrets, noisy, precision)) {
+    const model::Variable& variable = *builder.parameters()[totals.size()].variable;
+    if (serves == Serves::kOnlyOne) {
+      totals.push_back({sum});
+      continue;
+    }
+    NoisySum::keep(totals.emplace_back(NoisySum::plus_earlier(sum, variable)), variable,
+                   serves == Serves::kAny ? ended : Value());
   }
   if (serves == Serves::kEarlier) return builder.authors();
   assign(kStepState, maximum(ended, job.step));
   if (serves == Serves::kAny) builder.assign_only_if(ended);
-  update_together(graph, builder, work, noisy_means(sums, *work.mechanism, job.step, ended));
+  update_alike(graph, builder, work, noisy.means(totals, ended - 1));
   if (serves == Serves::kAny) require_conditional_update(graph, builder);
   return builder.authors();
 }

@@ -9,9 +9,10 @@ namespace tenon::training {
 
 // With one, nothing would show whether a layer keeps samples apart.
 constexpr int64_t kFewestSlots = 2;
+constexpr int64_t kMostSlots = 1 << 14;
 
-// The slots in a micro-batch that make a step quickest on this device. They follow from the
-// model and the expected batch size, and change the result by rounding only.
+// The slots in this rank's micro-batch that make a step quickest on this device. They follow from
+// the model and the expected batch size, and change the result by rounding only.
 int64_t best_slots(AttrsView device, const Workload& work, const ModelFacts& model);
 
 // For the program that initialises the model.

@@ -24,7 +24,12 @@ class Embeddings;
 struct Programs {
   Session session;
   Batching batching{};
-  int64_t micro_batch = 0;  // on all ranks together
+  int64_t micro_batch = 0;  // on all ranks together, but in a private job on this one
+  // The session's memory. Secret rows count by their public number, so this is safe to show.
+  struct {
+    uint64_t state_bytes;
+    uint64_t arena_bytes;
+  } planned{};
   ModelFacts model{};
   model::Weights given_weights{};
 

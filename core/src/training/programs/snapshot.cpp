@@ -40,6 +40,18 @@ void restore_sums(const Session& session, const std::string& state, const std::s
   session.write(state, sums);
 }
 
+// Its rows have paid for one release, which must not be made twice.
+void restore_histogram(const Session& session, const Workload& work,
+                       const runs::NamedTexts& states) {
+  const std::string name = Tally::histogram_state(work.data.train);
+  std::string bytes(histogram::kBins * sizeof(int64_t), '\0');
+  const auto saved = states.find(name);
+  if (saved != states.end() && ranks::world().is_first() && work.mechanism->continues_exactly()) {
+    saved->second.copy(bytes.data(), bytes.size());
+  }
+  session.write(name, bytes.data(), bytes.size());
+}
+
 }  // namespace
 
 runs::NamedTexts take_snapshot(const Programs& programs, const Workload& work) {
@@ -50,7 +62,11 @@ runs::NamedTexts take_snapshot(const Programs& programs, const Workload& work) {
     check(tenon_session_read(programs.session.get(), state.c_str(), bytes.data(), bytes.size()));
   };
   for (const auto& [state, bytes] : fixed_states(work)) take(state);
-  std::ranges::for_each(Tally::states(work.data.train), take);
+  if (work.is_secret(work.data.train)) {
+    take(Tally::histogram_state(work.data.train));
+  } else {
+    std::ranges::for_each(Tally::states(work.data.train), take);
+  }
   return states;
 }
 
@@ -63,8 +79,12 @@ bool has_finite_weights(const runs::NamedTexts& states, const Workload& work) {
 
 void check_snapshot(const runs::NamedTexts& states, const Workload& work, const std::string& name) {
   std::map<std::string, size_t> wanted = fixed_states(work);
-  for (const std::string& sums : Tally::states(work.data.train)) {
+  // A private checkpoint has one kind of tally or the other, by its noise and its release.
+  std::vector<std::string> tallies = Tally::states(work.data.train);
+  if (work.mechanism) tallies.push_back(Tally::histogram_state(work.data.train));
+  for (const std::string& sums : tallies) {
     const auto saved = states.find(sums);
+    if (saved == states.end() && work.mechanism) continue;
     wanted[sums] = saved == states.end() || saved->second.empty() ? 1 : saved->second.size();
   }
   for (const auto& [state, bytes] : wanted) {
@@ -96,8 +116,9 @@ void restore_snapshot(const runs::NamedTexts& states, const Programs& programs,
   for (const auto& [state, bytes] : fixed_states(work)) {
     session.write(state, states.at(state).data(), bytes);
   }
+  if (work.is_secret(work.data.train)) return restore_histogram(session, work, states);
   for (const std::string& sums : Tally::states(work.data.train)) {
-    restore_sums(session, sums, states.at(sums));
+    restore_sums(session, sums, states.contains(sums) ? states.at(sums) : "");
   }
 }
 

@@ -32,6 +32,10 @@ bool Keeper::has_results(std::string_view status) const {
 void Keeper::begin() {
   const profile::Span span("start the folder");
   folder_.sweep();
+  // Tenon 1.0 left it readable.
+  if (trainer_.budget && folder_.has(runs::kCheckpointFile)) {
+    files::restrict_to_owner(folder_.file(runs::kCheckpointFile));
+  }
   if (run_.history.steps_done == 0) {
     folder_.clear(trainer_.resumes && trainer_.budget);
   } else {
@@ -60,8 +64,7 @@ std::vector<runs::Json> Keeper::unlogged_epochs() {
   const std::vector<runs::Epoch>& epochs = run_.history.epochs;
   std::vector<runs::Json> lines;
   for (size_t& i = logged_epochs_; i < epochs.size(); ++i) {
-    lines.push_back(
-        runs::shareable_epoch(epochs[i], i > 0 ? epochs[i - 1].seconds : 0, trainer_.work.job));
+    lines.push_back(shareable_epoch(epochs[i], i > 0 ? epochs[i - 1].seconds : 0, trainer_.work));
   }
   return lines;
 }
@@ -114,30 +117,33 @@ void Keeper::release() const { save_ledger(0); }
 
 void Keeper::save_ledger(int64_t unreleased) const {
   if (!trainer_.budget) return;
-  folder_.write(runs::kLedgerFile, ledger_json(trainer_.work, run_.history.steps_done, unreleased));
+  folder_.write(runs::kLedgerFile, ledger_json(trainer_.work, trainer_.budget->why_not_private(),
+                                               run_.history.steps_done, unreleased));
   folder_.sync();
 }
 
 void Keeper::save_best() {
   if (run_.best.epoch == saved_best_.epoch) return;
-  folder_.write(runs::kBestFile, checkpoint_.best_weights);
+  save_weights(runs::kBestFile, checkpoint_.best_weights);
   saved_best_ = run_.best;
 }
 
 void Keeper::save_results() {
   const profile::Span span("save the model");
   pictures_->study_model();
-  const Workload& work = trainer_.work;
-  folder_.write(runs::kModelFile,
-                model::encode_weights(trainer_.programs->session, work.variables));
+  save_weights(runs::kModelFile,
+               model::encode_weights(trainer_.programs->session, trainer_.work.variables));
   save_statement();
 }
 
 void Keeper::save_statement() const {
   if (!trainer_.budget) return;
-  const Workload& work = trainer_.work;
-  folder_.write(runs::kStatementFile,
-                statement_page(work, trainer_.budget->after(work.job.epochs)));
+  folder_.write(runs::kStatementFile, statement_page(trainer_.work, *trainer_.budget));
+}
+
+void Keeper::save_weights(const char* name, std::string_view encoded) const {
+  files::write_safetensors(folder_.file(name), encoded,
+                           weights_metadata(trainer_.work, trainer_.budget.get()));
 }
 
 void Keeper::save_summary(const std::string& error) const {

@@ -33,6 +33,7 @@ class Keeper {
   std::vector<runs::Json> unlogged_epochs();
   void save_ledger(int64_t unreleased) const;
   void save_statement() const;
+  void save_weights(const char* name, std::string_view encoded) const;
   void save_best();
 
   const tenon_trainer& trainer_;

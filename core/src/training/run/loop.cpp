@@ -7,6 +7,7 @@
 #include "ranks/world.hpp"
 #include "stopwatch.hpp"
 #include "training/evaluation/embeddings.hpp"
+#include "training/private_step/noisy_metrics.hpp"
 #include "training/private_step/private_keys.hpp"
 #include "training/programs/feed.hpp"
 #include "training/programs/snapshot.hpp"
@@ -44,14 +45,16 @@ class Loop {
       runs::Epoch end = evaluate();
       // One training row must not be able to end a private run.
       if (!programs_.sampler && !std::isfinite(end.train_loss)) diverge("training", end.train_loss);
-      if (tests() && !std::isfinite(end.test_loss)) diverge("test", end.test_loss);
+      if (tests() && !work_.is_secret(work_.data.test) && !std::isfinite(end.test_loss)) {
+        diverge("test", end.test_loss);
+      }
       if (programs_.embeddings) score_embeddings(end);
       note_time();
       history_.most_epoch_traffic =
           std::max(history_.most_epoch_traffic, traffic() - traffic_before_);
       end.seconds = history_.seconds;
       history_.epochs.push_back(std::move(end));
-      history_.drawn_rows = 0;
+      history_.drawn_rows = history_.unspent_steps = 0;
       listener_.after_epoch();
     }
   }
@@ -111,9 +114,12 @@ class Loop {
 
   void run_steps(int64_t steps) {
     training::run_steps(programs_, work_, place(), steps, drawn_sizes_);
-    if (programs_.sampler) {
+    if (work_.is_secret(work_.data.train)) {
+      history_.unspent_steps += steps;
+    } else if (programs_.sampler) {
       const std::span sizes = std::span(drawn_sizes_).subspan(place(), steps);
-      history_.drawn_rows += std::reduce(sizes.begin(), sizes.end());
+      history_.drawn_rows += std::llround(
+          ranks::world().total(static_cast<double>(std::reduce(sizes.begin(), sizes.end()))));
     }
     history_.steps_done += steps;
   }
@@ -141,9 +147,27 @@ class Loop {
     end.test_accuracy = scores ? mean(totals[3], data.test) : NAN;
     if (!work_.job.test_views.empty() && work_.classifies()) {
       const double hits = scores ? session_.read<float>(kSingleViewState, 1)[0] : NAN;
-      end.extra.push_back({kSingleViewMetric, mean(hits, data.test)});
+      end.extra.push_back(
+          {kSingleViewMetric, work_.is_secret(data.test) ? NAN : mean(hits, data.test)});
+    }
+    if (work_.is_secret(data.train)) release(data.train, end.train_loss, end.train_accuracy, end);
+    if (work_.is_secret(data.test)) {
+      if (std::isnan(totals[2])) diverge("test", totals[2]);
+      release(data.test, end.test_loss, end.test_accuracy, end);
     }
     return end;
+  }
+
+  void release(const Split& split, double& loss, double& accuracy, runs::Epoch& end) const {
+    histogram::Estimate found;
+    if (&split == &work_.data.train || tests()) {
+      found = release_metrics(session_, work_, split, history_.steps_done, history_.unspent_steps);
+    }
+    loss = found.loss;
+    end.extra.push_back({split.name + "_loss_deviation", found.loss_deviation});
+    if (!work_.classifies()) return;
+    accuracy = found.accuracy;
+    end.extra.push_back({split.name + "_accuracy_deviation", found.accuracy_deviation});
   }
 
   void score_embeddings(runs::Epoch& end) {

@@ -28,9 +28,15 @@ void require_same_recipe(const tenon_trainer& trainer) {
   if (!world().is_joined()) return;
   std::map<std::string, std::string> settings = recipe::flatten(trainer.recipe);
   for (const char* key : kOwnToRank) settings.erase(key);
-  settings["the number of training rows"] = text(trainer.work.data.train.rows());
+  const bool is_private = trainer.work.job.privacy.has_value();
+  if (!is_private) settings["the number of training rows"] = text(trainer.work.data.train.rows());
   settings["--dry-run"] = trainer.dry_run ? "given" : "absent";
   ranks::require_same(settings);
+  if (!is_private) return;
+  const std::vector<std::string> hashes = world().gather(trainer.data_hash.get());
+  const auto odd = std::ranges::adjacent_find(hashes, std::not_equal_to());
+  require(odd == hashes.end(), "all ranks must be given the same job, but the data of rank ",
+          odd - hashes.begin() + 1, " is not that of rank 0");
 }
 
 void require_same_data(const tenon_trainer& trainer) {
@@ -50,6 +56,8 @@ void share_checkpoint(tenon_trainer& trainer, privacy::Spent& spent) {
   }
   trainer.first_step = world().from_first(trainer.first_step);
   spent.steps_done = world().from_first(spent.steps_done);
+  spent.count = world().from_first(spent.count);
+  spent.older_steps = world().from_first(spent.older_steps);
   spent.phases.resize(world().from_first(spent.phases.size()));
   world().broadcast(spent.phases.data(), spent.phases.size() * sizeof(PrivacyPhase));
 }
@@ -65,6 +73,13 @@ void share_variables(const Session& session, const Workload& work) {
 
 void collect_tallies(const Session& session, const Workload& work) {
   if (!work.division.divides()) return;
+  if (work.is_secret(work.data.train)) {
+    const std::string state = Tally::histogram_state(work.data.train);
+    auto bins = session.read<int64_t>(state, histogram::kBins);
+    world().sum(bins.data(), histogram::kBins, TENON_I64);
+    if (!world().is_first()) std::ranges::fill(bins, 0);
+    return session.write(state, bins);
+  }
   for (const std::string& state : Tally::states(work.data.train)) {
     auto sums = session.read<float>(state, state_bytes(*session.get(), state) / sizeof(float));
     const double given = world().is_first() ? 0 : std::accumulate(sums.begin(), sums.end(), 0.0);

@@ -31,7 +31,12 @@ size_t kernels_per_step(const Pass& step) {
   return count;
 }
 
-void add_run(Json& report, const RunRecord& run) {
+// Null where the value would show how many rows the split has.
+Json unless_secret(const Workload& work, const Split& split, Json value) {
+  return work.is_secret(split) ? Json() : std::move(value);
+}
+
+void add_run(Json& report, const Workload& work, const RunRecord& run) {
   const runs::History& history = run.history;
   const runs::Epoch& last = history.epochs.back();
   // NaN becomes null.
@@ -40,7 +45,7 @@ void add_run(Json& report, const RunRecord& run) {
   }
   report["train_seconds"] = last.seconds;
   report["device_busy"] = std::min(1.0, history.busy_seconds / history.seconds);
-  report["epoch_transfer_bytes"] = history.most_epoch_traffic;
+  report["epoch_transfer_bytes"] = unless_secret(work, work.data.train, history.most_epoch_traffic);
   double start = 0;
   for (const runs::Epoch& epoch : history.epochs) {
     report["epochs"].push_back(runs::describe_epoch(epoch, std::exchange(start, epoch.seconds)));
@@ -76,7 +81,7 @@ void add_files(Json& report, const tenon_trainer& trainer) {
 void add_privacy(Json& report, const tenon_trainer& trainer) {
   const Workload& work = trainer.work;
   const RunRecord& run = trainer.latest_run;
-  const double planned = trainer.budget->after(work.job.epochs);
+  const double planned = trainer.budget->planned();
   report["expected_batch_size"] = work.mechanism.value().expected_batch;
   report["micro_batch"] = trainer.programs->sampler.value().slots();
   // When a run stops early depends on its weights, so only the plan's epsilon is proved for it.
@@ -86,7 +91,7 @@ void add_privacy(Json& report, const tenon_trainer& trainer) {
     const int64_t steps = work.mechanism->steps_per_epoch;
     report["epsilon"] = trainer.budget->after((run.history.steps_done + steps - 1) / steps);
   }
-  report["privacy"] = describe_guarantee(work, planned);
+  report["privacy"] = describe_guarantee(work, *trainer.budget);
 }
 
 }  // namespace
@@ -109,15 +114,15 @@ Json describe_job(const tenon_trainer& trainer) {
               {"precision", recipe::precision_name(usage.precision)},
               {"parameters", programs.model.parameters + programs.model.frozen_parameters},
               {"trained_parameters", programs.model.parameters},
-              {"train_samples", work.data.train.rows()},
-              {"test_samples", work.data.test.rows()},
+              {"train_samples", unless_secret(work, work.data.train, work.data.train.real_rows())},
+              {"test_samples", unless_secret(work, work.data.test, work.data.test.rows())},
               {"batch_size", programs.batching.size},
               {"seed", work.job.seed},
               {"total_steps", programs.batching.steps() * work.job.epochs},
               {"kernels_per_step", kernels_per_step(programs.step)},
               {"streamed", work.window.splits},
-              {"peak_host_bytes", peak_host_bytes()},
-              {"peak_device_bytes", usage.state_bytes + usage.arena_bytes},
+              {"peak_host_bytes", unless_secret(work, work.data.train, peak_host_bytes())},
+              {"peak_device_bytes", programs.planned.state_bytes + programs.planned.arena_bytes},
               {"step_bytes", step_bytes(programs, work)},
               {"seconds",
                {{"load", trainer.load_seconds},
@@ -145,7 +150,7 @@ std::string report_json(const tenon_trainer& trainer) {
   for (size_t rank = 0; rank < run.model_hashes.size(); ++rank) {
     report["ranks"][rank]["model_hash"] = run.model_hashes[rank];
   }
-  if (!run.history.epochs.empty()) add_run(report, run);
+  if (!run.history.epochs.empty()) add_run(report, trainer.work, run);
   if (trainer.folder) add_files(report, trainer);
   return report.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

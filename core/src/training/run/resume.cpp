@@ -10,7 +10,8 @@ namespace tenon::training {
 namespace {
 
 // Files may move, since the data's hash stands for them.
-constexpr std::array kMayChange{"data.path",
+constexpr std::array kMayChange{"data.from_rows",
+                                "data.path",
                                 "data.test",
                                 "early_stopping.patience",
                                 "optimizer.lr",
@@ -20,6 +21,8 @@ constexpr std::array kMayChange{"data.path",
                                 "privacy.max_grad_norm",
                                 "privacy.micro_batch",
                                 "privacy.noise_multiplier",
+                                "privacy.public_statistics",
+                                "privacy.public_weights",
                                 "privacy.target_epsilon",
                                 "train.deterministic",
                                 "train.epochs",
@@ -51,7 +54,13 @@ std::string changed_settings(const runs::NamedTexts& before, const runs::NamedTe
 }
 
 void require_same_job(const runs::Checkpoint& checkpoint, const tenon_trainer& trainer) {
-  std::string changes = changed_settings(checkpoint.settings, recipe::flatten(trainer.recipe));
+  runs::NamedTexts before = checkpoint.settings;
+  runs::NamedTexts now = recipe::flatten(trainer.recipe);
+  // A run that 1.0 began keeps its rate, whatever its size is said to be.
+  if (!trainer.work.job.data.is_private) {
+    for (runs::NamedTexts* settings : {&before, &now}) settings->erase("privacy.rows");
+  }
+  std::string changes = changed_settings(before, now);
   if (checkpoint.data_hash != trainer.data_hash.get()) {
     changes += text("\n  the data has changed: its rows, from ",
                     trainer.work.data.train.inputs.origin, ", are not those that were trained on");
@@ -61,6 +70,25 @@ void require_same_job(const runs::Checkpoint& checkpoint, const tenon_trainer& t
 }
 
 }  // namespace
+
+bool has_older_steps(const runs::RunFolder& folder) {
+  return folder.has(runs::kLedgerFile) &&
+         has_older_steps(folder.file(runs::kLedgerFile), folder.has(runs::kCheckpointFile));
+}
+
+void redact_history(tenon_trainer& trainer) {
+  const Workload& work = trainer.work;
+  if (!trainer.checkpoint) return;
+  runs::History& history = trainer.checkpoint->history;
+  if (!work.mechanism.value().continues_exactly()) history.unspent_steps = 0;
+  for (runs::Epoch& epoch : history.epochs) {
+    if (epoch.step > work.mechanism->spent.older_steps) break;
+    if (work.is_secret(work.data.train)) epoch.train_loss = epoch.train_accuracy = NAN;
+    if (!work.is_secret(work.data.test)) continue;
+    epoch.test_loss = epoch.test_accuracy = NAN;
+    for (runs::Metric& metric : epoch.extra) metric.value = NAN;
+  }
+}
 
 privacy::Spent find_checkpoint(tenon_trainer& trainer) {
   const runs::RunFolder& folder = trainer.folder.value();
@@ -75,7 +103,8 @@ privacy::Spent find_checkpoint(tenon_trainer& trainer) {
   if (!trainer.work.job.privacy) return {};
   require(privacy::count_steps(spent.phases) >= spent.steps_done, "cannot resume: the ledger in ",
           folder.file(runs::kCheckpointFile), " does not cover its ", spent.steps_done, " steps");
-  spent.phases = read_spent(folder.file(runs::kLedgerFile), spent.phases);
+  spent = read_spent(folder.file(runs::kLedgerFile), spent.phases);
+  spent.steps_done = trainer.first_step;
   return spent;
 }
 

@@ -1,5 +1,7 @@
 #include "training/run/run_pictures.hpp"
 
+#include <chrono>
+
 #include "pictures/describe.hpp"
 #include "pictures/events.hpp"
 #include "recipe/resolved.hpp"
@@ -41,17 +43,23 @@ pictures::Clusters sample_clusters(const tenon_trainer& trainer) {
   return clusters;
 }
 
+// A private run's folder holds no durations.
+double event_time(const tenon_trainer& trainer) {
+  if (trainer.budget) return 0;
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 }  // namespace
 
 RunPictures::RunPictures(const tenon_trainer& trainer, const std::vector<runs::Json>& lines)
     : trainer_(trainer), epochs_(pictures::epochs_of(lines)) {
-  pictures::write_events(trainer_.folder->file(runs::kEventsFile), epochs_);
+  pictures::write_events(trainer_.folder->file(runs::kEventsFile), epochs_, event_time(trainer_));
 }
 
 void RunPictures::log(const std::vector<runs::Json>& lines) {
   const std::vector<pictures::Epoch> added = pictures::epochs_of(lines);
   epochs_.insert(epochs_.end(), added.begin(), added.end());
-  pictures::append_events(trainer_.folder->file(runs::kEventsFile), added);
+  pictures::append_events(trainer_.folder->file(runs::kEventsFile), added, event_time(trainer_));
 }
 
 void RunPictures::study_model() {

@@ -17,7 +17,8 @@ Json describe_data(const tenon_trainer& trainer) {
   }
   described["vocabulary"] = data.vocabulary;
   described["classes"] = data.class_names;
-  described["held_out"] = !data.train.origin_rows.empty();
+  described["held_out"] = data.holds_out_rows();
+  if (trainer.work.job.data.is_private) described["private_reading"] = true;
   if (trainer.budget) return described;
   described["train_samples"] = data.train.rows();
   described["test_samples"] = data.test.rows();
@@ -43,7 +44,9 @@ Json summarise(const tenon_trainer& trainer, const runs::History& saved, const r
   summary["status"] = run.status;
   // An error may quote a row.
   if (!error.empty() && !trainer.budget) summary["error"] = error;
-  summary["private"] = trainer.budget != nullptr;
+  const std::string reason = trainer.budget ? trainer.budget->why_not_private() : "";
+  summary["private"] = trainer.budget && reason.empty();
+  if (!reason.empty()) summary["reason"] = reason;
   if (report.contains("epsilon")) {
     copy(summary, {"epsilon"});
     summary["delta"] = trainer.work.job.privacy->delta;
@@ -54,9 +57,9 @@ Json summarise(const tenon_trainer& trainer, const runs::History& saved, const r
   copy(summary, {"parameters"});
   if (best.epoch > 0) summary["best"] = describe_best(best);
   summary["data"] = describe_data(trainer);
-  copy(summary, {"seconds"});
-  // They show the number of rows.
-  if (!trainer.budget) copy(summary, {"peak_host_bytes", "peak_device_bytes"});
+  summary["seconds"] = nullptr;
+  // They show the number of rows, or one that takes long to read.
+  if (!trainer.budget) copy(summary, {"seconds", "peak_host_bytes", "peak_device_bytes"});
 
   Json& attempt = attempts.emplace_back();
   attempt["tenon"] = summary["tenon"];
@@ -67,6 +70,20 @@ Json summarise(const tenon_trainer& trainer, const runs::History& saved, const r
   attempt["status"] = run.status;
   summary["attempts"] = std::move(attempts);
   return summary;
+}
+
+Json shareable_epoch(const runs::Epoch& epoch, double seconds_before, const Workload& work) {
+  Json line = runs::epoch_line(epoch, seconds_before);
+  if (!work.job.privacy) return line;
+  // An epoch's time follows the sizes of its batches.
+  line.erase("seconds");
+  const bool shares_test = work.job.may_share_test_metrics() || work.is_secret(work.data.test);
+  for (const runs::Metric& metric : epoch.metrics()) {
+    const bool is_shared =
+        metric.name.starts_with("train_") ? work.is_secret(work.data.train) : shares_test;
+    if (!is_shared) line.erase(metric.name);
+  }
+  return line;
 }
 
 }  // namespace tenon::training

@@ -9,4 +9,7 @@ namespace tenon::training {
 runs::Json summarise(const tenon_trainer& trainer, const runs::History& saved,
                      const runs::Best& best, runs::Json attempts, const std::string& error);
 
+// A line of metrics.jsonl, which for a private job holds only what is safe to share.
+runs::Json shareable_epoch(const runs::Epoch& epoch, double seconds_before, const Workload& work);
+
 }  // namespace tenon::training

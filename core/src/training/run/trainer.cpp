@@ -1,6 +1,8 @@
 // The trainer functions of train.h.
 #include "training/run/trainer.hpp"
 
+#include <fmt/format.h>
+
 #include <filesystem>
 #include <future>
 
@@ -13,6 +15,7 @@
 #include "stopwatch.hpp"
 #include "training/data/given_tensors.hpp"
 #include "training/guarantee/mechanism.hpp"
+#include "training/guarantee/provenance.hpp"
 #include "training/planning/compiler.hpp"
 #include "training/run/loop.hpp"
 #include "training/run/replicas.hpp"
@@ -76,6 +79,29 @@ void open_folder(tenon_trainer& trainer, const tenon_trainer_options& options) {
   }
 }
 
+void plan_privacy(tenon_trainer& trainer, const tenon_recipe& recipe, privacy::Spent spent,
+                  const files::SafetensorsFile* weights) {
+  Workload& work = trainer.work;
+  if (work.job.data.is_private) require_public_settings(recipe, work);
+  if (weights != nullptr) require_public_weights(*weights, work.job);
+  plan_mechanism(work, std::move(spent));
+  const recipe::PrivacySettings& settings = work.job.privacy.value();
+  if (records_its_data(trainer)) {
+    recipe::override_setting(trainer.recipe, "privacy.delta", fmt::format("{}", settings.delta));
+  }
+  require(!work.data.test.is_empty || work.is_secret(work.data.test), work.job.data.place,
+          ": no row was held out for testing; raise 'test_fraction'");
+  if (work.job.embeddings && work.is_secret(work.data.test)) {
+    const std::string warning =
+        text(work.job.embeddings->place, ": [embeddings] is left out, since no noise would cover ",
+             "its scores of held-out rows; give a separate test set");
+    host->log(TENON_LOG_WARNING, warning.c_str());
+    work.job.embeddings.reset();
+  }
+  redact_history(trainer);
+  trainer.budget = std::make_unique<Budget>(work);
+}
+
 std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe& recipe,
                                       const tenon_trainer_options& options) {
   const Stopwatch watch;
@@ -101,6 +127,11 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   if (trainer->work.given_weights && options.resume == 0) weights.emplace(job.init_from);
   trainer->dry_run = options.dry_run != 0;
   if (!trainer->dry_run && ranks::world().is_first()) open_folder(*trainer, options);
+  // A run that 1.0 began keeps its reading of the rows, and its split.
+  if (job.privacy &&
+      ranks::world().from_first(trainer->resumes && has_older_steps(*trainer->folder))) {
+    job.data.is_private = false;
+  }
 
   load_and_open(*trainer, context, options);
   if (records_its_data(*trainer)) {
@@ -114,10 +145,7 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   // A checkpoint has all the weights, so the file may be gone by then.
   if (trainer->work.given_weights && !weights && !trainer->checkpoint)
     weights.emplace(job.init_from);
-  if (job.privacy) {
-    trainer->work.mechanism = plan_mechanism(job, trainer->work.data, spent);
-    trainer->budget = std::make_unique<Budget>(trainer->work);
-  }
+  if (job.privacy) plan_privacy(*trainer, recipe, std::move(spent), weights ? &*weights : nullptr);
   const Target target{context,
                       trainer->device.get(),
                       {.size = sizeof(tenon_session_options),

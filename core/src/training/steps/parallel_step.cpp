@@ -20,27 +20,12 @@ void sum_bucket(Values& values, const std::vector<size_t>& places, int64_t numbe
   for (size_t i = 0; i < places.size(); ++i) values[places[i]] = sums.output(i);
 }
 
-// The backward pass reaches the last parameters first.
-void sum_gradients(Values& gradients) {
-  std::vector<size_t> bucket;
-  int64_t bytes = 0;
-  int64_t number = 0;
-  for (size_t place = gradients.size(); place-- > 0;) {
-    bucket.push_back(place);
-    bytes += gradients[place].bytes();
-    if (bytes < kBucketBytes && place > 0) continue;
-    sum_bucket(gradients, std::exchange(bucket, {}), ++number, place > 0);
-    bytes = 0;
-  }
-}
-
 }  // namespace
 
 tenon_share share_of(const Workload& work, int64_t rows) {
-  // Neither a norm over the batch nor the proof that samples stay apart can do with one.
-  const bool needs_two = work.mechanism || std::ranges::any_of(work.variables, [](const auto& one) {
-                           return one.second.role == TENON_VARIABLE_BUFFER;
-                         });
+  // A norm over the batch cannot do with one.
+  const bool needs_two = std::ranges::any_of(
+      work.variables, [](const auto& one) { return one.second.role == TENON_VARIABLE_BUFFER; });
   return work.division.share(rows, needs_two ? 2 : 1);
 }
 
@@ -75,9 +60,28 @@ void merge_layer_states(model::Builder& builder) {
   });
 }
 
+// The backward pass reaches the last parameters first.
+void sum_over_ranks(const Workload& work, Values& gradients) {
+  if (!work.division.divides()) return;
+  std::vector<size_t> bucket;
+  int64_t bytes = 0;
+  int64_t number = 0;
+  for (size_t place = gradients.size(); place-- > 0;) {
+    bucket.push_back(place);
+    bytes += gradients[place].bytes();
+    if (bytes < kBucketBytes && place > 0) continue;
+    sum_bucket(gradients, std::exchange(bucket, {}), ++number, place > 0);
+    bytes = 0;
+  }
+}
+
 void update_together(Graph graph, model::Builder& builder, const Workload& work, Values gradients) {
+  sum_over_ranks(work, gradients);
+  update_alike(graph, builder, work, std::move(gradients));
+}
+
+void update_alike(Graph graph, model::Builder& builder, const Workload& work, Values gradients) {
   if (!work.division.divides()) return update(graph, builder, work.job, std::move(gradients));
-  sum_gradients(gradients);
   // Unlike devices round the update differently, so all take rank 0's model. Their optimizers'
   // states then differ in their last bits, but only rank 0's has any effect.
   if (work.mixed_devices) builder.hold_back(&model::Variable::is_saved);

@@ -22,6 +22,10 @@ Value losses_of_views(model::Builder& builder, const recipe::Job& job, Value out
 // a real number becomes the ranks' mean, weighted by their shares, and any other rank 0's.
 void merge_layer_states(model::Builder& builder);
 
+// Replaces each parameter's gradient by its sum over the ranks.
+void sum_over_ranks(const Workload& work, Values& gradients);
+// As `update`, for gradients that all ranks have alike.
+void update_alike(Graph graph, model::Builder& builder, const Workload& work, Values gradients);
 // As `update`, with the sums of all ranks' gradients.
 void update_together(Graph graph, model::Builder& builder, const Workload& work, Values gradients);
 

@@ -8,20 +8,37 @@
 
 namespace tenon::training {
 
+// Where a private run's public size comes from.
+enum class SizeSource : uint8_t { kRecipe, kPublished, kNoisyCount, kOlderRun, kExact };
+
 // What a private run does. The sampler, the step, the accountant and the log all read it here.
+// Where it has noise, all of it follows from the recipe and the public size.
 struct Mechanism {
+  int64_t rows = 0;  // the public size, with the rows that are held out
+  SizeSource rows_from = SizeSource::kRecipe;
   double sample_rate = 0;
   double noise_multiplier = 0;
   double max_grad_norm = 0;
-  double divisor = 0;         // of the noisy sum
-  double expected_batch = 0;  // reveals the number of rows, so it stays out of the run's folder
+  double divisor = 0;  // of the noisy sum
+  double expected_batch = 0;
   int64_t steps_per_epoch = 0;
-  privacy::Spent spent;  // before this attempt
+  // For the rounding of sums over at most `most_slots` samples, as a share of the clipping norm.
+  double summing_margin = 0;
+  int64_t most_slots = 0;
+  // Enough to plan for, in the training split and in a held-out one.
+  int64_t most_train_rows = 0;
+  int64_t most_held_out_rows = 0;
+  privacy::Spent spent;  // before this attempt's steps
 
   // All that counts once the run has reached that step.
   privacy::Phases phases_through(int64_t step) const {
     return privacy::followed_by(spent.phases,
                                 {sample_rate, noise_multiplier, step - spent.steps_done});
+  }
+  // Whether the steps of a checkpoint's last epoch can still pay for that epoch's metrics.
+  bool continues_exactly() const {
+    return privacy::count_steps(spent.phases) == spent.steps_done && !spent.phases.empty() &&
+           spent.phases.size() == phases_through(spent.steps_done + 1).size();
   }
 };
 
@@ -37,6 +54,19 @@ struct Workload {
   bool mixed_devices = false;  // the ranks' devices may round differently
 
   bool classifies() const { return data.has_classes() && !job.is_self_supervised(); }
+  // Whether nothing may be said of the split's rows, or of their number, without noise.
+  bool is_secret(const Split& split) const {
+    return mechanism && mechanism->noise_multiplier > 0 &&
+           (split.name == data.train.name || (data.holds_out_rows() && !job.privacy->public_test));
+  }
+  // Plans are made for this many rows, so that they do not show a secret number.
+  int64_t planned_rows(const Split& split) const {
+    if (!is_secret(split)) return split.rows();
+    return &split == &data.train ? mechanism->most_train_rows : mechanism->most_held_out_rows;
+  }
+  int64_t planned_bytes(const Split& split, Column Split::* column) const {
+    return planned_rows(split) * row_bytes(split.*column);
+  }
 };
 
 // How an epoch is cut into steps.

@@ -1,0 +1,12 @@
+// The number that stands for a private data set's rows, whose own count is a secret.
+#pragma once
+
+#include "training/steps/workload.hpp"
+
+namespace tenon::training {
+
+// Sets the mechanism's `rows` and `rows_from`. Where no size is public, it makes a noisy count and
+// adds that to `spent`, unless the run has one.
+void find_public_size(const Workload& work, Mechanism& mechanism);
+
+}  // namespace tenon::training

@@ -1,0 +1,44 @@
+// From clipped gradients to a step's noisy mean, through integers.
+//
+// A step's sum is kept in units of a grid, rounded to whole numbers once, and given discrete
+// Gaussian noise. Only that integer goes back to floating point, so no low bit shows the sum alone.
+#pragma once
+
+#include "training/steps/workload.hpp"
+
+namespace tenon::training {
+
+class NoisySum {
+ public:
+  // `work` is private, and has its variables.
+  explicit NoisySum(const Workload& work);
+
+  // What a row's gradient may have, once the rounding and the training curve have their shares.
+  double max_norm() const { return max_norm_; }
+  // The grid's cells in 1. Clipped gradients are multiplied by it before they are summed.
+  double scale() const { return scale_; }
+
+  // A sum of micro-batches as two reals, of which the second has what the first's rounding lost.
+  struct Total {
+    Value high;
+    Value low{};  // none for a single micro-batch
+  };
+  static void clear(Graph graph, const model::Variable& variable);
+  static Total plus_earlier(Value sum, const model::Variable& variable);
+  // For the next micro-batch. Where the scalar `ended` is given and not zero, that starts afresh.
+  static void keep(const Total& total, const model::Variable& variable, Value ended);
+
+  // Of all ranks' totals, by parameter. No two steps may share the `nonce`.
+  Values means(const std::vector<Total>& totals, Value nonce) const;
+
+ private:
+  Value noise(Value nonce, const Shape& shape, int64_t& first) const;
+
+  const Workload& work_;
+  bool has_noise_;
+  bool is_wide_ = false;  // each weight's noise is made of two of the op's numbers
+  double max_norm_;
+  double scale_ = 1;
+};
+
+}  // namespace tenon::training
