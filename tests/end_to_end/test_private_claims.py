@@ -75,8 +75,9 @@ def test_only_its_owner_can_read_the_checkpoint(tenon, recipe, run):
     assert (mode(run / CHECKPOINT), mode(run / MODEL)) == (0o600, 0o644)
 
 
-def test_a_resume_closes_a_checkpoint_that_was_left_readable(tenon, stored):
-    resume_stored(tenon)
+@pytest.mark.parametrize("more", [(), ("--epochs", 3)], ids=["complete", "continued"])
+def test_a_resume_closes_a_checkpoint_that_was_left_readable(tenon, stored, more):
+    tenon.train("private.toml", "--out", "private", "--resume", *more)
     assert mode(tenon.folder / "private" / CHECKPOINT) == 0o600
 
 
@@ -115,6 +116,7 @@ def test_a_plain_runs_weights_are_refused_unless_declared_public(tenon, plain, r
         tenon.train(*job, "--init-from", start, status=2).says(start, "public_weights")
     tenon.train(*job, "--init-from", plain, PUBLIC_WEIGHTS, "--out", run)
     assert "initial weights are taken as public" in (run / STATEMENT).read_text()
+    assert metadata(run / MODEL)["initial_weights"] == "file"
 
 
 @pytest.mark.parametrize(("rows", "delta"), [(90_000, 1e-5), (150_000, 1e-6), (1_200_000, 1e-7)])
@@ -164,4 +166,45 @@ def test_a_stored_run_resumes_and_names_its_older_steps(tenon, stored):
     assert ledger(run)["phases"] == [{"sample_rate": 0.25, "noise_multiplier": 1.5, "steps": 12}]
     assert "Steps 1 to 8 were made by Tenon 1.0" in (run / STATEMENT).read_text()
     assert metadata(run / MODEL)["older_steps"] == "8"
+    assert set(event_times(run)) == {0}
     assert [epoch["train_loss"] for epoch in report["epochs"][:2]] == [None, None]
+
+
+def without_results(run):
+    for name in (CHECKPOINT, MODEL, STATEMENT):
+        (run / name).unlink()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "key"),
+    [(("--insecure-seed",), (), "privacy.insecure_seed"), ((), ("--seed", 5), "train.seed")],
+)
+def test_a_ledger_without_a_checkpoint_holds_a_run_to_its_recipe(
+    tenon, recipe, run, before, after, key
+):
+    job = (recipe, *NOISE, "--out", run)
+    first = tenon.train(*job, *before).json
+    without_results(run)
+    tenon.train(*job, *after, "--resume", status=2).says("cannot resume", key)
+    again = tenon.train(*job, *before, "--resume").json
+    assert again["privacy"]["steps"] == 2 * first["privacy"]["steps"]
+
+
+def test_a_stored_ledger_without_a_checkpoint_does_too(tenon, stored):
+    without_results(tenon.folder / "private")
+    job = ("private.toml", "--out", "private", "--resume")
+    tenon.train(*job, "--seed", 99, status=2).says("cannot resume", "train.seed")
+    assert tenon.train(*job).json["privacy"]["older_steps"] == 8
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.75, 0.9375])
+def test_a_rate_with_few_binary_digits_is_sampled_like_any_other(tenon, recipe, rate):
+    flags = ("--noise-multiplier", 1, f"--set=privacy.sample_rate={rate}")
+    assert tenon.train(recipe, *flags).json["privacy"]["sample_rate"] == rate
+
+
+def test_noise_too_weak_for_any_epsilon_is_not_called_private(tenon, recipe):
+    flags = ("--noise-multiplier", 0.01, "--set=privacy.sample_rate=1")
+    guarantee = tenon.train(recipe, *flags).json["privacy"]
+    assert (guarantee["private"], guarantee["epsilon"]) == (False, None)
+    assert "too weak" in guarantee["reason"]

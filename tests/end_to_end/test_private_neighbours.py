@@ -288,3 +288,17 @@ def test_too_few_rows_to_count_are_refused_alike(tenon):
     first.says("'rows' under [privacy]")
     assert first.err == second.err
     assert study.train(*flags, public_size(1000)).json["privacy"]["sample_rate"] == 0.008
+
+
+def test_no_training_label_chooses_the_number_of_clusters(tenon):
+    x = np.float32(ordinary(201)[0])
+    y = np.append(np.arange(200) % 2, 4)
+    (tenon.folder / "job.toml").write_text(
+        'data.source = "rows.npz"\nembeddings = {}\noptimizer.type = "sgd"\n'
+        'model.layers = [{ type = "dense", units = 8 }, { type = "dense", units = 5 }]\n'
+    )
+    for rows in (200, 201):
+        split = {"x_train": x[:rows], "y_train": y[:rows], "x_test": x[:50], "y_test": y[:50]}
+        np.savez(tenon.folder / "rows.npz", **split)
+        report = tenon.train("job.toml", "--target-epsilon", 1, public_size(200)).json
+        assert report["embeddings"]["clusters"] == 2

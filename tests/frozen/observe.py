@@ -103,7 +103,7 @@ def recipe_defaults(folder):
     least += '[optimizer]\ntype="sgd"\n'
     extras = {
         "plain": "[embeddings]\n[early_stopping]\n",
-        "noisy": "[privacy]\nnoise_multiplier=1\n[train]\nbatch_size=8\n",
+        "noisy": "[privacy]\nnoise_multiplier=1\nrows=32\n[train]\nbatch_size=8\n",
     }
     found = {}
     for name, extra in extras.items():

@@ -57,17 +57,11 @@ TEST_F(Fusion, AnAdamUpdateIsOneLoopInPlace) {
   EXPECT_EQ(passes(work), 4 + 3);
 }
 
-TEST_F(Fusion, NoiseJoinsItsReaderUnlessItIsDrawnAhead) {
-  const auto add_noise = [&](const char* name, bool ahead) {
-    const Values stream{input("key", {8}, TENON_I32), input("step", {}, TENON_I64)};
-    const Value noise = emit("tenon.secure_normal", stream,
-                             {{"shape", Shape{40}}, {"offset", 0}, {"ahead", ahead}});
-    assign(name, sum(input(text(name, "/x"), {6, 40}), {0}) + noise);
-  };
-  add_noise("fused", false);
+TEST_F(Fusion, NoiseJoinsItsReader) {
+  const Value noise =
+      secure_normal(input("key", {8}, TENON_I32), input("step", {}, TENON_I64), {40});
+  assign("fused", sum(input("x", {6, 40}), {0}) + noise);
   EXPECT_EQ(compile().loops, 1);
-  add_noise("apart", true);
-  EXPECT_EQ(compile().loops, 1 + 2);
 }
 
 TEST_F(Fusion, CrossEntropyAndItsGradientAreOneLoop) {

@@ -162,7 +162,6 @@ TEST_P(Mechanism, TheNoiseIsIndependentAcrossWeightsTensorsAndSteps) {
   expect_normal(noise("linear", 200, {{"train.epochs", "9"}}), 3 * 3);
 }
 
-// The small tensor's is drawn ahead of the update.
 TEST_P(Mechanism, ASmallTensorGetsTheSameStreamAsALargeOne) {
   defaults["privacy.insecure_seed"] = "true";
   defaults["train.epochs"] = "3";
@@ -173,6 +172,11 @@ TEST_P(Mechanism, ASmallTensorGetsTheSameStreamAsALargeOne) {
     expect_normal(small, 3 * std::sqrt(3) / 50);
     for (size_t i = 0; i < small.size(); ++i) ASSERT_NEAR(small[i], large[i], 1e-6) << i;
   }
+}
+
+// The rounding to the usual grid would take too much of the clip here.
+TEST_P(Mechanism, GreatNoiseHasAFinerGrid) {
+  expect_normal(noise("linear", 100, {{"privacy.noise_multiplier", "1e5"}}), 2e5);
 }
 
 TEST_P(Mechanism, EmptyStepsAddNoiseAndCount) {

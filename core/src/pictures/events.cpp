@@ -66,7 +66,7 @@ void write_events(const std::string& path, const std::vector<Epoch>& epochs, dou
     if (missing.empty() && kept_bytes + fresh.size() <= old.size()) {
       const std::string stored = old.read(kept_bytes, fresh.size());
       double written = 0;
-      std::memcpy(&written, &stored[kTimeOffset], sizeof(written));
+      if (time != 0) std::memcpy(&written, &stored[kTimeOffset], sizeof(written));
       if (stored == record(written, event)) {
         kept_bytes += stored.size();
         continue;

@@ -29,12 +29,14 @@ Value unit_length(Value rows) {
   return select(less(0, squares) * less(squares, INFINITY), rows / sqrt(squares), 0);
 }
 
-// 0 if the targets are no classes, or all the same one.
-int64_t count_classes(const Data& data) {
+// 0 if the targets are no classes, or all the same one. A private row's label has no say.
+int64_t count_classes(const Workload& work) {
   constexpr int32_t kMostClasses = 1 << 16;
+  const Data& data = work.data;
   if (!data.has_classes()) return 0;
   int64_t count = 0;
   for (const Split* split : {&data.train, &data.test}) {
+    if (work.job.privacy && split == &data.train) continue;
     const auto [least, most] = std::ranges::minmax(
         std::span(reinterpret_cast<const int32_t*>(split->targets.memory.get()), split->rows()));
     require(least >= 0 && most < kMostClasses, split->targets.origin, " has the label ",
@@ -49,7 +51,7 @@ int64_t count_classes(const Data& data) {
 
 Embeddings::Embeddings(tenon_context* context, const Session& session, const Workload& work,
                        int64_t chunk_limit)
-    : work_(&work), settings_(&work.job.embeddings.value()), classes_(count_classes(work.data)) {
+    : work_(&work), settings_(&work.job.embeddings.value()), classes_(count_classes(work)) {
   sets_.push_back({&work.data.test, Evaluation(work.data.test, chunk_limit, 0, work.division)});
   if (!settings_->fits_test_set) {
     sets_.push_back({&work.data.train, Evaluation(work.data.train, chunk_limit,

@@ -50,10 +50,12 @@ void find_public_size(const Workload& work, Mechanism& mechanism) {
   if (settings.rows) return take(*settings.rows, SizeSource::kRecipe);
   if (data.published_rows) return take(*data.published_rows, SizeSource::kPublished);
   privacy::Spent& spent = mechanism.spent;
-  if (spent.older_steps > 0) {
+  const auto size_at = [&](double rate) {
     const double trained = data.holds_out_rows() ? 1 - work.job.data.held_out_share() : 1;
-    return take(std::llround(work.job.batch_size / spent.phases[0].sample_rate / trained),
-                SizeSource::kOlderRun);
+    return std::llround(work.job.batch_size / rate / trained);
+  };
+  if (spent.older_steps > 0) {
+    return take(size_at(spent.phases[0].sample_rate), SizeSource::kOlderRun);
   }
   const int64_t rows = data.train.real_rows() + (data.holds_out_rows() ? data.test.real_rows() : 0);
   // A run without noise has no guarantee, and keeps its exact count even if it is resumed with
@@ -64,15 +66,16 @@ void find_public_size(const Workload& work, Mechanism& mechanism) {
     if (!has_noise || settings.noise_multiplier == 0.0) return take(rows, SizeSource::kExact);
     spent.count = count_with_noise(work.job, rows);
   }
-  // With a rate set outright, the count only sizes the plan, and may be as rough as it is.
   const auto least = static_cast<int64_t>(std::ceil(10 * spent.count.deviation()));
-  require(settings.sample_rate || spent.count.rows >= least, settings.place,
+  if (spent.count.rows >= least) return take(spent.count.rows, SizeSource::kNoisyCount);
+  require(settings.sample_rate.has_value(), settings.place,
           ": a private run may not use its exact number of rows, and a noisy count is too rough "
           "for fewer than about ",
           least,
           ". Set 'rows' under [privacy] to a size that is public, such as the study's planned "
           "one; it need not be exact");
-  take(spent.count.rows, SizeSource::kNoisyCount);
+  // With a rate set outright, the size only shapes the plan.
+  take(size_at(settings.sample_rate.value()), SizeSource::kRecipe);
 }
 
 }  // namespace tenon::training

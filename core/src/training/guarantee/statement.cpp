@@ -83,10 +83,10 @@ Sentences assumptions(const Workload& work) {
 
 Sentences not_covered(const Workload& work) {
   Sentences sentences{
-      "Wall time, in the log or in a profile. The run's folder holds no durations.",
+      "Wall time: in the log, in a profile or in files' dates. No file of the run holds a duration.",
       "The refusal of a malformed file, which names the place and the cause.",
       "The checkpoint, which only its owner can read. Do not share it.",
-      "The machine, its plugins and its network.",
+      "The machine, its plugins and its network, and a failure for want of memory.",
       "Whatever is declared public: the recipe, and so the classes and the shape of a row.",
       ("Other runs on the same rows, such as tuning, dry runs and 'tenon eval', and a choice of "
        "more epochs or other noise that was made by looking at results.")};
@@ -113,6 +113,7 @@ Json parameters(const Workload& work) {
               {"count_epsilon", mechanism.spent.count.epsilon()},
               {"noise_multiplier", mechanism.noise_multiplier},
               {"max_grad_norm", mechanism.max_grad_norm},
+              {"summing_margin", mechanism.summing_margin},
               {"clipping", settings.per_layer ? "per_layer" : "flat"},
               {"sample_rate", mechanism.sample_rate},
               {"divisor", mechanism.divisor},
@@ -187,6 +188,7 @@ files::Metadata weights_metadata(const Workload& work, Budget* budget) {
                            {"epsilon", fmt::format("{}", budget->planned())},
                            {"delta", fmt::format("{}", work.job.privacy.value().delta)},
                            {"unit", kUnit}};
+  if (work.given_weights) metadata["initial_weights"] = "file";
   if (const int64_t older = work.mechanism.value().spent.older_steps) {
     metadata["older_steps"] = text(older);
   }

@@ -91,7 +91,6 @@ void PoissonSampler::upload(const Session& session) const {
   std::vector<int64_t> thresholds;
   for (int64_t word = 0; word < kThresholdWords; ++word) {
     for (const privacy::Threshold& digit : digits_) {
-      require(digit[word] != UINT64_MAX, "the sampler cannot take exactly the rate ", rate_);
       // The device compares signed numbers.
       thresholds.push_back(static_cast<int64_t>(digit[word] + (uint64_t{1} << 63)));
     }
@@ -102,8 +101,7 @@ void PoissonSampler::upload(const Session& session) const {
   session.write(kDigitValuesState, values);
 }
 
-// A digit is set if its random words are below its threshold's. Where later words are below theirs,
-// an equal word counts as below too.
+// A digit is set if its random words are below its threshold's. Later words settle a tie.
 Value PoissonSampler::gaps(Value key, Value nonce) const {
   const Graph graph = key.graph();
   const int64_t digits = std::ssize(digits_);
@@ -111,8 +109,8 @@ Value PoissonSampler::gaps(Value key, Value nonce) const {
   Value is_set;
   for (int64_t word = kThresholdWords; word-- > 0;) {
     const Value limits = slice(thresholds, 0, word * digits, digits);
-    is_set = less(secure_bits(key, nonce, {digits, draws_}, word * digits * draws_),
-                  is_set ? limits + is_set : limits);
+    const Value bits = secure_bits(key, nonce, {digits, draws_}, word * digits * draws_);
+    is_set = is_set ? select(equal(bits, limits), is_set, less(bits, limits)) : less(bits, limits);
   }
   const Value values = state(graph, kDigitValuesState, TENON_I64, {digits, 1});
   return reshape(sum(select(is_set, values, 0), {0}), {draws_});

@@ -14,6 +14,10 @@ Keeper::Keeper(const tenon_trainer& trainer, std::string best_weights)
   checkpoint_.settings = recipe::flatten(trainer.recipe);
   checkpoint_.history = run_.history;
   checkpoint_.best_weights = std::move(best_weights);
+  // Tenon 1.0 left it readable.
+  if (trainer_.budget && folder_.has(runs::kCheckpointFile)) {
+    files::restrict_to_owner(folder_.file(runs::kCheckpointFile));
+  }
   if (!trainer.resumes || !folder_.has(runs::kSummaryFile)) return;
   const nlohmann::json earlier = runs::read_summary(folder_.path());
   if (earlier.contains("status")) ended_as_ = earlier.at("status");
@@ -32,10 +36,6 @@ bool Keeper::has_results(std::string_view status) const {
 void Keeper::begin() {
   const profile::Span span("start the folder");
   folder_.sweep();
-  // Tenon 1.0 left it readable.
-  if (trainer_.budget && folder_.has(runs::kCheckpointFile)) {
-    files::restrict_to_owner(folder_.file(runs::kCheckpointFile));
-  }
   if (run_.history.steps_done == 0) {
     folder_.clear(trainer_.resumes && trainer_.budget);
   } else {

@@ -53,15 +53,16 @@ std::string changed_settings(const runs::NamedTexts& before, const runs::NamedTe
   return count > kShown ? text(lines, "\n  and ", count - kShown, " more") : lines;
 }
 
-void require_same_job(const runs::Checkpoint& checkpoint, const tenon_trainer& trainer) {
-  runs::NamedTexts before = checkpoint.settings;
+// `data_hash` is empty where it is not known.
+void require_same_job(runs::NamedTexts before, const std::string& data_hash,
+                      const tenon_trainer& trainer) {
   runs::NamedTexts now = recipe::flatten(trainer.recipe);
   // A run that 1.0 began keeps its rate, whatever its size is said to be.
   if (!trainer.work.job.data.is_private) {
     for (runs::NamedTexts* settings : {&before, &now}) settings->erase("privacy.rows");
   }
   std::string changes = changed_settings(before, now);
-  if (checkpoint.data_hash != trainer.data_hash.get()) {
+  if (!data_hash.empty() && data_hash != trainer.data_hash.get()) {
     changes += text("\n  the data has changed: its rows, from ",
                     trainer.work.data.train.inputs.origin, ", are not those that were trained on");
   }
@@ -96,7 +97,7 @@ privacy::Spent find_checkpoint(tenon_trainer& trainer) {
   if (folder.has(runs::kCheckpointFile)) {
     const runs::Checkpoint& checkpoint =
         trainer.checkpoint.emplace(runs::read_checkpoint(folder.file(runs::kCheckpointFile)));
-    require_same_job(checkpoint, trainer);
+    require_same_job(checkpoint.settings, checkpoint.data_hash, trainer);
     spent = {checkpoint.ledger, checkpoint.history.steps_done};
     trainer.first_step = spent.steps_done;
   }
@@ -105,6 +106,11 @@ privacy::Spent find_checkpoint(tenon_trainer& trainer) {
           folder.file(runs::kCheckpointFile), " does not cover its ", spent.steps_done, " steps");
   spent = read_spent(folder.file(runs::kLedgerFile), spent.phases);
   spent.steps_done = trainer.first_step;
+  // What the ledger has spent was drawn under the folder's recipe, with its seed and its split.
+  if (!trainer.checkpoint && (!spent.phases.empty() || spent.count.scale > 0)) {
+    require_same_job(recipe::flatten(recipe::parse_file(folder.file(runs::kRecipeFile))), {},
+                     trainer);
+  }
   return spent;
 }
 
