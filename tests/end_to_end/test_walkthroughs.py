@@ -56,8 +56,9 @@ def test_a_table_with_privacy(tenon, tmp_path):
     summary = json.loads((tmp_path / "runs/visits/run.json").read_text())
     assert summary["private"]
     assert summary["epsilon"] == pytest.approx(2, abs=0.05)
-    assert "epsilon" in printed
-    pairs = zip(rows(tmp_path / "risks.csv"), rows(tmp_path / "visits/test.csv"), strict=True)
+    assert "taken to be 5,000 rows" in printed
+    assert re.search(r"result  test accuracy [\d.]+% \+- ", printed)
+    pairs = zip(rows(tmp_path / "risks.csv"), rows(tmp_path / "later.csv"), strict=True)
     assert np.mean([answer["class"] == truth["outcome"] for answer, truth in pairs]) > 0.85
 
 
