@@ -34,7 +34,7 @@ histogram::Estimate release_metrics(const Session& session, const Workload& work
   bins.reserve(exact.size());
   for (const int64_t bin : exact)
     bins.push_back(privacy::with_gaussian_noise(bin, deviation, random));
-  return ranks::world().from_first(histogram::estimate(bins, deviation));
+  return ranks::world().from_first(histogram::estimate(bins, deviation, work.classifies()));
 }
 
 }  // namespace tenon::training

@@ -59,14 +59,17 @@ Value of(Value losses, Value hits, Value counts) {
   return reshape(cast(sum(select(reshape(counts, column), weights, 0), {0}), TENON_I64), {kBins});
 }
 
-Estimate estimate(const std::vector<double>& bins, double deviation) {
+Estimate estimate(const std::vector<double>& bins, double deviation, bool classifies) {
   const double rows = bins[0] + bins[1];
   if (!(rows > 3 * deviation)) return {};
   Estimate found{.accuracy = std::clamp(bins[1] / rows, 0.0, 1.0)};
   found.accuracy_deviation = std::hypot(found.accuracy, 1 - found.accuracy) * deviation / rows;
 
   const int64_t first = outermost(bins, deviation, -1, kFirstKnot);
-  const int64_t last = outermost(bins, deviation, 1, kBins - 1);
+  int64_t last = outermost(bins, deviation, 1, kBins - 1);
+  // A classifier's few wrong answers make most of its loss, and seldom stand out.
+  constexpr double kLossIfWrong = 4;
+  while (classifies && knot(last) < kLossIfWrong) ++last;
   double total = 0;
   double squares = 0;
   double weight = 0;
@@ -76,7 +79,7 @@ Estimate estimate(const std::vector<double>& bins, double deviation) {
     squares += knot(bin) * knot(bin);
   }
   if (first == last && weight < rows / 2) return found;
-  found.loss = total / rows;
+  found.loss = (first == kZeroKnot ? std::max(total, 0.0) : total) / rows;
   found.loss_deviation = std::sqrt(squares + 2 * found.loss * found.loss) * deviation / rows;
   return found;
 }

@@ -35,6 +35,6 @@ struct Estimate {
 
 // From bins that each have noise of that deviation. The loss leaves out large values that too few
 // rows have to stand out of the noise.
-Estimate estimate(const std::vector<double>& bins, double deviation);
+Estimate estimate(const std::vector<double>& bins, double deviation, bool classifies);
 
 }  // namespace tenon::training::histogram
