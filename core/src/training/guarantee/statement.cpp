@@ -83,7 +83,8 @@ Sentences assumptions(const Workload& work) {
 
 Sentences not_covered(const Workload& work) {
   Sentences sentences{
-      "Wall time: in the log, in a profile or in files' dates. No file of the run holds a duration.",
+      "Wall time: in the log, in a profile or in files' dates. No file of the run holds a "
+      "duration.",
       "The refusal of a malformed file, which names the place and the cause.",
       "The checkpoint, which only its owner can read. Do not share it.",
       "The machine, its plugins and its network, and a failure for want of memory.",
@@ -172,8 +173,10 @@ std::string statement_page(const Workload& work, Budget& budget) {
   if (reason.empty() && work.mechanism.value().spent.older_steps > 0) {
     page += text("\n", older_guarantee(*work.mechanism), "\n");
   }
+  Json given = parameters(work);
+  if (!reason.empty()) given.erase("count_epsilon");
   Sentences values;
-  for (const Json given = parameters(work); const auto& [name, value] : given.items()) {
+  for (const auto& [name, value] : given.items()) {
     values.push_back(text(name, ": ", value.dump()));
   }
   page += section("Mechanism", {kMechanism}) + section("Parameters", values);
