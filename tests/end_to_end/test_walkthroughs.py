@@ -62,6 +62,19 @@ def test_a_table_with_privacy(tenon, tmp_path):
     assert np.mean([answer["class"] == truth["outcome"] for answer, truth in pairs]) > 0.85
 
 
+def test_the_private_tables_loss_is_as_rough_as_it_says(tenon):
+    """Of 20 errors, the mean is within 4.5 standard errors, and none is over 5 deviations."""
+    follow(tenon, "A table with privacy")
+    errors = []
+    for _ in range(20):
+        noisy = tenon.train("visits.toml", "--out", "run", "--overwrite").json
+        exact = tenon("eval", "run", "--device", "cpu", "--json").json
+        assert noisy["test_loss_deviation"] < 0.1
+        errors.append((noisy["test_loss"] - exact["test_loss"]) / noisy["test_loss_deviation"])
+    assert abs(np.mean(errors)) < 1 and np.abs(errors).max() < 5
+    assert 0.3 < np.std(errors) < 2
+
+
 def test_clustering_your_own_embeddings(tenon, tmp_path):
     follow(tenon, "Clustering your own embeddings")
     topics, clusters = np.load(tmp_path / "topics.npy"), np.load(tmp_path / "clusters/labels.npy")
