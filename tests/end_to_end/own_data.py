@@ -5,7 +5,7 @@ import tomllib
 
 import numpy as np
 
-PRIVATE = ("--noise-multiplier", 1, "--batch-size", 2)
+PRIVATE = ("--noise-multiplier", 1, "--batch-size", 2, "--set=privacy.rows=20")
 
 
 class Reading:

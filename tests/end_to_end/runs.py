@@ -42,6 +42,7 @@ type = "cosine"
 batch_size = 16
 seed = 7
 """
+NOISY_CURVE = {"train_loss", "train_accuracy", "train_loss_deviation", "train_accuracy_deviation"}
 
 
 def write_stateful(folder, norm="batch_norm", rows=3001):

@@ -132,6 +132,7 @@ def private_job(tenon, device, *flags):
 
 def test_a_killed_private_run_ends_with_the_same_epsilon(tenon, device):
     job, kills = private_job(tenon, device, "--target-epsilon=4", "--set=privacy.accountant=rdp")
+    job += ("--set=privacy.rows=3000",)  # each folder would draw a count of its own
     whole = tenon.folder / "whole"
     expected = tenon.train(*job, "--out", whole, device=device).json
     for run, report in kill_and_resume(tenon, job, device, kills, check_ledger_covers):

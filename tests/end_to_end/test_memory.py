@@ -13,7 +13,9 @@ RANDOM = (
     '--set=data.augment=[{type="crop", padding=2}, {type="flip"}]',
     '--set=model.layers=[{type="flatten"}, {type="dropout"}, {type="dense", units=10}]',
 )
-PRIVATE = ("--noise-multiplier", 1, "--insecure-seed")
+PRIVATE = ("--noise-multiplier", 1, "--insecure-seed", "--set=privacy.rows=4000")
+# A private job also holds the tables of its noise, and sums of twice the width.
+PRIVATE_LIMIT = 1_000_000
 
 
 def train(tenon, device, *flags):
@@ -37,20 +39,20 @@ def assert_same_bits(tenon, device, flags, limit):
 
 
 @pytest.mark.parametrize(
-    "flags",
+    ("flags", "limit"),
     [
-        (),
-        ("--set=train.accumulate=3", "--set=train.train_metrics=full"),
-        (*PRIVATE, "--set=privacy.micro_batch=20"),
-        # Most steps are empty.
-        (*PRIVATE, "--set=privacy.micro_batch=2", "--set=privacy.sample_rate=1e-4"),
+        ((), 760_000),
+        (("--set=train.accumulate=3", "--set=train.train_metrics=full"), 760_000),
+        ((*PRIVATE, "--set=privacy.micro_batch=20"), PRIVATE_LIMIT),
+        # Most steps are empty, and drawing 10,000 of them takes room.
+        ((*PRIVATE, "--set=privacy.micro_batch=2", "--set=privacy.sample_rate=1e-4"), 1_700_000),
     ],
     ids=["plain", "accumulated", "private", "empty"],
 )
-def test_a_set_larger_than_the_memory_gives_the_same_bits(tenon, device, flags):
+def test_a_set_larger_than_the_memory_gives_the_same_bits(tenon, device, flags, limit):
     """The sample's training images take 3.1 MB, and its test images 0.8 MB."""
     job = (*SAMPLE, *RANDOM, "--batch-size", 48, *flags)
-    streamed = assert_same_bits(tenon, device, job, 760_000)
+    streamed = assert_same_bits(tenon, device, job, limit)
     assert streamed.json["streamed"] == ["test", "train"]
     assert "stream from the host" in streamed.err
 
@@ -65,7 +67,7 @@ def test_streamed_tokens_give_the_same_bits_privately(tenon, device):
     layers = '[{type="embedding", dim=4}, {type="mean_tokens"}, {type="dense", units=10}]'
     job = ("mnist", f"--set=data={{{data}}}", f"--set=model.layers={layers}", *PRIVATE)
     flags = (*job, "--batch-size", 32, "--set=privacy.micro_batch=24")
-    assert "train" in assert_same_bits(tenon, device, flags, 500_000).json["streamed"]
+    assert "train" in assert_same_bits(tenon, device, flags, 800_000).json["streamed"]
 
 
 def test_a_batch_that_does_not_fit_is_split_where_that_is_exact(tenon, device):
@@ -152,7 +154,8 @@ def test_a_streamed_run_resumes_within_an_epoch(tenon, device, flags):
     _, expected = train(tenon, device, *job)
 
     folder = tenon.folder / "stopped"
-    common = ("--max-memory", 760_000, "--epochs", 2, "--precision", "fp32")
+    limit = PRIVATE_LIMIT if flags == PRIVATE else 760_000
+    common = ("--max-memory", limit, "--epochs", 2, "--precision", "fp32")
     stopped = stop_in_first_epoch(tenon, folder, *job, *common, device=device).json
     assert "train" in stopped["streamed"]
     assert stopped["steps_done"] % (stopped["total_steps"] // 2) > 0

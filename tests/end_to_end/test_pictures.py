@@ -19,7 +19,15 @@ TAGS = {
     "loss/test": "test_loss",
     "accuracy/test": "test_accuracy",
 }
-PRIVATE = ("--noise-multiplier", 1, "--max-grad-norm", 1, "--delta", 1e-5)
+PRIVATE = (
+    "--noise-multiplier",
+    1,
+    "--max-grad-norm",
+    1,
+    "--delta",
+    1e-5,
+    "--set=privacy.rows=1000",
+)
 
 
 class Page(HTMLParser):
@@ -150,14 +158,19 @@ def test_overwriting_leaves_no_earlier_point(tenon, recipe):
 
 
 @pytest.mark.parametrize("public", [False, True])
-def test_a_private_run_shows_epsilon_and_only_a_public_test_set(tenon, recipe, public):
+def test_a_private_run_shows_epsilon_its_noisy_curve_and_only_a_public_test_set(
+    tenon, recipe, public
+):
     folder = tenon.folder / "run"
     setting = f"privacy.public_test={str(public).lower()}"
-    report = tenon.train(recipe, *PRIVATE, "--set", setting, "--out", folder).json
-    shown = {tag: key for tag, key in TAGS.items() if public and key.startswith("test")}
+    # Enough rows that the noise hides no epoch's metrics.
+    data = write_digits(tenon.folder / "many", train=1000, t10k=50)
+    report = tenon.train(recipe, *PRIVATE, "--data", data, "--set", setting, "--out", folder).json
+    assert all(epoch["train_loss_deviation"] > 0 for epoch in report["epochs"])
+    shown = {tag: key for tag, key in TAGS.items() if public or key.startswith("train")}
     check_events(events(folder), report["epochs"], shown | {"epsilon": "epsilon"})
     page = Page(folder)
-    assert page.texts("b") == ["loss", "accuracy"] * public + ["epsilon"]
+    assert page.texts("b") == ["loss", "accuracy", "epsilon"]
     assert len(page.values("points")) == len(shown) + 1
     assert page.matrix().sum() == 50 * public
     assert not {"training rows", "test rows", "peak host memory"} & set(page.texts("dt"))

@@ -8,8 +8,8 @@ from harness import write_digits
 from runs import (
     CHECKPOINT,
     LEDGER,
-    METRICS,
     MODEL,
+    NOISY_CURVE,
     PLAIN_FILES,
     PRIVATE_FILES,
     RECIPE,
@@ -22,7 +22,8 @@ from runs import (
 )
 from safetensors import safe_open
 
-NOISE = ("--noise-multiplier", 1.1)
+ROWS = "--set=privacy.rows=300"
+NOISE = ("--noise-multiplier", 1.1, ROWS)
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def test_the_ledger_and_the_statement_hold_the_runs_guarantee(tenon, recipe, run
     )
     assert json.loads((run / LEDGER).read_text()) == {
         "format": "tenon-privacy-ledger",
-        "version": 1,
+        "version": 2,
         "private": True,
         "accountant": "prv",
         "delta": 1e-5,
@@ -47,10 +48,18 @@ def test_the_ledger_and_the_statement_hold_the_runs_guarantee(tenon, recipe, run
     }
     statement = (run / STATEMENT).read_text()
     assert f"epsilon = {report['epsilon']} and delta = 1e-05" in statement
-    for part in ("Poisson", "added or removed", "treated as public", "noise_multiplier: 1.1"):
+    for part in ("Poisson", "added or removed", "taken as public", "noise_multiplier: 1.1"):
         assert part in statement
     uncovered = statement.partition("## Not covered")[2]
-    for part in ("Floating-point noise", "Class names", "test set", "Training-set metrics"):
+    for part in (
+        "Wall time",
+        "malformed",
+        "checkpoint",
+        "machine",
+        "classes",
+        "Other runs",
+        "test set",
+    ):
         assert part in uncovered
     for sentence in report["privacy"]["assumptions"] + report["privacy"]["not_covered"]:
         assert sentence in statement
@@ -58,17 +67,19 @@ def test_the_ledger_and_the_statement_hold_the_runs_guarantee(tenon, recipe, run
 
 def test_the_statement_names_a_held_out_split(tenon, recipe, run):
     data = write_digits(tenon.folder / "unsplit", train=200)
-    line = "the guarantee is about the rows left after the held-out split"
-    assert line not in tenon.train(recipe, *NOISE).err
+    line, outside = "some are held out", "The separate test set"
+    separate = tenon.train(recipe, *NOISE)
+    assert line not in separate.err and not separate.json["privacy"]["held_out"]
+    assert outside in str(separate.json["privacy"]["not_covered"])
     outcome = tenon.train(recipe, *NOISE, "--data", data, "--out", run)
     assert line in outcome.err and outcome.json["privacy"]["held_out"]
-    assumed, _, uncovered = (run / STATEMENT).read_text().partition("## Not covered")
-    assert "with that split taken as given" in assumed
-    assert "The held-out rows" in uncovered
+    covered, _, uncovered = (run / STATEMENT).read_text().partition("## Not covered")
+    assert "held_out: true" in covered and "held out for testing count too" in covered
+    assert outside not in uncovered and "held" not in uncovered
 
 
-def test_only_the_weights_and_the_checkpoint_depend_on_the_data_or_the_keys(tenon, recipe):
-    """So no file holds a data hash, a row count, a batch's size, a metric or a key."""
+def test_only_weights_checkpoint_and_noisy_curve_depend_on_the_data_or_the_keys(tenon, recipe):
+    """So no file holds a data hash, a row count, a batch's size, an exact metric or a key."""
     runs = []
     for rows in (300, 170):
         data = write_digits(tenon.folder / "data", train=rows, t10k=rows // 10)
@@ -81,10 +92,12 @@ def test_only_the_weights_and_the_checkpoint_depend_on_the_data_or_the_keys(teno
         with safe_open(folder / MODEL, "numpy") as model:
             assert set(model.keys()) == {"1.weight", "1.bias"}
     first, second = map(contents, runs)
-    for name in (LEDGER, STATEMENT, RECIPE, METRICS):
+    for name in (LEDGER, STATEMENT, RECIPE):
         assert first[name] == second[name]
-    assert summary(runs[0]) | {"seconds": None} == summary(runs[1]) | {"seconds": None}
-    assert set(metrics(runs[0])[0]) == {"version", "epoch", "step", "epsilon"}
+    assert summary(runs[0]) == summary(runs[1])
+    for one, other in zip(*map(metrics, runs), strict=True):
+        assert set(one) == set(other) == {"version", "epoch", "step", "epsilon"} | NOISY_CURVE
+        assert all(one[key] == other[key] for key in one.keys() - NOISY_CURVE)
     header = len(first[MODEL]) - 4 * 370
     assert first[MODEL][:header] == second[MODEL][:header] and first[MODEL] != second[MODEL]
 
@@ -150,7 +163,16 @@ def test_a_run_stops_when_its_ledger_cannot_be_saved(tenon, recipe, run):
 
 
 def test_a_run_that_diverges_leaves_its_ledger_and_no_model(tenon, recipe, run):
-    flags = ("--noise-multiplier", 1e6, "--lr", 1e37, "--set=optimizer.type=sgd", "--out", run)
+    flags = (
+        "--noise-multiplier",
+        1e6,
+        ROWS,
+        "--lr",
+        1e37,
+        "--set=optimizer.type=sgd",
+        "--out",
+        run,
+    )
     tenon.train(recipe, *flags, status=1).says("diverged in epoch 1")
     assert not {MODEL, STATEMENT, CHECKPOINT} & names(run) and ledger_steps(run) == 9
 

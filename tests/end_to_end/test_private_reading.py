@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from harness import write_digits
-from own_data import Reading, refusal
+from own_data import PRIVATE, Reading, refusal
 from PIL import Image
 from safetensors.numpy import load_file
 
@@ -199,14 +199,15 @@ def test_files_of_lines_need_classes_and_may_lack_one(tenon, write, tmp_path):
 
 
 def test_images_are_left_out_in_silence_and_a_class_may_have_none(tenon, pets):
-    clean = said(read(tenon, "pets", **PETS))
+    """None of the cats is held out, and a run with noise may not say that either."""
+    clean = said(Reading(tenon, "pets", *PRIVATE, **PETS))
     draw(pets / "cat/secret.gif")
     draw(pets / "secret.png")
     for image in (pets / "dog").iterdir():
         image.unlink()
-    assert said(read(tenon, "pets", **PETS)) == clean
+    assert said(Reading(tenon, "pets", *PRIVATE, **PETS)) == clean
     shutil.rmtree(pets / "dog")
-    assert said(read(tenon, "pets", **PETS)) == clean
+    assert said(Reading(tenon, "pets", *PRIVATE, **PETS)) == clean
 
 
 def test_an_image_goes_by_its_position(tenon, pets):

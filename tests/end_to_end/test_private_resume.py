@@ -10,6 +10,7 @@ from runs import (
     CHECKPOINT,
     LEDGER,
     MODEL,
+    NOISY_CURVE,
     STATEMENT,
     checkpoint_header,
     ledger,
@@ -31,6 +32,7 @@ def run(tenon):
 def train(tenon, recipe, run):
     def resume(epochs, *flags, **options):
         job = (recipe, "--set=privacy.accountant=rdp", "--out", run, "--resume")
+        job += ("--set=privacy.rows=300",)
         flags = flags or ("--noise-multiplier", 1.1)
         return tenon.train(*job, "--epochs", epochs, *flags, **options)
 
@@ -94,7 +96,7 @@ def test_a_checkpoint_without_its_ledger_is_refused(train, run):
     train(1)
     older = ledger(run)
     train(2)
-    newer = ledger(run) | {"version": 2}
+    newer = ledger(run) | {"version": 3}
     (run / LEDGER).unlink()
     train(3, status=2).says("without its ledger", LEDGER)
     for content, cause in [(older, "does not cover"), (newer, "newer Tenon"), ([], "damaged")]:
@@ -110,7 +112,7 @@ def test_privacy_cannot_be_turned_off(train):
 def test_no_key_or_draw_is_stored_so_each_attempt_has_new_noise(train, run, tmp_path):
     train(1)
     for state in checkpoint_header(run)["states"]:
-        assert state.startswith("variable/") or state in ("job/step", "train/losses", "train/hits")
+        assert state.startswith("variable/") or state in ("job/step", "train/histogram")
     shutil.copytree(run, tmp_path / "copy")
     train(2)
     first = (run / MODEL).read_bytes()
@@ -127,7 +129,5 @@ def test_best_and_early_stopping_need_a_public_test_set(train, run):
     report = train(60, *noise, public, patience).json
     assert report["status"] == "stopped_early" and BEST in names(run)
     assert report["epsilon"] == summary(run)["epsilon"] == epsilon_of((1.1, 60 * 9))
-    assert set(metrics(run)[0]) == {"version", "epoch", "step", "epsilon"} | {
-        "test_loss",
-        "test_accuracy",
-    }
+    exact = {"version", "epoch", "step", "epsilon", "test_loss", "test_accuracy"}
+    assert set(metrics(run)[0]) == exact | NOISY_CURVE

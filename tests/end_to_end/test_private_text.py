@@ -96,5 +96,7 @@ def test_classes_are_never_numbered_from_private_rows(tenon):
         run(*refused, status=2).says("unlisted.toml:1", "named.csv", "[data]", "needs 'classes'")
     run("named.csv", "--set", "data.classes=neg,pos")
     run("named.csv", "--no-privacy")
-    for fixed in ("numbered.csv", "lines", "imdb"):
+    run("lines", status=2).says("unlisted.toml:1", "lines", "[data]", "needs 'classes'")
+    run("lines", "--set", "data.classes=neg,pos")
+    for fixed in ("numbered.csv", "imdb"):
         run(fixed)

@@ -7,8 +7,9 @@ import pytest
 from harness import write_digits
 from safetensors.numpy import load_file
 
-NOISE = ("--noise-multiplier", 1.1)
-TABLE = "\n[privacy]\nnoise_multiplier = 2\nmax_grad_norm = 0.5\ndelta = 1e-4\n"
+ROWS = "--set=privacy.rows=300"
+NOISE = ("--noise-multiplier", 1.1, ROWS)
+TABLE = "\n[privacy]\nnoise_multiplier = 2\nmax_grad_norm = 0.5\ndelta = 1e-4\nrows = 300\n"
 
 
 def planned_epsilon(tenon, privacy, steps):
@@ -54,9 +55,18 @@ def test_a_long_run_never_reports_less_than_it_has_spent(tenon, recipe):
 
 
 def test_a_target_epsilon_is_met_and_nearly_spent(tenon, recipe):
-    report = tenon.train(recipe, "--target-epsilon", 2).json
+    report = tenon.train(recipe, "--target-epsilon", 2, ROWS).json
     assert 1.99 < report["epsilon"] <= 2 == report["privacy"]["target_epsilon"]
     assert report["epsilon"] == planned_epsilon(tenon, report["privacy"], report["total_steps"])
+
+
+def test_a_target_epsilon_includes_the_noisy_count(tenon, recipe):
+    data = write_digits(tenon.folder / "many", train=2000, t10k=10)
+    report = tenon.train(recipe, "--data", data, "--target-epsilon", 2).json
+    privacy = report["privacy"]
+    assert (privacy["rows_from"], privacy["count_epsilon"]) == ("noisy_count", 0.05)
+    assert 1.99 < report["epsilon"] <= 2
+    assert report["epsilon"] == planned_epsilon(tenon, privacy, report["total_steps"]) + 0.05
 
 
 def test_flags_replace_the_tables_keys(tenon, recipe):
@@ -122,7 +132,7 @@ def test_empty_steps_are_counted_and_add_the_noise_that_is_reported(tenon, recip
     data = write_digits(tenon.folder / "few", train=100, t10k=10)
     job = (recipe, "--data", data, "--epochs", 1, "--set=optimizer.type=sgd")
     job += ("--set=model.layers.1.units=200", "--set=privacy.sample_rate=0.001")
-    job += ("--noise-multiplier", 5, "--max-grad-norm", 2)
+    job += ("--noise-multiplier", 5, "--max-grad-norm", 2, "--set=privacy.rows=100")
     report = tenon.train(*job, device=device).json
     assert report["total_steps"] == 1000
     assert report["epsilon"] == planned_epsilon(tenon, report["privacy"], 1000) > 0
@@ -133,23 +143,24 @@ def test_empty_steps_are_counted_and_add_the_noise_that_is_reported(tenon, recip
     assert np.std(end - start) == pytest.approx(deviation, rel=6 / np.sqrt(2 * start.size))
 
 
-def test_with_the_rate_set_outright_a_removed_row_changes_no_setting(tenon, recipe):
+def test_with_a_public_size_a_removed_row_changes_no_setting(tenon, recipe):
     def privacy(rows, *flags):
         data = write_digits(tenon.folder / f"{rows}-{len(flags)}", train=rows, t10k=10)
         return tenon.train(recipe, "--data", data, "--target-epsilon", 3, *flags).json["privacy"]
 
-    outright = [privacy(rows, "--set=privacy.sample_rate=0.1") for rows in (304, 303)]
+    outright = [privacy(rows, ROWS, "--set=privacy.sample_rate=0.1") for rows in (304, 303)]
     assert outright[0] == outright[1]
     assert [outright[0][key] for key in ("sample_rate", "divisor", "steps")] == [0.1, 32, 50]
-    assert "treated as public" not in str(outright)
-    derived = [privacy(rows) for rows in (304, 303)]
-    assert [each["steps"] for each in derived] == [50, 45]
-    assert "number of training rows is treated as public" in str(derived[0]["assumptions"])
+    # By the true counts, these would take 50 steps and 45.
+    derived = [privacy(rows, ROWS) for rows in (304, 303)]
+    assert derived[0] == derived[1]
+    assert [derived[0][key] for key in ("sample_rate", "divisor", "steps")] == [32 / 300, 32, 45]
+    assert "size of 300 rows is taken as public" in str(derived[0]["assumptions"])
 
 
 def test_the_seed_does_not_fix_a_private_run(tenon, recipe, device):
     for noise in (1, 0):  # without noise, only the sampling is left to differ
-        job = (recipe, "--noise-multiplier", noise, "--seed", 7)
+        job = (recipe, "--noise-multiplier", noise, ROWS, "--seed", 7)
         assert not np.allclose(*(weights(tenon, *job, device=device) for _ in range(2)))
 
 
@@ -165,7 +176,7 @@ def test_a_delta_above_one_over_the_rows_warns(tenon, recipe):
     def printed(delta):
         return tenon.train(recipe, *NOISE, "--epochs", 1, "--delta", delta).err
 
-    assert "warning: delta 0.004 is above 1/N for these 300 training rows" in printed(0.004)
+    assert "warning: delta 0.004 is above 1/N for 300 rows" in printed(0.004)
     assert "warning" not in printed(0.003)
 
 
@@ -183,12 +194,13 @@ def test_batch_norm_is_refused_by_name_with_what_to_use(tenon, recipe):
     [
         ("--noise-multiplier -1", "'noise_multiplier' must be"),
         ("--target-epsilon 0", "'target_epsilon' must be above 0"),
-        ("--target-epsilon 0.01 --set privacy.accountant=rdp", "out of reach"),
+        (f"--target-epsilon 0.01 --set privacy.accountant=rdp {ROWS}", "out of reach"),
         ("--noise-multiplier 1 --target-epsilon 3", "not both"),
         ("--noise-multiplier 1 --delta 1", "'delta' must be above 0 and below 1"),
         ("--noise-multiplier 1 --delta -1e-5", "'delta' must be above 0 and below 1"),
         ("--noise-multiplier 1 --max-grad-norm 0", "'max_grad_norm' must be"),
-        ("--noise-multiplier 1 --batch-size 301", "a sample rate above 1"),
+        (f"--noise-multiplier 1 --batch-size 301 {ROWS}", "a sample rate above 1"),
+        ("--noise-multiplier 2", "Set 'rows' under [privacy]"),
         ("--noise-multiplier 1 --set privacy.sample_rate=2", "'sample_rate' must be"),
         ("--noise-multiplier 1 --set train.shuffle=false", "always draws Poisson batches"),
         ("--noise-multiplier 1 --no-privacy", "--no-privacy contradicts --noise-multiplier"),

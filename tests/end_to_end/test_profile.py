@@ -15,7 +15,7 @@ SMALL = ("--max-memory", "12M")
 PROFILE = ("--profile", *SMALL)
 APART = ("--threads", 1)  # the CPU then merges no kernels
 TRACE = "tenon-trace.json"
-NOISE = ("--noise-multiplier", 1.1, "--insecure-seed")
+NOISE = ("--noise-multiplier", 1.1, "--insecure-seed", "--set=privacy.rows=800")
 
 
 @pytest.fixture(params=["cpu", "cuda", "mock"])

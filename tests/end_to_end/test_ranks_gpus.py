@@ -41,7 +41,7 @@ def job(request, tmp_path):
     wide = (dense(1100, "tanh"), dense(1000, "tanh"), dense(10))
     if request.param == "private":
         recipe = write_recipe(tmp_path, CONVOLUTION, FLATTEN, *wide)
-        return recipe, *private(noise=0.5), "--set=privacy.micro_batch=48"
+        return recipe, *private(noise=0.5), "--set=privacy.rows=300", "--set=privacy.micro_batch=48"
     recipe = write_recipe(tmp_path, CONVOLUTION, SYNC_NORM, FLATTEN, DROPOUT, *wide)
     return recipe, "--batch-size", 147, "--set=optimizer.lr=0.1"
 

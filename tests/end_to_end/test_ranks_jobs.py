@@ -69,6 +69,7 @@ def test_a_signal_to_any_rank_saves_for_any_number_of_ranks(
 
 def test_a_private_run_keeps_one_ledger_across_numbers_of_ranks(ranks, tenon, recipe):
     words = ("train", recipe, "--noise-multiplier", 1, "--set=privacy.accountant=rdp", "--json")
+    words += ("--set=privacy.rows=300",)
     ranks(2, *words, "--out", "run", "--epochs", 2)
     resumed = ranks(3, *words, "--out", "run", "--resume").json
     assert resumed["resumed_from_step"] == 18

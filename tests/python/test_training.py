@@ -156,10 +156,18 @@ def test_the_callbacks_exception_is_raised_with_a_checkpoint_saved(blobs, tmp_pa
 
 def test_a_private_run_spends_what_epsilon_says(blobs, place, device):
     points, classes = blobs(1000)
-    private = RECIPE | {"privacy": {"noise_multiplier": 1.5, "max_grad_norm": 1, "delta": 1e-5}}
-    report = tenon.train(private, place.put(points), classes, device=device).report
+    privacy = {"noise_multiplier": 1.5, "max_grad_norm": 1, "delta": 1e-5, "rows": 1000}
+    private = RECIPE | {"privacy": privacy}
+    model = tenon.train(private, place.put(points), classes, device=device)
+    report, described = model.report, model.description["privacy"]
     planned = tenon.epsilon(sample_rate=50 / 800, noise_multiplier=1.5, steps=64, delta=1e-5)
     assert report["epsilon"] == pytest.approx(planned)
+    assert described == {
+        "private": True,
+        "epsilon": report["epsilon"],
+        "delta": 1e-5,
+        "unit": "row",
+    }
     with pytest.raises(ValueError, match="a private run needs 'mean', 'std'"):
         settings = {"data.standardize": True}
         tenon.train(private, place.put(points), classes, settings=settings, device=device)

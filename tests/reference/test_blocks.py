@@ -157,6 +157,7 @@ def test_a_frozen_layer_counts_in_no_private_norm_and_gets_no_noise(device, tmp_
 
     for noise in (0, 1):
         privacy = {"noise_multiplier": noise, "max_grad_norm": clip.item(), "micro_batch": SLOTS}
+        privacy["rows"] = ROWS
         tables = {"privacy": privacy, "optimizer": {"lr": RATE}, "train": {"batch_size": ROWS}}
         _, weights = trial.tenon(layers, start, **tables)
         for name, tensor in weights.items():

@@ -109,4 +109,6 @@ def test_alternating_flips_show_each_image_both_ways_in_two_epochs(trial):
 
 def test_a_private_run_refuses_whitening(tmp_path):
     with pytest.raises(AssertionError, match="comes from the data"):
-        Trial("cpu", tmp_path).tenon([layer("whiten"), *HEAD], privacy={"noise_multiplier": 1})
+        Trial("cpu", tmp_path).tenon(
+            [layer("whiten"), *HEAD], privacy={"noise_multiplier": 1, "rows": 1000}
+        )
