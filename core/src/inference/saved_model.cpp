@@ -89,7 +89,8 @@ SavedModel::SavedModel(tenon_context* context, const std::string& run, bool best
   survey(*this);
   const files::SafetensorsFile file(weights_file);
   weights = model::read_weights(file, variables);
-  for (const char* key : {"private", "epsilon", "delta", "unit", "initial_weights", "older_steps"}) {
+  for (const char* key :
+       {"private", "epsilon", "delta", "unit", "initial_weights", "older_steps"}) {
     if (file.metadata().contains(key)) guarantee[key] = file.metadata().at(key);
   }
 }

@@ -48,6 +48,12 @@ std::string size_assumption(const Mechanism& mechanism) {
         "for it, and its epsilon of {:.4g} is included.",
         mechanism.rows, mechanism.spent.count.deviation(), mechanism.spent.count.epsilon());
   }
+  if (mechanism.rows_from == SizeSource::kRecipe && mechanism.spent.count.scale > 0) {
+    return fmt::format(
+        "A noisy count was too rough to use, and its epsilon of {:.4g} is included. The size of {} "
+        "rows follows from the recipe's sample rate, and was never compared with the true count.",
+        mechanism.spent.count.epsilon(), mechanism.rows);
+  }
   return fmt::format("The size of {} rows is {}, and was never compared with the true count.",
                      mechanism.rows,
                      mechanism.rows_from == SizeSource::kPublished
