@@ -9,7 +9,8 @@ def pytest_addoption(parser):
 
 def uses_gpu(test):
     parameters = test.callspec.params if hasattr(test, "callspec") else {}
-    return parameters.get("device") == "cuda" or any("gpu" in name for name in test.fixturenames)
+    on_gpu = "cuda" in (parameters.get("device"), parameters.get("anywhere"))
+    return on_gpu or any("gpu" in name for name in test.fixturenames)
 
 
 def pytest_collection_modifyitems(config, items):
