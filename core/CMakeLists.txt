@@ -27,4 +27,4 @@ target_link_options(tenon_core INTERFACE LINKER:--allow-shlib-undefined)
 
 # These convert whole tables on the host, in loops that -O2 leaves scalar.
 set_source_files_properties(src/clustering/prepared_rows.cpp src/clustering/search.cpp
-  PROPERTIES COMPILE_OPTIONS -O3)
+  src/inference/host_rows.cpp PROPERTIES COMPILE_OPTIONS -O3)

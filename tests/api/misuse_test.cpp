@@ -274,6 +274,7 @@ TEST_F(Misuse, OfModels) {
   EXPECT_TRUE(is_refusal(tenon_samples_read(nullptr, table.c_str(), samples())));
   EXPECT_TRUE(is_refusal(tenon_samples_read(model.get(), nullptr, samples())));
   EXPECT_TRUE(is_refusal(tenon_samples_read(model.get(), table.c_str(), nullptr)));
+  MISUSE_MAKING(samples, "", tenon_samples_view_tensor, model.get(), &inputs);
   MISUSE_MAKING(samples, "", tenon_samples_from_tensor, model.get(), &inputs);
   check(tenon_samples_from_tensor(model.get(), &inputs, samples()));
   const tenon_results results{sizeof(results),

@@ -4,6 +4,7 @@ import copy
 import gc
 import pickle
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import pytest
 import tenon
 import torch
 from numpy.testing import assert_array_equal
+from places import opened
+from tenon._runtime import Call, turn
 
 # Each would take minutes. The timer's thread also shows that the GIL is free.
 LONG_CALLS = {
@@ -135,6 +138,54 @@ def test_threads_take_turns(blobs):
 
     with ThreadPoolExecutor(4) as threads:
         assert_array_equal(list(threads.map(work, range(8))), list(map(work, range(8))))
+
+
+def test_calls_start_no_thread(blobs, device, monkeypatch):
+    points, classes = blobs()
+    model = tenon.train("mnist", points, classes, device=device)
+    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("a thread was started"))
+    for rows in (1, 900, 7):
+        model.predict(points[:rows])
+        tenon.KMeans(3, device=device).fit(points).predict(points[:rows])
+        with pytest.raises(tenon.InputError):
+            model.predict(points[:rows, 1:])
+
+
+def test_only_short_work_on_the_host_runs_on_the_callers_thread(device):
+    with turn():
+        short = Call(opened(device), operations=1e4).run(threading.get_native_id)
+        long = Call(opened(device), operations=1e12).run(threading.get_native_id)
+        unknown = Call(opened(device)).run(threading.get_native_id)
+    assert long == unknown != threading.get_native_id()
+    assert short == (threading.get_native_id() if device == "cpu" else long)
+
+
+def test_ctrl_c_stops_a_long_prediction_after_short_ones(python):
+    script = """
+import os, signal, threading, time, numpy as np, tenon
+points = np.ones((9, 784), np.float32)
+model = tenon.train("mnist-deep", points, [0] * 9, device="cpu")
+expected = [model.predict(points) for _ in range(9)][0]
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+start = time.monotonic()
+try:
+    model.predict(np.broadcast_to(points[0], (10**7, 784)))
+except KeyboardInterrupt:
+    print(time.monotonic() - start < 5, (model.predict(points) == expected).all())
+"""
+    assert python(script) == "True True\n"
+
+
+def test_a_progress_callback_may_call_tenon(blobs):
+    points, classes = blobs()
+    fits = []
+
+    def progress(_):
+        fits.append(tenon.KMeans(3, device="cpu").fit(points))
+
+    tenon.train("mnist", points, classes, device="cpu", progress=progress)
+    assert len(fits) == 10
 
 
 def test_a_forked_child_works_on_the_cpu(python):

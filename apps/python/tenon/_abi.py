@@ -192,7 +192,7 @@ def library() -> ctypes.CDLL:
 
 def call(name: str, *arguments: Any) -> None:
     """Calls `tenon_NAME`. Structs go by reference, and handles must be c_void_p."""
-    passed = (ctypes.byref(one) if isinstance(one, Sized) else one for one in arguments)
+    passed = [ctypes.byref(one) if isinstance(one, Sized) else one for one in arguments]
     if status := getattr(library(), f"tenon_{name}")(*passed):
         raise BY_STATUS.get(status, Error)(library().tenon_last_error().decode(errors="replace"))
 
@@ -226,5 +226,10 @@ def choose(what: str, given: str, choices: dict[str, int]) -> int:
 
 
 def session_options(precision: str, max_memory: int | None) -> Any:
-    number = choose("precision", precision, PRECISIONS)
-    return ctypes.pointer(SessionOptions(precision=number, max_memory=max_memory or 0))
+    """Calls share the struct, so it must not be changed."""
+    return _session_options(choose("precision", precision, PRECISIONS), max_memory or 0)
+
+
+@functools.lru_cache(typed=True)
+def _session_options(precision: int, max_memory: int) -> Any:
+    return ctypes.pointer(SessionOptions(precision=precision, max_memory=max_memory))

@@ -14,6 +14,7 @@ from ._runtime import Device
 Array: TypeAlias = Any
 """Whatever has `__dlpack__`, or what `numpy.asarray` takes."""
 
+_PLAIN_TYPES = frozenset(map(np.dtype, ("float32", "float64", "uint8", "int32", "int64")))
 _TYPES_ON_DEVICES = {
     (_dlpack.FLOAT, 32),
     (_dlpack.BFLOAT, 16),
@@ -30,6 +31,8 @@ _WIDER_TYPES = {
 
 
 def library_of(array: Array) -> Any:
+    if type(array) is np.ndarray:
+        return np
     for name, kind in (("torch", "Tensor"), ("cupy", "ndarray")):
         if isinstance(array, getattr(sys.modules.get(name), kind, ())):
             return sys.modules[name]
@@ -37,6 +40,8 @@ def library_of(array: Array) -> Any:
 
 
 def as_array(given: Array) -> Array:
+    if type(given) is np.ndarray and given.dtype in _PLAIN_TYPES and given.flags.c_contiguous:
+        return given
     # SciPy's and CuPy's sparse arrays count their entries, and PyTorch's have a layout.
     is_tensor = library_of(given).__name__ == "torch"
     if hasattr(type(given), "nnz") or (is_tensor and "sparse" in str(given.layout)):
@@ -60,14 +65,16 @@ def as_array(given: Array) -> Array:
 
 
 def is_on_host(array: Array) -> bool:
-    return array.__dlpack_device__()[0] in _dlpack.HOSTS
+    return type(array) is np.ndarray or array.__dlpack_device__()[0] in _dlpack.HOSTS
 
 
 def device_name(name: str, *arrays: Array) -> str:
     """With "auto", a job goes to the GPU that holds one of its arrays."""
+    if (name := str(name)) not in ("auto", "cuda"):
+        return name
     places = (array.__dlpack_device__() for array in arrays if array is not None)
     gpus = [index for kind, index in places if kind == _dlpack.CUDA]
-    return f"cuda:{gpus[0]}" if gpus and str(name) in ("auto", "cuda") else str(name)
+    return f"cuda:{gpus[0]}" if gpus else name
 
 
 def _on_its_device(array: Array) -> AbstractContextManager[Any]:

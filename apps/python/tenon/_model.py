@@ -2,7 +2,9 @@
 
 import copy
 import json
+import math
 import os
+import time
 import weakref
 from collections.abc import Callable
 from ctypes import c_void_p
@@ -12,7 +14,7 @@ from . import _abi
 from ._arrays import Array, as_array, borrow, device_name, take
 from ._dlpack import Given
 from ._errors import Error
-from ._runtime import Call, Device, context, discard, owned, turn
+from ._runtime import OPERATIONS_PER_SECOND, Call, Device, context, discard, owned, turn
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -27,6 +29,8 @@ class Model:
     def __init__(self, run: FilePath, device: str, precision: str, best: bool) -> None:
         self.report: dict[str, Any] = {}
         self._process = os.getpid()
+        # For each kind of call, a row's share of the latest one.
+        self._seconds_per_row: dict[tuple[str, object], float] = {}
         with turn():
             self._device = Device.named(device_name(device))
             options = _abi.ModelOptions(
@@ -84,13 +88,17 @@ class Model:
         outputs = Given()
         with turn():
             inputs = borrow(X, "X", self._device)
+            rows = max(inputs.tensor.shape[0], 1) if inputs.tensor.ndim else 1
 
             def compute() -> None:
-                with owned("samples", self._handle, inputs.address, by="from_tensor") as samples:
+                start = time.perf_counter()
+                with owned("samples", self._handle, inputs.address, by="view_tensor") as samples:
                     results = _abi.Results(tensor=outputs.place)
                     _abi.call(function, self._handle, samples, option, results)
+                self._seconds_per_row[function, option] = (time.perf_counter() - start) / rows
 
-            Call(self._device).run(compute)
+            seconds = rows * self._seconds_per_row.get((function, option), math.inf)
+            Call(self._device, operations=seconds * OPERATIONS_PER_SECOND).run(compute)
         return take(outputs, X)
 
 

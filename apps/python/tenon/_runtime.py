@@ -1,14 +1,17 @@
 """The process's context and devices, and the way in which every call reaches them.
 
-One call is in Tenon at a time. It works on a thread of its own, so that the caller's thread still
-gets KeyboardInterrupt, and keeps its current CUDA device.
+One call is in Tenon at a time. It works on a lasting worker thread, so that the caller's thread
+still gets KeyboardInterrupt, and keeps its current CUDA device. Short work on the host needs
+neither, and runs on the caller's thread.
 """
 
 import ctypes
 import logging
+import math
 import operator
 import os
 import queue
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -22,6 +25,11 @@ from ._errors import InputError
 
 T = TypeVar("T")
 
+OPERATIONS_PER_SECOND = 1e10
+"""The multiply-adds that one core does at the least."""
+_SHORT_OPERATIONS = 0.05 * OPERATIONS_PER_SECOND  # Ctrl-C can wait so long
+_CORES = os.cpu_count() or 1
+
 
 class _Process:
     def __init__(self) -> None:
@@ -31,6 +39,7 @@ class _Process:
         self.devices: dict[tuple[str, int], Device] = {}
         self.messages: list[tuple[int, str]] = []
         self.garbage: list[Callable[[], None]] = []
+        self.idle_workers: list[_Worker] = []
 
 
 _process = _Process()
@@ -80,24 +89,56 @@ def discard(destroy: Callable[[], None], owner: int) -> None:
             _process.lock.release()
 
 
-class Call:
-    """Work in Tenon. If the caller's thread gets an exception meanwhile, the work is stopped."""
+class _Worker(threading.Thread):
+    """There is a second only if a call comes from within another, as from a progress callback."""
 
-    def __init__(self, interrupts: "Device | None" = None) -> None:
+    def __init__(self) -> None:
+        super().__init__(name="tenon", daemon=True)
+        self.tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self.start()
+
+    def run(self) -> None:
+        while True:
+            self.tasks.get()()
+
+
+class Call:
+    """Work in Tenon. If the caller's thread gets an exception meanwhile, the work is stopped.
+
+    `operations` is a rough count of its multiply-adds. Few of them, on a device that works on the
+    host, run to their end on the caller's thread.
+    """
+
+    def __init__(self, interrupts: "Device | None" = None, *, operations: float = math.inf) -> None:
         self.stopping = False
         self._interrupts = interrupts
-        self._requests: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self._answered = threading.Event()
+        is_on_host = interrupts is not None and interrupts.stream is None
+        self._is_direct = is_on_host and operations <= _SHORT_OPERATIONS
 
     def on_callers_thread(self, request: Callable[[], None]) -> None:
         """From the work: returns once `request` has run there, or the work is to stop."""
+        if self._is_direct:
+            return request()
         self._answered.clear()
         if not self.stopping:
             self._requests.put(request)
             self._answered.wait()
 
     def run(self, work: Callable[[], T]) -> T:
+        # A finalizer may get here on a worker, or once the interpreter has halted the workers.
+        self._is_direct = (
+            self._is_direct
+            or isinstance(threading.current_thread(), _Worker)
+            or sys.is_finalizing()
+        )
+        return work() if self._is_direct else self._run_on_worker(work)
+
+    def _run_on_worker(self, work: Callable[[], T]) -> T:
+        self._requests: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._answered = threading.Event()
         outcome: Future[T] = Future()
+        idle = _process.idle_workers
+        worker = idle.pop() if idle else _Worker()
 
         def complete() -> None:
             try:
@@ -108,13 +149,15 @@ class Call:
             self._requests.put(None)
 
         try:
-            threading.Thread(target=complete, name="tenon").start()
+            worker.tasks.put(complete)
             while request := self._requests.get():
                 request()
                 self._answered.set()
         except BaseException:
             self._stop(outcome)
             raise
+        finally:
+            idle.append(worker)
         return outcome.result()
 
     def _stop(self, outcome: Future[T]) -> None:
@@ -153,7 +196,7 @@ class Device:
         """Within a turn. Without `threads`, it has all that the process is allowed."""
         if threads is not None and operator.index(threads) < 1:
             raise InputError(f"threads must be at least 1, or None for all, not {threads}")
-        key = name, min(operator.index(threads or 0), os.cpu_count() or 1)
+        key = name, min(operator.index(threads or 0), _CORES)
         if key not in _process.devices:
             _process.devices[key] = Device(*key)
         return _process.devices[key]

@@ -48,6 +48,12 @@ TENON_API tenon_status tenon_samples_read(const tenon_model* model, const char* 
 TENON_API tenon_status tenon_samples_from_tensor(const tenon_model* model,
                                                  const tenon_tensor* tensor,
                                                  tenon_samples** samples);
+/* Since 1.1. Likewise, but it copies and compiles nothing: wherever the values lie, they must last
+ * as long as the samples. Each call that takes the samples reads and checks them, a chunk at a
+ * time, so `write` may have had earlier rows when a value is refused. */
+TENON_API tenon_status tenon_samples_view_tensor(const tenon_model* model,
+                                                 const tenon_tensor* tensor,
+                                                 tenon_samples** samples);
 TENON_API void tenon_samples_destroy(tenon_samples* samples);
 TENON_API int64_t tenon_samples_count(const tenon_samples* samples);
 /* Such as a file's path; NULL if the row has only its number. It lasts as long as the samples. */

@@ -30,7 +30,7 @@ struct tenon_model {
 
 struct tenon_samples {
   const tenon_model* model;
-  tenon::training::Split split;
+  tenon::inference::Samples rows;
 };
 
 namespace tenon::inference {
@@ -46,37 +46,36 @@ Value predictions(Value output, bool softmax) {
   return powers / sum(powers, {1});
 }
 
-tenon_tensor* compute_whole(Runner& runner, const training::Split& rows, const std::string& purpose,
-                            const Runner::Build& build) {
-  const tenon_device* home = rows.inputs.on_device ? runner.device() : nullptr;
+tenon_tensor* compute_whole(Runner& runner, const Samples& samples, const Runner::Job& job) {
+  const tenon_device* home = samples.given().dtype != 0 ? runner.device() : nullptr;
+  const int64_t rows = samples.split().rows();
   std::optional<tensors::Result> result;
-  runner.run_chunks(purpose, build, rows,
+  runner.run_chunks(job, samples,
                     [&](int64_t first, int64_t count, int64_t columns, const Session& session,
                         const std::string& state) {
-                      if (!result) result.emplace(home, TENON_F32, Shape{rows.rows(), columns});
+                      if (!result) result.emplace(home, TENON_F32, Shape{rows, columns});
                       const size_t width = columns * sizeof(float);
                       result->copy(first * width, session, {state, 0, count * width});
                     });
   return result.value().release();
 }
 
-void compute(tenon_model* model, const tenon_samples* samples, const std::string& purpose,
-             const Runner::Build& build, const tenon_results* results) {
+void compute(tenon_model* model, const tenon_samples* samples, const Runner::Job& job,
+             const tenon_results* results) {
   require(non_null(samples, "the samples").model == &non_null(model, "the model"),
           "the samples were made for another model");
   const tenon_results sink = copy_sized(results, "the results");
   require((sink.write != nullptr) != (sink.tensor != nullptr),
           "the results need either 'write' or 'tensor'");
   if (sink.tensor != nullptr) {
-    *sink.tensor = compute_whole(model->runner, samples->split, purpose, build);
+    *sink.tensor = compute_whole(model->runner, samples->rows, job);
     return;
   }
-  model->runner.run(purpose, build, samples->split,
-                    [&](int64_t first, int64_t count, int64_t columns, const float* values) {
-                      call_plugin("the 'write' callback", [&] {
-                        return sink.write(sink.user, first, count, columns, values);
-                      });
-                    });
+  model->runner.run(
+      job, samples->rows, [&](int64_t first, int64_t count, int64_t columns, const float* values) {
+        call_plugin("the 'write' callback",
+                    [&] { return sink.write(sink.user, first, count, columns, values); });
+      });
 }
 
 }  // namespace
@@ -85,6 +84,7 @@ void compute(tenon_model* model, const tenon_samples* samples, const std::string
 using tenon::guard;
 using tenon::non_null;
 using tenon::inference::or_empty;
+using tenon::inference::Samples;
 using tenon::inference::Trace;
 
 tenon_status tenon_model_open(tenon_context* context, const char* run,
@@ -121,10 +121,10 @@ tenon_status tenon_samples_read(const tenon_model* model, const char* path,
   return guard([&] {
     tenon_samples*& result = non_null(samples, "the place for the samples");
     const auto& saved = non_null(model, "the model").saved;
-    result = new tenon_samples{
-        model, tenon::training::load_new_rows(tenon::registry_of(saved.context), saved.job.data,
-                                              saved.trained, &non_null(path, "the path"), false,
-                                              model->threads)};
+    result = new tenon_samples{model,
+                               Samples(tenon::training::load_new_rows(
+                                   tenon::registry_of(saved.context), saved.job.data, saved.trained,
+                                   &non_null(path, "the path"), false, model->threads))};
   });
 }
 
@@ -135,37 +135,49 @@ tenon_status tenon_samples_from_tensor(const tenon_model* model, const tenon_ten
     const auto& saved = non_null(model, "the model").saved;
     const tenon::tensors::Borrowed inputs(tensor, "the inputs",
                                           {saved.context, model->runner.device()});
-    result = new tenon_samples{model,
-                               {"tensor", tenon::training::read_new_inputs(inputs, saved.trained)}};
+    result = new tenon_samples{
+        model, Samples({"tensor", tenon::training::read_new_inputs(inputs, saved.trained)})};
+  });
+}
+
+tenon_status tenon_samples_view_tensor(const tenon_model* model, const tenon_tensor* tensor,
+                                       tenon_samples** samples) {
+  return guard([&] {
+    tenon_samples*& result = non_null(samples, "the place for the samples");
+    const auto& saved = non_null(model, "the model").saved;
+    result = new tenon_samples{model, Samples(tensor, saved, model->runner.device())};
   });
 }
 
 void tenon_samples_destroy(tenon_samples* samples) { delete samples; }
 
 int64_t tenon_samples_count(const tenon_samples* samples) {
-  return samples != nullptr ? samples->split.rows() : 0;
+  return samples != nullptr ? samples->rows.split().rows() : 0;
 }
 
 const char* tenon_samples_name(const tenon_samples* samples, int64_t row) {
-  const bool named = samples != nullptr && row >= 0 && row < std::ssize(samples->split.row_names);
-  return named ? samples->split.row_names[row].c_str() : nullptr;
+  const bool named =
+      samples != nullptr && row >= 0 && row < std::ssize(samples->rows.split().row_names);
+  return named ? samples->rows.split().row_names[row].c_str() : nullptr;
 }
 
 tenon_status tenon_model_predict(tenon_model* model, const tenon_samples* samples, int32_t softmax,
                                  const tenon_results* results) {
   return guard([&] {
-    const auto build = [&](Trace& trace) {
+    const auto build = [softmax](Trace& trace) {
       return tenon::inference::predictions(trace.output(), softmax != 0);
     };
-    tenon::inference::compute(model, samples, softmax != 0 ? "softmax" : "outputs", build, results);
+    tenon::inference::compute(model, samples, {softmax != 0 ? "softmax" : "outputs", build},
+                              results);
   });
 }
 
 tenon_status tenon_model_embed(tenon_model* model, const tenon_samples* samples, const char* layer,
                                const tenon_results* results) {
   return guard([&] {
-    const auto build = [&](Trace& trace) { return trace.embedding(or_empty(layer)); };
-    tenon::inference::compute(model, samples, "embed " + or_empty(layer), build, results);
+    const std::string name = or_empty(layer);
+    const auto build = [name](Trace& trace) { return trace.embedding(name); };
+    tenon::inference::compute(model, samples, {"embed " + name, build}, results);
   });
 }
 

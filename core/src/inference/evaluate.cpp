@@ -67,7 +67,7 @@ Value scores(Trace& trace, bool classes) {
   const Shape column{output.dim(0), 1};
   const Value losses = reshape(trace.losses(), column);
   if (!classes) return losses;
-  const Value targets = state(trace.graph(), kTargetsState, TENON_I32, {column[0]});
+  const Value targets = state(trace.graph(), targets_state(column[0]), TENON_I32, {column[0]});
   return concat({losses, cast(equal(argmax(output, {1}), reshape(targets, column)), TENON_F32)}, 1);
 }
 
@@ -78,15 +78,15 @@ std::string evaluate(const SavedModel& saved, Runner& runner, const std::string&
   require(saved.is_supervised(), saved.folder,
           " learned without labels, so it has no answers to score; use 'tenon embed', and then "
           "'tenon cluster --labels'");
-  const training::Split split = load_test_set(saved, data, test, threads);
+  const Samples samples(load_test_set(saved, data, test, threads));
+  const training::Split& split = samples.split();
   const bool classes = saved.is_classifier();
   if (classes) training::check_labels(split, element_count(saved.output_shape));
   std::array<double, 2> sums{};
-  runner.run(
-      "evaluate", [&](Trace& trace) { return scores(trace, classes); }, split,
-      [&](int64_t, int64_t count, int64_t columns, const float* values) {
-        for (int64_t i = 0; i < count * columns; ++i) sums[i % columns] += values[i];
-      });
+  runner.run({"evaluate", [classes](Trace& trace) { return scores(trace, classes); }, true},
+             samples, [&](int64_t, int64_t count, int64_t columns, const float* values) {
+               for (int64_t i = 0; i < count * columns; ++i) sums[i % columns] += values[i];
+             });
   const auto rows = static_cast<double>(split.rows());
   return nlohmann::ordered_json{{"test_loss", sums[0] / rows},
                                 {"test_accuracy", classes ? sums[1] / rows : NAN},

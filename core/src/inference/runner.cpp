@@ -1,66 +1,61 @@
 #include "inference/runner.hpp"
 
-#include <cstring>
+#include <bit>
 
+#include "inference/ladder.hpp"
 #include "runtime/transfers.hpp"
-#include "training/data/given_tensors.hpp"
+#include "tenon/tensor.h"
 #include "training/evaluation/evaluation.hpp"
 
 namespace tenon::inference {
-namespace {
 
-constexpr const char* kResultsState = "batch/results";
-
-// A short last chunk is filled with zeros. Outside training no layer mixes samples.
-void feed(const Session& session, const std::string& state, const training::Column& column,
-          int64_t first, int64_t chunk) {
-  const int64_t width = column.bytes() / column.shape[0];
-  const char* start = &column.memory[first * width];
-  if (first + chunk <= column.shape[0]) return session.write(state, start, chunk * width);
-  std::vector<char> filled(chunk * width);
-  std::memcpy(filled.data(), start, (column.shape[0] - first) * width);
-  session.write(state, filled);
-}
-
-}  // namespace
-
-void Runner::compile(Prepared& prepared, const Build& build) const {
-  Trace trace(saved_, prepared.chunk, saved_.inputs().dtype);
-  const Value results = build(trace);
-  prepared.columns = results.dim(1);
-  assign(kResultsState, results);
-  std::map<std::string, const std::vector<float>*> constants;
-  for (const tenon_node* node : ancestors({results.get()->node})) {
-    if (node->op != "tenon.state") continue;
-    const std::string name = node->read_attrs().string("name");
-    if (const auto* contents = trace.contents(*node)) {
-      constants[name] = contents;
-    } else {
-      prepared.fed.push_back(name);
-    }
+std::vector<int64_t> Runner::chunks_for(const Job& job, const Samples& samples) const {
+  const int64_t rows = samples.split().rows();
+  const int64_t best = training::best_chunk(tenon_device_facts(device_), saved_.widest_sample);
+  const int64_t limit = std::min(best, most_rows_);
+  if (job.as_in_training) {
+    const training::Evaluation evaluation(samples.split(), limit);
+    return std::vector(evaluation.chunks(), evaluation.chunk());
   }
-  prepared.program = prepared.session.compile(trace.graph());
-  prepared.session.allocate();
-  for (const auto& [name, contents] : constants) prepared.session.write(name, *contents);
+  // A processor pays for every row, while a short chunk leaves most of a GPU idle.
+  const bool is_host = tenon_device_stream(device_) == nullptr;
+  const auto top = static_cast<int64_t>(std::bit_floor<uint64_t>(limit));
+  return Ladder{top, is_host ? std::min<int64_t>(top / 64, 3) : top / 8}.cover(rows);
 }
 
-void Runner::prepare(const std::string& purpose, const Build& build, int64_t wanted_chunk) {
-  latest_.reset();
-  for (int64_t chunk = wanted_chunk; !latest_; chunk /= 2) {
-    Prepared prepared{Session(device_, options_), purpose, wanted_chunk, chunk};
-    try {
-      compile(prepared, build);
-      latest_ = std::move(prepared);
-    } catch (const Error& error) {
-      if (error.status() != TENON_ERROR_MEMORY || chunk == 1) throw;
+bool Runner::compile_if_it_fits(Programs::Builds builds, bool is_last_try) {
+  try {
+    programs_.emplace(saved_, device_, options_, std::move(builds));
+  } catch (const Error& error) {
+    if (error.status() != TENON_ERROR_MEMORY || is_last_try) throw;
+  }
+  return programs_.has_value();
+}
+
+std::vector<int64_t> Runner::prepare(const Job& job, const Samples& samples) {
+  while (true) {
+    const std::vector<int64_t> chunks = chunks_for(job, samples);
+    Programs::Builds needed;
+    for (const int64_t rows : chunks)
+      needed.try_emplace({job.purpose, rows, samples.given()}, job.build);
+    const auto exists = [&](const auto& one) { return programs_->builds().contains(one.first); };
+    if (programs_ && std::ranges::all_of(needed, exists)) return chunks;
+
+    // A session takes no more programs once it has its memory, so a new one gets the old ones too.
+    // The training's chunks have any size, and must not pile up.
+    if (programs_ && !job.as_in_training) {
+      Programs::Builds all = programs_->builds();
+      all.insert(needed.begin(), needed.end());
+      if (compile_if_it_fits(std::move(all), false)) return chunks;
     }
+    if (compile_if_it_fits(std::move(needed), chunks.front() == 1)) return chunks;
+    most_rows_ = chunks.front() / 2;
   }
 }
 
-void Runner::run(const std::string& purpose, const Build& build, const training::Split& rows,
-                 const OnRows& on_rows) {
+void Runner::run(const Job& job, const Samples& samples, const OnRows& on_rows) {
   std::vector<float> values;
-  run_chunks(purpose, build, rows,
+  run_chunks(job, samples,
              [&](int64_t first, int64_t count, int64_t columns, const Session& session,
                  const std::string& state) {
                values.resize(count * columns);
@@ -69,30 +64,17 @@ void Runner::run(const std::string& purpose, const Build& build, const training:
              });
 }
 
-void Runner::run_chunks(const std::string& purpose, const Build& build, const training::Split& rows,
-                        const OnChunk& on_chunk) {
+void Runner::run_chunks(const Job& job, const Samples& samples, const OnChunk& on_chunk) {
   require(device_ != nullptr, "the model was opened without a device");
-  // The training's own chunks, so that a test set is rounded as it was there.
-  const int64_t limit = training::best_chunk(tenon_device_facts(device_), saved_.widest_sample);
-  const int64_t wanted = training::Evaluation(rows, limit).chunk();
-  std::optional<tensors::Sweep> converter;
-  if (rows.inputs.on_device) converter = training::converter_of(rows.inputs);
-  if (!latest_ || latest_->purpose != purpose || latest_->wanted_chunk != wanted) {
-    prepare(purpose, build, wanted);
-  }
-  const Prepared& ready = *latest_;
-  for (int64_t first = 0; first < rows.rows(); first += ready.chunk) {
-    const int64_t count = std::min(ready.chunk, rows.rows() - first);
-    for (const std::string& state : ready.fed) {
-      if (converter && state == kInputsState) {
-        converter->copy(tensors::row_range(first, count), ready.session, state);
-        continue;
-      }
-      feed(ready.session, state, state == kInputsState ? rows.inputs : rows.targets, first,
-           ready.chunk);
-    }
-    ready.session.run(ready.program);
-    on_chunk(first, count, ready.columns, ready.session, kResultsState);
+  int64_t first = 0;
+  for (const int64_t chunk : prepare(job, samples)) {
+    const Session& session = programs_->session();
+    const Programs::Entry& entry = programs_->at({job.purpose, chunk, samples.given()});
+    const int64_t count = std::min(chunk, samples.split().rows() - first);
+    samples.feed(*device_, session, entry, {first, count, chunk});
+    session.run(entry.model);
+    on_chunk(first, count, entry.columns, session, entry.results);
+    first += count;
   }
 }
 

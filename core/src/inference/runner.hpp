@@ -1,14 +1,18 @@
 // Runs a saved model on a device over any number of rows, a chunk at a time.
 #pragma once
 
-#include "inference/trace.hpp"
+#include "inference/samples.hpp"
 
 namespace tenon::inference {
 
 class Runner {
  public:
-  // Gives F32 [N, D] from a chunk's graph.
-  using Build = std::function<Value(Trace&)>;
+  struct Job {
+    std::string purpose;  // programs are kept by it, so it must stand for `build`
+    Programs::Build build;
+    // The chunks are the training's, and not the ladder's, so that a test set is rounded as there.
+    bool as_in_training = false;
+  };
   using OnRows = std::function<void(int64_t first, int64_t count, int64_t columns, const float*)>;
 
   // The results are at the start of `state`.
@@ -18,33 +22,22 @@ class Runner {
   Runner(const SavedModel& saved, tenon_device* device, const tenon_session_options& options)
       : saved_(saved), device_(device), options_(options) {}
 
-  // The latest program is used again where `purpose` and the chunk's size are the same.
-  void run(const std::string& purpose, const Build& build, const training::Split& rows,
-           const OnRows& on_rows);
-  // Likewise, but it downloads nothing.
-  void run_chunks(const std::string& purpose, const Build& build, const training::Split& rows,
-                  const OnChunk& on_chunk);
+  void run(const Job& job, const Samples& samples, const OnRows& on_rows);
+  // Likewise, but it downloads no results.
+  void run_chunks(const Job& job, const Samples& samples, const OnChunk& on_chunk);
   tenon_device* device() const { return device_; }
 
  private:
-  struct Prepared {
-    Session session;
-    std::string purpose;
-    int64_t wanted_chunk;
-    int64_t chunk = 0;
-    int64_t columns = 0;
-    tenon_program* program = nullptr;
-    std::vector<std::string> fed{};  // the states that take each chunk's rows
-  };
-
-  // In smaller chunks, if the device lacks the memory for these.
-  void prepare(const std::string& purpose, const Build& build, int64_t wanted_chunk);
-  void compile(Prepared& prepared, const Build& build) const;
+  std::vector<int64_t> chunks_for(const Job& job, const Samples& samples) const;
+  // Gives the chunks, whose programs then exist. They shrink if the device lacks the memory.
+  std::vector<int64_t> prepare(const Job& job, const Samples& samples);
+  bool compile_if_it_fits(Programs::Builds builds, bool is_last_try);
 
   const SavedModel& saved_;
   tenon_device* device_;
   tenon_session_options options_;
-  std::optional<Prepared> latest_;
+  int64_t most_rows_ = INT64_MAX;  // in a chunk, for want of memory
+  std::optional<Programs> programs_;
 };
 
 }  // namespace tenon::inference

@@ -15,7 +15,7 @@ model::Builder make_builder(const SavedModel& saved, Graph graph, int64_t rows,
   return {model::Builder::Purpose::kEvaluate, saved.variables, job};
 }
 
-Value batch_of(Graph graph, const char* name, tenon_dtype dtype, Shape shape, int64_t rows) {
+Value batch_of(Graph graph, const std::string& name, tenon_dtype dtype, Shape shape, int64_t rows) {
   shape[0] = rows;
   return state(graph, name, dtype, shape);
 }
@@ -28,7 +28,7 @@ Trace::Trace(const SavedModel& saved, int64_t rows, tenon_dtype dtype, model::Va
       builder_(make_builder(saved, graph_, rows, found)),
       decoder_(saved.job.data, {dtype, saved.inputs().shape, "", nullptr}),
       decoding_(decoder_.states()),
-      inputs_(batch_of(graph_, kInputsState, dtype, saved.inputs().shape, rows)) {
+      inputs_(batch_of(graph_, inputs_state(rows), dtype, saved.inputs().shape, rows)) {
   if (dtype == TENON_I32 && inputs_.rank() == 2) {
     builder_.set_tokens(inputs_, saved.trained.vocabulary);
   }
@@ -48,9 +48,9 @@ Value Trace::embedding(const std::string& layer) const {
 
 Value Trace::losses() {
   const training::Column& targets = saved_.targets();
-  return builder_.losses(
-      saved_.job.loss, output(),
-      batch_of(graph_, kTargetsState, targets.dtype, targets.shape, output_.dim(0)));
+  const int64_t rows = inputs_.dim(0);
+  return builder_.losses(saved_.job.loss, output(),
+                         batch_of(graph_, targets_state(rows), targets.dtype, targets.shape, rows));
 }
 
 std::string Trace::author(const tenon_node& node) const {
@@ -61,7 +61,7 @@ std::string Trace::author(const tenon_node& node) const {
 
 const std::vector<float>* Trace::contents(const tenon_node& state) const {
   const std::string name = state.read_attrs().string("name");
-  if (name == kInputsState || name == kTargetsState) return nullptr;
+  if (name == inputs_state(inputs_.dim(0)) || name == targets_state(inputs_.dim(0))) return nullptr;
   const model::Weights& holder = decoding_.contains(name) ? decoding_ : saved_.weights;
   require(holder.contains(name), author(state), " reads '", name,
           "' outside training, which a weights file does not hold");

@@ -8,8 +8,9 @@
 
 namespace tenon::inference {
 
-constexpr const char* kInputsState = "batch/inputs";
-constexpr const char* kTargetsState = "batch/targets";
+// Each size of batch has states of its own.
+inline std::string inputs_state(int64_t rows) { return text("batch/inputs/", rows); }
+inline std::string targets_state(int64_t rows) { return text("batch/targets/", rows); }
 
 class Trace {
  public:

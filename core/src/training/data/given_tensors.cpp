@@ -65,26 +65,27 @@ Value token_faults(Value chunk, int64_t vocabulary) {
 void check_on_device(const Borrowed& tensor, const Column& column, int64_t vocabulary,
                      bool is_private) {
   if (column.dtype != TENON_I32 && !tensor.is_real()) return;
-  const auto row = tensors::first_faulty_row(tensor, [&](Value chunk) {
-    if (column.dtype == TENON_I32)
-      return token_faults(chunk, vocabulary > 0 ? vocabulary : INT32_MAX);
-    return 1 - less(abs(cast(chunk, TENON_F32)), INFINITY);
-  });
+  const auto row = tensors::first_faulty_row(
+      tensor, [&](Value chunk) { return input_faults(chunk, column.dtype, vocabulary); });
   if (!row) return;
   check_tokens(rows_on_host(column, *row, 1), vocabulary, is_private, *row);
 }
 
-Column inputs_of(const Borrowed& tensor, tenon_dtype dtype, int64_t vocabulary, bool is_private) {
+Column view_of(const Borrowed& tensor, tenon_dtype dtype) {
   require(dtype != TENON_I32 || (!tensor.is_real() && tensor.shape().size() == 2), tensor.name(),
           ": tokens are whole numbers of the shape [rows, length], not ", tensor.description());
   const Shape shape = stored_shape(tensor.shape(), dtype);
   check_size(make_type(dtype, shape), tensor.name());
+  return {dtype, shape, tensor.name(), nullptr, std::make_shared<Borrowed>(tensor)};
+}
+
+Column inputs_of(const Borrowed& tensor, tenon_dtype dtype, int64_t vocabulary, bool is_private) {
+  Column column = view_of(tensor, dtype);
   if (!tensor.on_device()) {
-    Column column = host_column(tensor, dtype, shape);
+    column = host_column(tensor, dtype, column.shape);
     check_tokens(column, vocabulary, is_private);
     return column;
   }
-  Column column{dtype, shape, tensor.name(), nullptr, std::make_shared<Borrowed>(tensor)};
   check_on_device(tensor, column, vocabulary, is_private);
   return column;
 }
@@ -130,7 +131,12 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
   return data;
 }
 
-Column read_new_inputs(const Borrowed& tensor, const Data& trained) {
+Value input_faults(Value chunk, tenon_dtype dtype, int64_t vocabulary) {
+  if (dtype == TENON_I32) return token_faults(chunk, vocabulary > 0 ? vocabulary : INT32_MAX);
+  return 1 - less(abs(cast(chunk, TENON_F32)), INFINITY);
+}
+
+Column view_new_inputs(const Borrowed& tensor, const Data& trained) {
   const Column& like = trained.train.inputs;
   Shape wanted = like.shape;
   wanted[0] = tensor.rows();
@@ -140,7 +146,11 @@ Column read_new_inputs(const Borrowed& tensor, const Data& trained) {
   require(fits_type && stored_shape(tensor.shape(), like.dtype) == wanted, tensor.name(), " are ",
           tensor.description(), ", but the model takes rows of ", dtype_name(like.dtype), " ",
           channels_first(like.sample_shape()));
-  return inputs_of(tensor, like.dtype, trained.vocabulary, false);
+  return view_of(tensor, like.dtype);
+}
+
+Column read_new_inputs(const Borrowed& tensor, const Data& trained) {
+  return inputs_of(tensor, view_new_inputs(tensor, trained).dtype, trained.vocabulary, false);
 }
 
 Column rows_on_host(const Column& column, int64_t first, int64_t count) {

@@ -13,6 +13,10 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
 
 // As inputs for a model that was trained on `trained`.
 Column read_new_inputs(const tensors::Borrowed& tensor, const Data& trained);
+// Likewise, but no value is read or checked. Even a tensor on the host is the column's `on_device`.
+Column view_new_inputs(const tensors::Borrowed& tensor, const Data& trained);
+// Not zero where a chunk of a tensor holds what inputs of `dtype` may not.
+Value input_faults(Value chunk, tenon_dtype dtype, int64_t vocabulary);
 
 // Some rows of a column that may lie anywhere, and from which none are held out.
 Column rows_on_host(const Column& column, int64_t first, int64_t count);

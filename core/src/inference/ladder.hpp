@@ -1,0 +1,19 @@
+// The few sizes of chunk that cover any number of rows.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace tenon::inference {
+
+// Its rungs are `top` and the powers of two below that.
+struct Ladder {
+  int64_t top;
+  // So many rows of padding cost less than one more run.
+  int64_t free_rows;
+
+  // The chunks in their order. Only the last may be padded.
+  std::vector<int64_t> cover(int64_t rows) const;
+};
+
+}  // namespace tenon::inference

@@ -1,0 +1,66 @@
+#include "inference/programs.hpp"
+
+#include <list>
+
+#include "runtime/compile.hpp"
+#include "training/data/given_tensors.hpp"
+
+namespace tenon::inference {
+namespace {
+
+using Constants = std::map<std::string, const std::vector<float>*>;
+
+Programs::Entry compile_model(const Session& session, Trace& trace, const Programs::Build& build,
+                              Constants& constants) {
+  Programs::Entry entry;
+  const Value results = build(trace);
+  entry.columns = results.dim(1);
+  entry.results = text("batch/results/", results.dim(0), "/", entry.columns);
+  assign(entry.results, results);
+  for (const tenon_node* node : ancestors({results.get()->node})) {
+    if (node->op != "tenon.state") continue;
+    const std::string name = node->read_attrs().string("name");
+    if (const auto* contents = trace.contents(*node)) {
+      constants[name] = contents;
+    } else {
+      (name == inputs_state(results.dim(0)) ? entry.inputs : entry.targets) = name;
+    }
+  }
+  entry.model = session.compile(trace.graph());
+  return entry;
+}
+
+void compile_intake(const SavedModel& saved, const Session& session, const Programs::Key& key,
+                    Programs::Entry& entry) {
+  const tenon_dtype dtype = saved.inputs().dtype;
+  Shape given = key.given.sample;
+  given.insert(given.begin(), key.rows);
+  Shape stored = saved.inputs().shape;
+  stored[0] = key.rows;
+  entry.given = text("batch/given/", dtype_name(key.given.dtype), given);
+  entry.intake = compile_built(saved.context, session, "read a tensor", [&](Graph graph) {
+    const Value chunk = state(graph, entry.given, key.given.dtype, given);
+    const Value laid_out = chunk.rank() == 4 ? transpose(chunk, {0, 2, 3, 1}) : chunk;
+    assign(inputs_state(key.rows), reshape(cast(laid_out, dtype), stored));
+    const Value faults = training::input_faults(chunk, dtype, saved.trained.vocabulary);
+    assign(Programs::kFaultsState, max(max(tensors::as_table(faults), {1}), {0}));
+  });
+}
+
+}  // namespace
+
+Programs::Programs(const SavedModel& saved, tenon_device* device,
+                   const tenon_session_options& options, Builds builds)
+    : session_(device, options), builds_(std::move(builds)) {
+  std::list<Trace> traces;  // they hold some of the constants
+  Constants constants;
+  for (const auto& [key, build] : builds_) {
+    Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype);
+    Entry& entry = entries_[key] = compile_model(session_, trace, build, constants);
+    if (key.given.dtype != 0) compile_intake(saved, session_, key, entry);
+  }
+  session_.allocate();
+  for (const auto& [name, contents] : constants) session_.write(name, *contents);
+}
+
+}  // namespace tenon::inference

@@ -1,0 +1,55 @@
+// A model's compiled programs. They share one session, and so one copy of the weights.
+#pragma once
+
+#include "inference/trace.hpp"
+
+namespace tenon::inference {
+
+class Programs {
+ public:
+  // Gives F32 [N, D] from a chunk's graph. It is kept, so it must own what it reads.
+  using Build = std::function<Value(Trace&)>;
+
+  // The type and a sample's shape of a program's tensor on the device. Without a type, the inputs
+  // arrive as the model takes them.
+  struct Given {
+    tenon_dtype dtype = 0;
+    Shape sample{};
+    auto operator<=>(const Given&) const = default;
+  };
+
+  struct Key {
+    std::string purpose;  // it stands for the Build
+    int64_t rows;
+    Given given;
+    auto operator<=>(const Key&) const = default;
+  };
+  using Builds = std::map<Key, Build>;
+
+  // The texts name states, and are empty where there is none.
+  struct Entry {
+    tenon_program* model = nullptr;
+    std::string inputs;
+    std::string targets;
+    std::string results;
+    int64_t columns = 0;
+    // Fills `inputs` from `given`, and leaves in kFaultsState whether it held a wrong value.
+    tenon_program* intake = nullptr;
+    std::string given;
+  };
+  static constexpr const char* kFaultsState = "batch/faults";
+
+  Programs(const SavedModel& saved, tenon_device* device, const tenon_session_options& options,
+           Builds builds);
+
+  const Session& session() const { return session_; }
+  const Builds& builds() const { return builds_; }
+  const Entry& at(const Key& key) const { return entries_.at(key); }
+
+ private:
+  Session session_;
+  Builds builds_;
+  std::map<Key, Entry> entries_;
+};
+
+}  // namespace tenon::inference
