@@ -190,10 +190,15 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
+@functools.cache
+def function(name: str) -> Any:
+    return getattr(library(), f"tenon_{name}")
+
+
 def call(name: str, *arguments: Any) -> None:
     """Calls `tenon_NAME`. Structs go by reference, and handles must be c_void_p."""
     passed = [ctypes.byref(one) if isinstance(one, Sized) else one for one in arguments]
-    if status := getattr(library(), f"tenon_{name}")(*passed):
+    if status := function(name)(*passed):
         raise BY_STATUS.get(status, Error)(library().tenon_last_error().decode(errors="replace"))
 
 

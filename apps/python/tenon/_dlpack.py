@@ -71,9 +71,9 @@ class Borrowed:
         except TypeError:
             self._capsule = array.__dlpack__(stream=stream)
         # The capsule keeps its name, so its own destructor lets the array go.
-        if _is_named(self._capsule, _NAME):
+        try:
             self._managed = Managed.from_address(_pointer_in(self._capsule, _NAME))
-        else:
+        except ValueError:
             old = OldManaged.from_address(_pointer_in(self._capsule, _OLD_NAME))
             self._managed = Managed(major=1, tensor=old.tensor)
         self.tensor: Tensor = self._managed.tensor

@@ -51,8 +51,8 @@ class Model:
     def predict(self, X: Array, *, softmax: bool = False) -> Array:
         """Each row's outputs: for a classifier, logits or, with `softmax`, probabilities."""
         outputs = self._compute("model_predict", X, bool(softmax))
-        shape = (outputs.shape[0], *self.description["output_shape"])
-        return outputs if tuple(outputs.shape) == shape else outputs.reshape(shape)
+        shape = self.description["output_shape"]
+        return outputs if len(shape) == 1 else outputs.reshape((outputs.shape[0], *shape))
 
     def embed(self, X: Array, *, layer: str | None = None) -> Array:
         """A layer's outputs, [rows, width]. The default is the input of the last with weights."""
@@ -89,11 +89,11 @@ class Model:
         with turn():
             inputs = borrow(X, "X", self._device)
             rows = max(inputs.tensor.shape[0], 1) if inputs.tensor.ndim else 1
+            results = _abi.Results(tensor=outputs.place)
 
             def compute() -> None:
                 start = time.perf_counter()
                 with owned("samples", self._handle, inputs.address, by="view_tensor") as samples:
-                    results = _abi.Results(tensor=outputs.place)
                     _abi.call(function, self._handle, samples, option, results)
                 self._seconds_per_row[function, option] = (time.perf_counter() - start) / rows
 

@@ -5,7 +5,6 @@ still gets KeyboardInterrupt, and keeps its current CUDA device. Short work on t
 neither, and runs on the caller's thread.
 """
 
-import ctypes
 import logging
 import math
 import operator
@@ -208,10 +207,16 @@ class Device:
         return int(counts.uploaded_bytes + counts.downloaded_bytes)
 
 
-@contextmanager
-def owned(kind: str, *arguments: Any, by: str = "create") -> Iterator[ctypes.c_void_p]:
-    handle = _abi.create(f"{kind}_{by}", *arguments)
-    try:
-        yield handle
-    finally:
-        getattr(_abi.library(), f"tenon_{kind}_destroy")(handle)
+class owned:
+    """A handle from `tenon_KIND_BY`, for the length of a `with` block."""
+
+    def __init__(self, kind: str, *arguments: Any, by: str = "create") -> None:
+        self._maker, self._arguments = f"{kind}_{by}", arguments
+        self._destroy = _abi.function(f"{kind}_destroy")
+
+    def __enter__(self) -> c_void_p:
+        self._handle = _abi.create(self._maker, *self._arguments)
+        return self._handle
+
+    def __exit__(self, *_: object) -> None:
+        self._destroy(self._handle)

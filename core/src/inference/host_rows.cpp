@@ -24,11 +24,26 @@ template <class From, class To>
   return faults == 0;
 }
 
+#ifdef __x86_64__
+template <class From, class To>
+[[gnu::target("avx2")]] bool copy_with_avx2(const char* from, int64_t count, To* to) {
+  return copy_spaced<From>(from, 1, count, to, 1);
+}
+#endif
+
+// With constant strides the loop is vectorised.
+template <class From, class To>
+bool copy_dense(const char* from, int64_t count, To* to) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return copy_with_avx2<From>(from, count, to);
+#endif
+  return copy_spaced<From>(from, 1, count, to, 1);
+}
+
 template <class From, class To>
 bool copy_line(const char* from, int64_t stride, int64_t count, char* to, int64_t channels) {
   auto* values = reinterpret_cast<To*>(to);
-  // With constant strides the loop is vectorised.
-  if (stride == 1 && channels == 1) return copy_spaced<From>(from, 1, count, values, 1);
+  if (stride == 1 && channels == 1) return copy_dense<From>(from, count, values);
   return copy_spaced<From>(from, stride, count, values, channels);
 }
 

@@ -2,31 +2,22 @@
 
 #include <list>
 
+#include "inference/constants.hpp"
+#include "loading/open_device.hpp"
 #include "runtime/compile.hpp"
 #include "training/data/given_tensors.hpp"
 
 namespace tenon::inference {
 namespace {
 
-using Constants = std::map<std::string, const std::vector<float>*>;
-
-Programs::Entry compile_model(const Session& session, Trace& trace, const Programs::Build& build,
-                              Constants& constants) {
+Programs::Entry entry_of(const Trace& trace, Value results, Constants& constants) {
   Programs::Entry entry;
-  const Value results = build(trace);
   entry.columns = results.dim(1);
-  entry.results = text("batch/results/", results.dim(0), "/", entry.columns);
-  assign(entry.results, results);
   for (const tenon_node* node : ancestors({results.get()->node})) {
-    if (node->op != "tenon.state") continue;
+    if (node->op != "tenon.state" || constants.add(trace, *node)) continue;
     const std::string name = node->read_attrs().string("name");
-    if (const auto* contents = trace.contents(*node)) {
-      constants[name] = contents;
-    } else {
-      (name == inputs_state(results.dim(0)) ? entry.inputs : entry.targets) = name;
-    }
+    (name == inputs_state(results.dim(0)) ? entry.inputs : entry.targets) = name;
   }
-  entry.model = session.compile(trace.graph());
   return entry;
 }
 
@@ -56,11 +47,18 @@ Programs::Programs(const SavedModel& saved, tenon_device* device,
   Constants constants;
   for (const auto& [key, build] : builds_) {
     Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype);
-    Entry& entry = entries_[key] = compile_model(session_, trace, build, constants);
+    const Value results = build(trace);
+    const std::string results_state = text("batch/results/", results.shape());
+    assign(results_state, results);
+    if (device->backend == "cpu" && !key.as_in_training)
+      constants.transpose_weights(saved, trace.graph());
+    Entry& entry = entries_[key] = entry_of(trace, results, constants);
+    entry.results = results_state;
+    entry.model = session_.compile(trace.graph());
     if (key.given.dtype != 0) compile_intake(saved, session_, key, entry);
   }
   session_.allocate();
-  for (const auto& [name, contents] : constants) session_.write(name, *contents);
+  constants.write(session_);
 }
 
 }  // namespace tenon::inference

@@ -1,4 +1,4 @@
-// A model's compiled programs. They share one session, and so one copy of the weights.
+// A model's compiled programs. They share one session, and so the weights.
 #pragma once
 
 #include "inference/trace.hpp"
@@ -22,6 +22,7 @@ class Programs {
     std::string purpose;  // it stands for the Build
     int64_t rows;
     Given given;
+    bool as_in_training;  // with the same kernels, and so the same rounding
     auto operator<=>(const Key&) const = default;
   };
   using Builds = std::map<Key, Build>;

@@ -2,25 +2,33 @@
 
 #include <bit>
 
-#include "inference/ladder.hpp"
 #include "runtime/transfers.hpp"
 #include "tenon/tensor.h"
 #include "training/evaluation/evaluation.hpp"
 
 namespace tenon::inference {
 
-std::vector<int64_t> Runner::chunks_for(const Job& job, const Samples& samples) const {
-  const int64_t rows = samples.split().rows();
-  const int64_t best = training::best_chunk(tenon_device_facts(device_), saved_.widest_sample);
-  const int64_t limit = std::min(best, most_rows_);
-  if (job.as_in_training) {
-    const training::Evaluation evaluation(samples.split(), limit);
-    return std::vector(evaluation.chunks(), evaluation.chunk());
+Ladder Runner::ladder(int64_t best_chunk) const {
+  int64_t rows = best_chunk;
+  const AttrsView facts(tenon_device_facts(device_));
+  if (facts.has("cache_bytes")) {
+    // Each chunk reads all the weights, so many of them are worth some misses of the cache.
+    int64_t weights = 0;
+    for (const auto& [name, values] : saved_.weights) weights += std::ssize(values);
+    const int64_t values = std::min(weights, facts.integer("cache_bytes") / 2);
+    rows = std::clamp(values / saved_.widest_sample, best_chunk, 4 * best_chunk);
   }
+  const auto top = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(rows, most_rows_)));
   // A processor pays for every row, while a short chunk leaves most of a GPU idle.
   const bool is_host = tenon_device_stream(device_) == nullptr;
-  const auto top = static_cast<int64_t>(std::bit_floor<uint64_t>(limit));
-  return Ladder{top, is_host ? std::min<int64_t>(top / 64, 3) : top / 8}.cover(rows);
+  return {top, is_host ? std::min<int64_t>(top / 64, 3) : top / 8};
+}
+
+std::vector<int64_t> Runner::chunks_for(const Job& job, const Samples& samples) const {
+  const int64_t best = training::best_chunk(tenon_device_facts(device_), saved_.widest_sample);
+  if (!job.as_in_training) return ladder(best).cover(samples.split().rows());
+  const training::Evaluation evaluation(samples.split(), std::min(best, most_rows_));
+  return std::vector(evaluation.chunks(), evaluation.chunk());
 }
 
 bool Runner::compile_if_it_fits(Programs::Builds builds, bool is_last_try) {
@@ -37,7 +45,7 @@ std::vector<int64_t> Runner::prepare(const Job& job, const Samples& samples) {
     const std::vector<int64_t> chunks = chunks_for(job, samples);
     Programs::Builds needed;
     for (const int64_t rows : chunks)
-      needed.try_emplace({job.purpose, rows, samples.given()}, job.build);
+      needed.try_emplace({job.purpose, rows, samples.given(), job.as_in_training}, job.build);
     const auto exists = [&](const auto& one) { return programs_->builds().contains(one.first); };
     if (programs_ && std::ranges::all_of(needed, exists)) return chunks;
 
@@ -45,6 +53,7 @@ std::vector<int64_t> Runner::prepare(const Job& job, const Samples& samples) {
     // The training's chunks have any size, and must not pile up.
     if (programs_ && !job.as_in_training) {
       Programs::Builds all = programs_->builds();
+      std::erase_if(all, [](const auto& one) { return one.first.as_in_training; });
       all.insert(needed.begin(), needed.end());
       if (compile_if_it_fits(std::move(all), false)) return chunks;
     }
@@ -69,7 +78,8 @@ void Runner::run_chunks(const Job& job, const Samples& samples, const OnChunk& o
   int64_t first = 0;
   for (const int64_t chunk : prepare(job, samples)) {
     const Session& session = programs_->session();
-    const Programs::Entry& entry = programs_->at({job.purpose, chunk, samples.given()});
+    const Programs::Entry& entry =
+        programs_->at({job.purpose, chunk, samples.given(), job.as_in_training});
     const int64_t count = std::min(chunk, samples.split().rows() - first);
     samples.feed(*device_, session, entry, {first, count, chunk});
     session.run(entry.model);

@@ -1,6 +1,7 @@
 // Runs a saved model on a device over any number of rows, a chunk at a time.
 #pragma once
 
+#include "inference/ladder.hpp"
 #include "inference/samples.hpp"
 
 namespace tenon::inference {
@@ -28,6 +29,7 @@ class Runner {
   tenon_device* device() const { return device_; }
 
  private:
+  Ladder ladder(int64_t best_chunk) const;
   std::vector<int64_t> chunks_for(const Job& job, const Samples& samples) const;
   // Gives the chunks, whose programs then exist. They shrink if the device lacks the memory.
   std::vector<int64_t> prepare(const Job& job, const Samples& samples);

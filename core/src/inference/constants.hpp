@@ -1,0 +1,30 @@
+// The states that a model's programs only read: its weights, and its inputs' mean and std.
+#pragma once
+
+#include "inference/trace.hpp"
+
+namespace tenon::inference {
+
+class Constants {
+ public:
+  // Makes the graph hold, already transposed, each small weight that it only multiplies with a few
+  // rows. A processor would otherwise spend most of a run on transposing it. Nothing may be emitted
+  // after this.
+  void transpose_weights(const SavedModel& saved, Graph graph);
+  // Notes a "tenon.state" node's contents, unless it is the inputs or the targets.
+  bool add(const Trace& trace, const tenon_node& state);
+  // The traces must still be there.
+  void write(const Session& session) const;
+
+ private:
+  struct Transposed {
+    const std::vector<float>* values;
+    int64_t rows;  // of `values`
+    bool is_read = false;
+  };
+
+  std::map<std::string, const std::vector<float>*> plain_;
+  std::map<std::string, Transposed> transposed_;
+};
+
+}  // namespace tenon::inference
