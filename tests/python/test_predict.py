@@ -68,6 +68,15 @@ def test_new_sizes_compile_nothing_and_agree(trained, compiled, device, place, o
     assert compiled() == 0
 
 
+@pytest.mark.parametrize("units", [100, 700])
+def test_a_wide_layer_agrees_at_every_size_of_chunk(trained, units):
+    points = np.random.default_rng(0).normal(size=(1100, 400)).astype(np.float32)
+    model, weights = trained([DENSE[0] | {"units": units}, DENSE[1]], points)
+    logits = perceptron(weights, points)[1]
+    for rows in (1, 2, 7, 32, 100, 200, 1100):
+        assert_allclose(model.predict(points[:rows]), logits[:rows], atol=1e-5)
+
+
 def test_a_batchs_bits_do_not_depend_on_earlier_calls(trained, blobs):
     points = blobs()[0]
     model, _ = trained(DENSE, points)

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "inference/constants.hpp"
+#include "inference/turned_products.hpp"
 #include "loading/open_device.hpp"
 #include "runtime/compile.hpp"
 #include "training/data/given_tensors.hpp"
@@ -47,14 +48,15 @@ Programs::Programs(const SavedModel& saved, tenon_device* device,
   Constants constants;
   for (const auto& [key, build] : builds_) {
     Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype);
-    const Value results = build(trace);
+    const bool tunes = device->backend == "cpu" && !key.as_in_training;
+    const OwnedGraph turned(saved.context);
+    const Value results = tunes ? with_turned_products(build(trace), turned) : build(trace);
     const std::string results_state = text("batch/results/", results.shape());
     assign(results_state, results);
-    if (device->backend == "cpu" && !key.as_in_training)
-      constants.transpose_weights(saved, trace.graph());
+    if (tunes) constants.transpose_weights(saved, results.graph());
     Entry& entry = entries_[key] = entry_of(trace, results, constants);
     entry.results = results_state;
-    entry.model = session_.compile(trace.graph());
+    entry.model = session_.compile(results.graph());
     if (key.given.dtype != 0) compile_intake(saved, session_, key, entry);
   }
   session_.allocate();
