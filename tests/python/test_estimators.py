@@ -150,7 +150,7 @@ for threads in (1, 2):
     counts.append(len(os.listdir("/proc/self/task")))
 print(counts)
 """
-    assert python(script, OPENBLAS_NUM_THREADS="1") == "[1, 2]\n"
+    assert python(script, OPENBLAS_NUM_THREADS="1") == "[2, 3]\n"  # with the package's own worker
 
 
 @pytest.mark.parametrize(

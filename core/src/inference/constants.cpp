@@ -12,7 +12,8 @@ constexpr int64_t kMostUnits = 32;
 
 bool reads_transposed(const tenon_node& reader, const tenon_value* weight) {
   return reader.op == "tenon.matmul" && reader.inputs[0] != weight &&
-         reader.read_attrs().flag("transpose_b") && (reader.output()->type.dims[0] <= kMostRows || weight->type.dims[0] <= kMostUnits);
+         reader.read_attrs().flag("transpose_b") &&
+         (reader.output()->type.dims[0] <= kMostRows || weight->type.dims[0] <= kMostUnits);
 }
 
 std::vector<float> transposed(const std::vector<float>& values, int64_t rows) {
