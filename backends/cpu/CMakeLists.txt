@@ -38,7 +38,7 @@ foreach(source IN LISTS sources)
     set_source_files_properties("${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   endif()
 endforeach()
-target_include_directories(tenon_cpu_kernels PUBLIC .)
+target_include_directories(tenon_cpu_kernels PUBLIC . ..)
 target_include_directories(tenon_cpu_kernels SYSTEM
   PUBLIC ${onednn_folders} "${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(tenon_cpu_kernels tenon_onednn)

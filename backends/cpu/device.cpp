@@ -1,18 +1,14 @@
 #include "device.hpp"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
 #include <cstring>
 
 #include "loop/program.hpp"
 #include "machine.hpp"
+#include "memory.hpp"
 
 namespace tenon::cpu {
 namespace {
-
-constexpr size_t kAlignment = 256;
-constexpr size_t kHugePageBytes = size_t{2} << 20;
 
 KernelMaker maker_for(std::string_view op) {
   if (op == "tenon.recurrent" || op == "tenon.recurrent_gradient") return recurrent_kernel;
@@ -37,15 +33,7 @@ uint64_t CpuDevice::free_bytes() {
   return bytes - std::min<uint64_t>(bytes, 2 * kHugePageBytes);
 }
 
-void* CpuDevice::allocate(size_t bytes) {
-  const bool huge = bytes >= kHugePageBytes / 2;
-  // Loops read whole vectors, past the end of a buffer too.
-  const size_t padded = round_up(bytes + kVectorBytes, huge ? kHugePageBytes : kAlignment);
-  void* memory = std::aligned_alloc(huge ? kHugePageBytes : kAlignment, padded);
-  if (memory == nullptr) fail(TENON_ERROR_MEMORY, "cannot allocate ", bytes, " bytes of memory");
-  if (huge) madvise(memory, padded, MADV_HUGEPAGE);
-  return memory;
-}
+void* CpuDevice::allocate(size_t bytes) { return allocate_memory(bytes); }
 
 void CpuDevice::deallocate(void* memory) noexcept { std::free(memory); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "regions/region.hpp"
+#include "search/searcher.hpp"
 
 namespace tenon::cpu {
 
@@ -20,9 +21,12 @@ class CpuDevice : public Device {
   bool supports(Node node, tenon_precision precision) override;
   void claim(Plan plan, tenon_precision precision) override;
   KernelPointer prepare(const Task& task) override;
+  const tenon_searcher* searcher() override { return &search_calls_; }
 
  private:
   ThreadPool pool_;
+  Searcher searcher_{pool_};
+  tenon_searcher search_calls_ = wrap_searcher(searcher_);
   Regions regions_;  // of the program that is being prepared
 };
 

@@ -34,8 +34,9 @@ tenon_glob_sources(sources .)
 list(REMOVE_ITEM sources ${portable})
 tenon_add_plugin(tenon_cuda FOLDER lib/tenon/backends SOURCES ${sources}
   LIBRARIES tenon_cuda_codegen)
+target_include_directories(tenon_cuda PRIVATE ..)
 target_compile_definitions(tenon_cuda PRIVATE TENON_VERSION="${PROJECT_VERSION}")
-target_compile_options(tenon_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>)
+target_compile_options(tenon_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>)
 
 # cuBLAS, cuDNN and NVRTC are opened on first use, from the folders that they were found in.
 set_property(TARGET tenon_cuda APPEND PROPERTY INSTALL_RPATH ${TENON_CUDA_LIBRARY_DIRS})

@@ -1,90 +1,42 @@
 // Lloyd's algorithm.
-#include "reseeding.hpp"
+#include <numeric>
+
+#include "restarts.hpp"
 
 namespace tenon::clustering {
 namespace {
 
-struct Pass {
-  Members members;
-  Strays strays;
-};
-
-Pass over_rows(Scope scope, const Points& points, Value centroids) {
-  Nearest nearest = find_nearest(points.rows, centroids);
-  Value lengths = squared_lengths(points.rows);
-  if (points.counted) {
-    nearest.labels = select(reshape(points.counted, lengths.shape()), nearest.labels, -1);
-  } else {
-    lengths = scope.state("lengths", lengths);
-  }
-  return {add_members(points.rows, nearest.labels, points.clusters),
-          find_strays(points, lengths, nearest, centroids)};
+// The mean over the columns. It is the inertia of one cluster, for each value.
+double variance_of(const Fit& fit) {
+  fit.place_at(1, std::vector<int32_t>{0});
+  double move = 0;
+  check(fit.step(fit.self, 0, &move, nullptr));
+  const double weight = fit.weights != nullptr ? std::reduce(fit.weights, fit.weights + fit.rows)
+                                               : static_cast<double>(fit.rows);
+  const double mean = fit.inertias(1)[0] / weight;
+  // For directions, that is one less the length of their mean.
+  const bool is_cosine = fit.metric == TENON_METRIC_COSINE;
+  return (is_cosine ? mean * (2 - mean) : mean) / static_cast<double>(fit.columns);
 }
 
-Pass with_earlier_chunks(Scope scope, const Pass& chunk, bool ends_pass) {
-  const auto earlier = [&](const char* name, Value like) {
-    return scope.state(name, full_like(like, 0));
-  };
-  const auto keep = [&](const char* name, Value value) {
-    scope.assign(name, ends_pass ? full_like(value, 0) : value);
-    return value;
-  };
-  const auto add = [&](const char* name, Value x) { return keep(name, earlier(name, x) + x); };
-  const Strays strays = farther(chunk.strays, {earlier("strays", chunk.strays.rows),
-                                               earlier("stray_labels", chunk.strays.labels),
-                                               earlier("stray_distances", chunk.strays.distances)});
-  return {{add("sums", chunk.members.sums), add("counts", chunk.members.counts)},
-          {keep("strays", strays.rows), keep("stray_labels", strays.labels),
-           keep("stray_distances", strays.distances)}};
-}
-
-Pass over_ranks(const tenon_share& share, const Pass& own) {
-  const Values all =
-      all_sum(share, {own.members.sums, own.members.counts, by_rank(share, own.strays.distances)});
-  return {{all[0], all[1]}, farthest(share, own.strays, all[2])};
-}
-
-// The tolerance is relative to the columns' mean variance.
-Value least_move(Scope scope, const Points& points, double tolerance) {
-  if (tolerance == 0) return constant(scope.graph(), TENON_F32, {}, 0);
-  const Value rows = points.rows;
-  const auto column_means = [&](Value x) {
-    return all_sum(points.share, sum(x, {0})) * (1 / static_cast<double>(given_rows(points)));
-  };
-  const Value centre = column_means(rows);
-  const Value variance = sum(column_means(rows * rows) - centre * centre) / rows.dim(1);
-  return scope.state("least_move", maximum(variance, 0) * tolerance);
-}
-
-Value iterate(Scope scope, Options options, const Points& points) {
-  const Value centroids = centroids_of(scope, options, points);
-  const int64_t restarts = centroids.dim(0);
-  Pass pass = over_rows(scope, points, centroids);
-  if (points.counted) pass = with_earlier_chunks(scope, pass, points.ends_pass);
-  if (!points.ends_pass) return {};
-  if (is_shared(points.share)) pass = over_ranks(points.share, pass);
-
-  const auto [sums, counts, reseeded] = reseed(pass.members, pass.strays);
-  const Value next = settled(select(counts, sums / counts, centroids), centroids, points.metric);
-  const auto by_restart = [&](Value x) { return reshape(sum(sum(x, {2}), {1}), {restarts}); };
-  const Value move = by_restart((next - centroids) * (next - centroids));
-  const Value moves = less(least_move(scope, points, options.real("tolerance")), move);
-  // The rows' squared lengths, less the inertia.
-  const Value merits = by_restart(next * (2 * sums - counts * next));
-
-  const Value active = scope.state("active", constant(scope.graph(), TENON_F32, {restarts}, 1));
-  const Value stays_active = select(moves + reseeded, active, 0);
-  const Values agreed = from_first_rank(
-      points.share, {select(reshape(active, {restarts, 1, 1}), next, centroids),
-                     select(active, merits, merits_of(scope, restarts)), stays_active});
-  scope.assign("centroids", agreed[0]);
-  scope.assign("merits", agreed[1]);
-  scope.assign("active", agreed[2]);
-  return equal(sum(agreed[2]), 0);
-}
-
-Clusterer::Labelled label(Scope scope, Options options, const Points& points) {
-  return label_rows(scope, points.rows, centroids_of(scope, options, points));
+Clusterer::Outcome fit_kmeans(Options options, const tenon_fit& given) {
+  const Fit fit{given};
+  const double tolerance = options.real("tolerance");
+  const double least_move = tolerance > 0 ? tolerance * variance_of(fit) : 0;
+  const int64_t most = options.integer("max_iterations");
+  // Restarts that share their passes all go on until each has stopped once.
+  return run_restarts(options, fit, [&](int64_t sets, Random&) -> Clusterer::Outcome {
+    std::vector<double> moves(sets);
+    std::vector<bool> is_moving(sets, true);
+    for (int64_t iteration = 1; iteration <= most; ++iteration) {
+      check(fit.step(fit.self, 0, moves.data(), nullptr));
+      for (int64_t set = 0; set < sets; ++set) {
+        if (moves[set] <= least_move) is_moving[set] = false;
+      }
+      if (std::ranges::count(is_moving, true) == 0) return {iteration, true};
+    }
+    return {most, false};
+  });
 }
 
 }  // namespace
@@ -96,10 +48,7 @@ void offer_kmeans(const Registrar& registrar) {
            {{"max_iterations", TENON_OPTION_INT, "300", "The most passes over the rows", 1, 1e9},
             {"tolerance", TENON_OPTION_REAL, "1e-4",
              "Stops once the centroids' squared move is this share of the variance", 0, 1e6}})},
-      {.iterate = iterate,
-       .label = label,
-       .seed = seed_centroids,
-       .flags = TENON_CLUSTERER_SHARES});
+      {.fit = fit_kmeans});
 }
 
 }  // namespace tenon::clustering

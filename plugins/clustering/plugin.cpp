@@ -1,4 +1,4 @@
-#include "centroids.hpp"
+#include "restarts.hpp"
 
 namespace tenon::clustering {
 namespace {

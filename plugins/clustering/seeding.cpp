@@ -1,125 +1,298 @@
-// Where the centroids start: at random rows, or by greedy k-means++.
-#include <cmath>
+// k-means++ draws each next centroid with a chance in proportion to a row's cost: its weight times
+// its squared distance from the centroids so far. The greedy form draws several candidates, and
+// keeps the one that lowers the total cost most. Two things make that cheap here.
+//
+// Costs are counted on a weighted sample. Half of it is drawn by cost, again as the centroids grow
+// in number, so a few far rows are not missed.
+//
+// With many centroids, a round keeps many. For example, with 100 chosen and 900 to go, it draws 400
+// candidates and finds each sampled row's nearest four. It then keeps the best 100 one by one, and
+// lowers the others' gains by what each has taken.
+#include "seeding.hpp"
 
-#include "centroids.hpp"
+#include <bit>
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+#include <queue>
 
 namespace tenon::clustering {
 namespace {
 
-bool spreads(Options options, const Points& points) {
-  return !points.start && options.string("init") == "k-means++";
-}
+// Up to here a round keeps one centroid, as the usual greedy start does.
+constexpr int64_t kMostOneByOne = 32;
+constexpr int64_t kCandidatesInBatch = 4;  // for each that is kept
 
-Value below(Value bits, Value limits) { return cast(abs(bits % limits), TENON_I32); }
-
-// [R, K]: one row from each of K stretches, so that none is taken twice.
-Value random_rows(Value key, int64_t restarts, int64_t clusters, int64_t rows) {
-  const Value stretch = iota(key.graph(), TENON_I64, {clusters});
-  const Value first = stretch * rows / clusters;
-  const Value count = (stretch + 1) * rows / clusters - first;
-  return cast(first, TENON_I32) + below(random_bits(key, {restarts, clusters}), count);
-}
-
-// [C, N], from `centres` [C, D] to `rows`, whose squared lengths are `lengths` [N].
-Value squared_distances(Value centres, Value rows, Value lengths) {
-  constexpr int64_t kMostDirect = 8;
-  if (rows.dim(1) > kMostDirect) {
-    return maximum(squared_lengths(centres) + lengths - 2 * matmul(centres, rows, false, true), 0);
+// Draws places with chances in proportion to some weights.
+class Lottery {
+ public:
+  template <class Weight>
+  Lottery(int64_t count, const Weight& weight) : ends_(count) {
+    double total = 0;
+    for (int64_t i = 0; i < count; ++i) ends_[i] = total += weight(i);
   }
-  // In few dimensions clusters can be far tighter than a product's rounding.
-  Value total;
-  for (int64_t i = 0; i < rows.dim(1); ++i) {
-    const Value gap = slice(centres, 1, i, 1) - reshape(slice(rows, 1, i, 1), lengths.shape());
-    total = total ? total + gap * gap : gap * gap;
+  double total() const { return ends_.back(); }
+  // `share` is from 0 to below 1.
+  int64_t at(double share) const {
+    const double point = std::min(share * total(), std::nextafter(total(), 0));
+    return std::ranges::upper_bound(ends_, point) - ends_.begin();
   }
-  return total;
-}
 
-// A place along the last axis, with chances in proportion to the weights: the first of as many
-// exponential clocks to ring.
-Value race(Value weights, Value key) {
-  const Value times = maximum(-log(1 - random_uniform(key, weights.shape())), 1e-10);
-  return argmax(weights / times, {weights.rank() - 1});
-}
+ private:
+  std::vector<double> ends_;
+};
 
-// [R, draws], from `weights` [R, N]: first a block of rows, then one of those. A rank has the
-// blocks that its rows fall in, with zeros for the other ranks' rows.
-Value draw_rows(const Points& points, Value weights, int64_t draws, Value key) {
-  const tenon_share& share = points.share;
-  const Graph graph = key.graph();
-  const int64_t restarts = weights.dim(0);
-  const int64_t rows = given_rows(points);
-  const int64_t width = 16 * static_cast<int64_t>(std::ceil(std::sqrt(rows) / 16));
-  const int64_t all_blocks = (rows + width - 1) / width;
-  const int64_t skipped = share.first / width;
-  const int64_t before = share.first % width;
-  const int64_t blocks = (before + weights.dim(1) + width - 1) / width;
-  const Value table = reshape(pad(weights, 1, before, blocks * width - before - weights.dim(1)),
-                              {restarts * blocks, width});
-  Value totals = reshape(sum(table, {1}), {restarts, 1, blocks});
-  if (is_shared(share))
-    totals = all_sum(share, pad(totals, 2, skipped, all_blocks - skipped - blocks));
-  const Value block =
-      from_first_rank(share, race(broadcast(totals, {restarts, draws, all_blocks}), hash(key, 0)));
-  Value lines = iota(graph, TENON_I32, block.shape()) * blocks + block;
-  if (is_shared(share)) {
-    lines = select(less(skipped - 1, block) * less(block, skipped + blocks), lines - skipped, -1);
+// One set's candidates, as each sampled row's nearest few of them.
+struct Candidates {
+  int64_t count;
+  int64_t listed;
+  std::span<const int32_t> places;  // [rows, listed]
+  std::span<const float> distances;
+};
+
+class Seeding {
+ public:
+  Seeding(const Fit& fit, int64_t sets, Random& random)
+      : fit_(fit), sets_(sets), random_(random), chosen_(sets), costs_(sets) {
+    constexpr int64_t kValues = 1 << 21;
+    size_ = std::max(std::clamp<int64_t>(kValues / fit.columns, 2048, 16384), 10 * fit.clusters);
   }
-  const Value within =
-      race(all_sum(share, gather(table, reshape(lines, {restarts, draws}))), hash(key, 1));
-  return from_first_rank(share,
-                         reshape(minimum(block * width + within, rows - 1), {restarts, draws}));
-}
+
+  std::vector<int32_t> run() {
+    const bool samples = size_ < fit_.rows;
+    if (!samples) take_all_rows();
+    choose_firsts(samples);
+    const int64_t all = fit_.clusters;
+    for (int64_t due = 1; have() < all;) {
+      if (samples && have() >= due) {
+        draw_sample();
+        due = have() < all / 2 ? all / 2 : have() < all - all / 8 ? all - all / 8 : all;
+      }
+      const int64_t left = all - have();
+      const int64_t batch = std::min(have(), std::max(left / 2, std::min(left, all / 64)));
+      choose_next(all <= kMostOneByOne ? 1 : std::max<int64_t>(batch, 1));
+    }
+    return chosen_since(0, sets_);
+  }
+
+ private:
+  int64_t have() const { return std::ssize(chosen_[0]); }
+  double cost_of(float distance) const {
+    const double bounded = std::min(distance, FLT_MAX);
+    return fit_.metric == TENON_METRIC_COSINE ? bounded : bounded * bounded;
+  }
+
+  std::vector<int32_t> chosen_since(int64_t first, int64_t sets) const {
+    std::vector<int32_t> rows;
+    for (int64_t set = 0; set < sets; ++set) {
+      rows.insert(rows.end(), chosen_[set].begin() + first, chosen_[set].end());
+    }
+    return rows;
+  }
+
+  // Of each of the rows that are seen, from the nearest centroid of each set that is placed.
+  std::vector<float> distances(int64_t sets, int64_t rows) const {
+    std::vector<float> values(sets * rows);
+    check(fit_.nearest(fit_.self, 1, nullptr, values.data()));
+    return values;
+  }
+
+  // In the order of their distances from a point of no meaning. The start then does not depend on
+  // the rows' order, and a row of weight 2 is as two rows.
+  void take_all_rows() {
+    std::vector<double> point(fit_.columns);
+    for (double& x : point) x = uniform(random_) + 0.5;
+    fit_.select_rows({});
+    check(fit_.place(fit_.self, 1, 1, nullptr, point.data()));
+    const std::vector<float> keys = distances(1, fit_.rows);
+    sample_.resize(fit_.rows);
+    std::iota(sample_.begin(), sample_.end(), 0);
+    std::ranges::stable_sort(sample_, {}, [&](int32_t row) { return keys[row]; });
+    for (const int32_t row : sample_) weights_.push_back(fit_.weight(row));
+    fit_.select_rows(sample_);
+  }
+
+  void choose_firsts(bool samples) {
+    if (samples) {
+      Fit one = fit_;
+      one.clusters = 1;
+      const std::vector<int32_t> rows = random_rows(one, sets_, random_);
+      for (int64_t set = 0; set < sets_; ++set) chosen_[set] = {rows[set]};
+      return;
+    }
+    const Lottery lottery(fit_.rows, [&](int64_t i) { return weights_[i]; });
+    for (auto& rows : chosen_) rows = {sample_[lottery.at(uniform(random_))]};
+    if (fit_.clusters > 1) lower_costs(0);
+  }
+
+  // By the centroids from that one on.
+  void lower_costs(int64_t first) {
+    const int64_t rows = std::ssize(sample_);
+    fit_.place_at(sets_, chosen_since(first, sets_));
+    const std::vector<float> found = distances(sets_, rows);
+    for (int64_t set = 0; set < sets_; ++set) {
+      if (first == 0) costs_[set].assign(rows, INFINITY);
+      for (int64_t i = 0; i < rows; ++i) {
+        costs_[set][i] = std::min(costs_[set][i], cost_of(found[set * rows + i]));
+      }
+    }
+  }
+
+  // The first set's costs guide it. One row is drawn from each of equal stretches of the chances.
+  void draw_sample() {
+    fit_.select_rows({});
+    fit_.place_at(1, chosen_since(measured_, 1));
+    std::vector<float> found = distances(1, fit_.rows);
+    if (measured_ > 0) std::ranges::transform(found, nearest_, found.begin(), std::ranges::min);
+    nearest_ = std::move(found);
+    measured_ = have();
+    double weight = 0;
+    double cost = 0;
+    for (int64_t row = 0; row < fit_.rows; ++row) {
+      weight += fit_.weight(row);
+      cost += fit_.weight(row) * cost_of(nearest_[row]);
+    }
+    const double by_weight = static_cast<double>(size_) / 2 / weight;
+    const double by_cost = cost > 0 ? static_cast<double>(size_) / 2 / cost : 0;
+    sample_.clear();
+    weights_.clear();
+    double reached = 0;
+    double next = uniform(random_);
+    for (int32_t row = 0; row < fit_.rows; ++row) {
+      const double chance = by_weight + by_cost * cost_of(nearest_[row]);
+      reached += fit_.weight(row) * chance;
+      if (next >= reached) continue;
+      sample_.push_back(row);
+      double& drawn = weights_.emplace_back();
+      for (; next < reached; next = std::floor(next) + 1 + uniform(random_)) drawn += 1 / chance;
+    }
+    fit_.select_rows(sample_);
+    lower_costs(0);
+  }
+
+  void choose_next(int64_t batch) {
+    const int64_t rows = std::ssize(sample_);
+    const int64_t trials =
+        std::min<int64_t>(2 + std::llround(std::floor(std::log(fit_.clusters))), 12);
+    const int64_t count = std::max(trials, batch > 1 ? kCandidatesInBatch * batch : 0);
+    const int64_t listed = count <= 12 ? count : kCandidatesInBatch;
+    std::vector<int32_t> drawn;
+    for (const std::vector<double>& costs : costs_) {
+      Lottery lottery(rows, [&](int64_t i) { return weights_[i] * costs[i]; });
+      // Every row lies on a centroid.
+      if (lottery.total() <= 0) lottery = {rows, [&](int64_t i) { return weights_[i]; }};
+      for (int64_t i = 0; i < count; ++i) drawn.push_back(sample_[lottery.at(uniform(random_))]);
+    }
+    fit_.place_at(sets_, drawn);
+    const int64_t each = rows * listed;
+    places_.resize(sets_ * each);
+    distances_.resize(sets_ * each);
+    check(fit_.nearest(fit_.self, listed, places_.data(), distances_.data()));
+    const int64_t first = have();
+    for (int64_t set = 0; set < sets_; ++set) {
+      const Candidates candidates{count, listed, std::span(places_).subspan(set * each, each),
+                                  std::span(distances_).subspan(set * each, each)};
+      for (const int64_t best : keep_best(candidates, batch, costs_[set])) {
+        chosen_[set].push_back(drawn[set * count + best]);
+      }
+    }
+    if (listed < count && have() < fit_.clusters) lower_costs(first);
+  }
+
+  // A gain only falls as others are kept, so only the best so far is counted again.
+  std::vector<int64_t> keep_best(const Candidates& candidates, int64_t batch,
+                                 std::vector<double>& costs) const {
+    struct Gainer {
+      int32_t row;
+      float distance;
+    };
+    const auto each_gainer = [&](const auto& visit) {
+      for (int32_t row = 0; row < std::ssize(costs); ++row) {
+        for (int64_t i = row * candidates.listed; i < (row + 1) * candidates.listed; ++i) {
+          if (cost_of(candidates.distances[i]) >= costs[row]) break;
+          visit(candidates.places[i], Gainer{row, candidates.distances[i]});
+        }
+      }
+    };
+    std::vector<int64_t> starts(candidates.count + 2);
+    each_gainer([&](int32_t candidate, Gainer) { ++starts[candidate + 2]; });
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<Gainer> gainers(starts.back());
+    each_gainer([&](int32_t candidate, Gainer one) { gainers[starts[candidate + 1]++] = one; });
+
+    const auto gainers_of = [&](int64_t i) {
+      return std::span(gainers).subspan(starts[i], starts[i + 1] - starts[i]);
+    };
+    // Rounded, so that the order of a sum settles no tie. Of equal ones, the first drawn wins.
+    const auto ranked = [&](int64_t i) {
+      double gain = 0;
+      for (const auto [row, distance] : gainers_of(i)) {
+        gain += weights_[row] * std::max(0.0, costs[row] - cost_of(distance));
+      }
+      return std::pair(std::bit_cast<uint64_t>(gain) >> 20, -i);
+    };
+    std::priority_queue<std::pair<uint64_t, int64_t>> queue;
+    for (int64_t i = 0; i < candidates.count; ++i) queue.push(ranked(i));
+    std::vector<int64_t> kept;
+    while (std::ssize(kept) < batch) {
+      const int64_t best = -queue.top().second;
+      queue.pop();
+      if (!kept.empty() && !queue.empty()) {
+        if (const auto now = ranked(best); now < queue.top()) {
+          queue.push(now);
+          continue;
+        }
+      }
+      kept.push_back(best);
+      for (const auto [row, distance] : gainers_of(best)) {
+        costs[row] = std::min(costs[row], cost_of(distance));
+      }
+    }
+    return kept;
+  }
+
+  const Fit& fit_;
+  int64_t sets_;
+  Random& random_;
+  int64_t size_;  // of a sample
+  std::vector<std::vector<int32_t>> chosen_;
+  std::vector<int32_t> sample_;
+  std::vector<double> weights_;
+  std::vector<std::vector<double>> costs_;  // by set and sampled row, for a weight of 1
+  // Of every row, from the first `measured_` centroids of the first set.
+  std::vector<float> nearest_;
+  int64_t measured_ = 0;
+  std::vector<int32_t> places_;
+  std::vector<float> distances_;
+};
 
 }  // namespace
 
-std::vector<Option> with_start_options(const std::vector<Option>& more) {
-  std::vector<Option> options{
-      {"init", TENON_OPTION_TEXT, "\"k-means++\"", "How the centroids start", 0, 0,
-       "k-means++|random"},
-      {"restarts", TENON_OPTION_INT, "10", "Searches, of which the best is kept", 1, 1000}};
-  options.insert(options.end(), more.begin(), more.end());
-  return options;
+std::vector<int32_t> random_rows(const Fit& fit, int64_t sets, Random& random) {
+  std::vector<int32_t> rows;
+  for (int64_t set = 0; set < sets; ++set) {
+    if (fit.weights == nullptr) {
+      // One from each of equal stretches.
+      for (int64_t i = 0; i < fit.clusters; ++i) {
+        const int64_t first = i * fit.rows / fit.clusters;
+        const int64_t count = (i + 1) * fit.rows / fit.clusters - first;
+        rows.push_back(static_cast<int32_t>(first + random() % count));
+      }
+      continue;
+    }
+    // The first to ring of as many exponential clocks.
+    std::vector<std::pair<double, int32_t>> clocks(fit.rows);
+    for (int32_t row = 0; row < fit.rows; ++row) {
+      clocks[row] = {(DBL_MIN - std::log1p(-uniform(random))) / fit.weights[row], row};
+    }
+    std::ranges::partial_sort(clocks, clocks.begin() + fit.clusters);
+    for (int64_t i = 0; i < fit.clusters; ++i) rows.push_back(clocks[i].second);
+  }
+  return rows;
 }
 
-Value centroids_of(Scope scope, Options options, const Points& points) {
-  const int64_t restarts = points.start ? 1 : options.integer("restarts");
-  const Shape shape{restarts, points.clusters, points.rows.dim(1)};
-  if (points.start) return scope.state("centroids", reshape(points.start, shape));
-  const int64_t drawn = spreads(options, points) ? 1 : points.clusters;
-  const Value rows = random_rows(scope.key(), restarts, drawn, given_rows(points));
-  return scope.state("centroids", broadcast(rows_at(points, rows), shape));
-}
-
-int64_t seed_centroids(Scope scope, Options options, const Points& points) {
-  if (!spreads(options, points)) return 0;
-  const Graph graph = scope.graph();
-  const Value rows = points.rows;
-  const Value centroids = centroids_of(scope, options, points);
-  const int64_t restarts = centroids.dim(0);
-  const int64_t count = rows.dim(0);
-  const int64_t trials = 2 + static_cast<int64_t>(std::log(points.clusters));
-
-  const Value round = scope.state("round", constant(graph, TENON_I32, {}, 1));
-  const Value lengths = scope.state("seed_lengths", reshape(squared_lengths(rows), {count}));
-  const Value firsts = reshape(slice(centroids, 1, 0, 1), {restarts, rows.dim(1)});
-  const Value closest = scope.state("closest", squared_distances(firsts, rows, lengths));
-
-  const Value key = hash(hash(scope.key(), -1), cast(round, TENON_I64));
-  const Value candidates =
-      rows_at(points, reshape(draw_rows(points, closest, trials, key), {restarts * trials}));
-  const Value closer =
-      minimum(reshape(closest, {restarts, 1, count}),
-              reshape(squared_distances(candidates, rows, lengths), {restarts, trials, count}));
-  const Value best = iota(graph, TENON_I32, {restarts}) * trials +
-                     reshape(argmax(-all_sum(points.share, sum(closer, {2})), {1}), {restarts});
-
-  const Value is_next = equal(iota(graph, TENON_I32, {points.clusters, 1}), round);
-  scope.assign("centroids",
-               select(is_next, gather(candidates, reshape(best, {restarts, 1})), centroids));
-  scope.assign("closest", gather(reshape(closer, {restarts * trials, count}), best));
-  scope.assign("round", round + 1);
-  return points.clusters - 1;
+std::vector<int32_t> spread_rows(const Fit& fit, int64_t sets, Random& random) {
+  return Seeding(fit, sets, random).run();
 }
 
 }  // namespace tenon::clustering

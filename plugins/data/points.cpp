@@ -36,6 +36,8 @@ void open_points(const tenon_table_request& request, tenon_table& table) {
     table.rows = open->points->rows();
     table.columns = open->points->columns();
     table.read = read_points;
+    table.element = open->points->real_element();
+    table.values = open->points->dense_values();
   }
   table.classes = open->classes.empty() ? nullptr : open->classes.data();
   table.close = [](void* self) { delete static_cast<OpenPoints*>(self); };

@@ -86,9 +86,9 @@ std::vector<const char*> c_strings(const Words& words) {
 }
 
 Points::Points(std::string name, const tenon_table& table)
-    : name_(std::move(name)),
-      table_(table),
-      rows_{sizeof(rows_), name_.c_str(), table.rows, table.columns, table.read, table.self} {}
+    : name_(std::move(name)), table_(table), rows_{sizeof(rows_), name_.c_str(), table.rows,
+                                                   table.columns, table.read,    table.self,
+                                                   nullptr,       table.element, table.values} {}
 
 Points::Points(const Context& context, const tenon_table_request& request)
     : Points(request.path, open_table(context, request)) {}

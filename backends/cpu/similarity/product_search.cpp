@@ -9,15 +9,14 @@ constexpr int64_t kFloatBytes = sizeof(float);
 
 }  // namespace
 
-ProductSearch::ProductSearch(const SearchShape& shape, ThreadPool& pool, int64_t row_bytes,
-                             bool long_blocks)
+ProductSearch::ProductSearch(const SearchShape& shape, ThreadPool& pool, int64_t row_bytes)
     : pool_(pool),
       rows_(shape.rows),
       width_(shape.width),
       others_(shape.sets * shape.set_size),
       panel_(panel_columns()),
       block_rows_(
-          !long_blocks && others_ * width_ * kFloatBytes <= kBlockBytes
+          others_ * width_ * kFloatBytes <= kBlockBytes
               ? panel_
               : round_up(std::clamp<int64_t>(kBlockBytes / (width_ * kFloatBytes + row_bytes), 1,
                                              kMostBlockRows),
@@ -43,7 +42,7 @@ void ProductSearch::enqueue(const tenon_launch& launch) {
         transpose(std::min(panel_, rows - row), width_, floats(launch, 0) + (first + row) * width_,
                   width_, panels + row * width_, panel_);
       }
-      search({launch, part, first, rows, panels, products,
+      search({launch, first, rows, panels, products,
               reinterpret_cast<std::byte*>(panels + block_rows_ * width_)});
     }
   });

@@ -29,7 +29,6 @@ class ProductSearch : public Kernel {
 
   struct Block {
     const tenon_launch& launch;
-    int part;
     int64_t first_row;
     int64_t rows;
     const float* panels;
@@ -38,9 +37,8 @@ class ProductSearch : public Kernel {
   };
 
   // Others that stay in the cache gain nothing from meeting many rows at once, so a block is then
-  // one panel, unless `long_blocks`.
-  ProductSearch(const SearchShape& shape, ThreadPool& pool, int64_t row_bytes,
-                bool long_blocks = false);
+  // one panel.
+  ProductSearch(const SearchShape& shape, ThreadPool& pool, int64_t row_bytes);
 
   virtual void search(const Block& block) const = 0;
 
@@ -71,10 +69,6 @@ class ProductSearch : public Kernel {
     }
   }
 
-  ThreadPool& pool() const { return pool_; }
-  int parts() const { return parts_; }
-  int64_t width() const { return width_; }
-  int64_t panel() const { return panel_; }
   int64_t block_rows() const { return block_rows_; }
 
  private:
@@ -90,8 +84,6 @@ class ProductSearch : public Kernel {
   Offsets panel_steps_;  // of a tile too
 };
 
-// Both give the same bits.
-KernelPointer plain_largest_product(const SearchShape& shape, ThreadPool& pool);
-KernelPointer screened_largest_product(const SearchShape& shape, ThreadPool& pool);
+KernelPointer largest_product_kernel(const SearchShape& shape, ThreadPool& pool);
 
 }  // namespace tenon::cpu

@@ -2,7 +2,6 @@
 #include <array>
 
 #include "similarity/product_search.hpp"
-#include "similarity/screen.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -76,10 +75,7 @@ KernelPointer search_kernel(const Task& task, tenon_dtype /*real*/, ThreadPool& 
   if (node.op() == "tenon.top_products") return std::make_unique<TopProducts>(node, pool);
   const Value others = node.input(1);
   const SearchShape shape{node.input(0).dim(0), others.dim(2), others.dim(0), others.dim(1)};
-  return !task.data_independent &&
-                 screening_pays(shape.rows / pool.size(), shape.set_size, shape.width)
-             ? screened_largest_product(shape, pool)
-             : plain_largest_product(shape, pool);
+  return largest_product_kernel(shape, pool);
 }
 
 }  // namespace tenon::cpu

@@ -56,7 +56,7 @@ std::string device_code_for(const std::vector<Node>& nodes) {
       if_any([](Node node) { return finds_largest(node) || is_segment_sums(node); },
              device_code::kStaging),
       if_any(finds_largest, device_code::kScores), if_any(finds_largest, device_code::kLargest),
-      if_any(finds_largest, device_code::kRelay), if_any(is_segment_sums, device_code::kSegments));
+      if_any(is_segment_sums, device_code::kSegments));
 }
 
 // Only the update waits for a weight's gradient. In a launch of its own, a long one runs beside the

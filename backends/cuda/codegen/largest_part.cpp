@@ -81,24 +81,6 @@ std::string pointers(Node node, Arguments& arguments) {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
-bool has_long_sets(Node node, const Scores& scores, const Target& target) {
-  constexpr int64_t kLeastSize = 385;
-  return std::string_view(scores.unit) == "kWarpgroup" && scores.depth <= 4 * kSlabDepth &&
-         node.input(1).dim(1) >= kLeastSize && scores.rows > 64 * target.multiprocessors;
-}
-
-// The `Relay` of device_code/relay.cuh.
-Part relay(Node node, const Target& target, Arguments& arguments) {
-  const int64_t rows = node.input(0).dim(0);
-  const int64_t depth = node.input(0).dim(1);
-  const int64_t share = divide_up(rows, 128 * target.multiprocessors) * 128;
-  // Three stages of 64 others, and 256 rows.
-  const int64_t staged_bytes = (3 * 64 + 256) * divide_up(depth, kSlabDepth) * kSlabDepth * 4;
-  return {fmt::format("Relay<{}, {}, {}, {}, {}>{{{}}}.run(block);\n", rows, depth,
-                      node.input(1).dim(0), node.input(1).dim(1), share, pointers(node, arguments)),
-          divide_up(rows, share), staged_bytes + (2 << 10)};
-}
-
 Part largest_product(Node node, tenon_precision precision, const Target& target,
                      Arguments& arguments) {
   constexpr int64_t kSlots = kTileColumns / 4;
@@ -108,7 +90,6 @@ Part largest_product(Node node, tenon_precision precision, const Target& target,
   const int64_t tiles =
       small ? divide_up(sets, 4 * (kSlots / size)) : sets * divide_up(size, kTileColumns);
   const Scores scores(node, tiles, precision, target);
-  if (has_long_sets(node, scores, target)) return relay(node, target, arguments);
   const auto call = [&](const Scores& own, const std::string& first_row) {
     return fmt::format("largest_of_{}_sets<{}, {}, {}>({}, {});\n", small ? "small" : "large",
                        own.type(), sets, size, pointers(node, arguments), first_row);

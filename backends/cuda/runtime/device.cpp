@@ -17,6 +17,7 @@
 #include "runtime/probe.hpp"
 #include "runtime/staging.hpp"
 #include "runtime/stamp.hpp"
+#include "search/searcher.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -55,11 +56,15 @@ class Gpu : public QueuedDevice {
     check_cuda(cudaMemGetInfo(&free, &total), "measure its memory");
     // Kernels' code, recordings and the libraries' handles take memory outside the plan.
     constexpr size_t kReserve = size_t{256} << 20;
+    free += queue_.idle_bytes();
     return free - std::min(free, kReserve);
   }
   void* allocate(size_t bytes) override {
     enter();
     void* memory = nullptr;
+    if (cudaMalloc(&memory, bytes) == cudaSuccess) return memory;
+    cudaGetLastError();
+    queue_.release_idle();
     check_cuda(cudaMalloc(&memory, bytes), text("allocate ", bytes, " bytes").c_str());
     return memory;
   }
@@ -140,6 +145,7 @@ class Gpu : public QueuedDevice {
   void stamp(void* memory) override {
     check_cuda(queue_stamp(stream_.get(), static_cast<int64_t*>(memory)), "read its clock");
   }
+  const tenon_searcher* searcher() override { return &search_calls_; }
 
  private:
   // The current GPU belongs to the calling thread, which may change from call to call.
@@ -167,6 +173,9 @@ class Gpu : public QueuedDevice {
   GeneratedKernels generated_;
   Matmuls matmuls_;
   Convolutions convolutions_;
+  Queue queue_{index_, target_, stream_.get()};
+  Searcher searcher_{queue_};
+  tenon_searcher search_calls_ = wrap_searcher(searcher_);
 };
 
 }  // namespace

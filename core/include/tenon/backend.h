@@ -3,7 +3,7 @@
 #ifndef TENON_BACKEND_H
 #define TENON_BACKEND_H
 
-#include "tenon/base.h"
+#include "tenon/search.h"
 
 /* Later versions may add opcodes, so `supports` refuses a loop with one that it does not know. */
 typedef int32_t tenon_opcode;
@@ -201,6 +201,8 @@ typedef struct tenon_device_interface {
    * `memory` once all earlier work is done: an int64_t of nanoseconds. Without it, a profile waits
    * after each kernel and reads the host's clock. */
   tenon_status (*stamp)(void* self, void* memory);
+  /* Since 1.1. Without it, the shipped clusterers and the searches run on a device that has one. */
+  const tenon_searcher* searcher;
 } tenon_device_interface;
 
 /* A backend that cannot run fails with TENON_ERROR_UNAVAILABLE, saying why and what to do. */

@@ -75,6 +75,7 @@ class Device : public Interface {
   virtual void claim(Plan /*plan*/, tenon_precision /*precision*/) {}
   virtual std::unique_ptr<Kernel> prepare(const Task& task) = 0;
   virtual void finish_preparing() {}
+  virtual const tenon_searcher* searcher() { return nullptr; }
 };
 
 // A device that runs behind the host and can record its work.
@@ -153,6 +154,7 @@ inline void wrap(std::unique_ptr<Device> opened, tenon_device_interface& table) 
   table.stream = opened->stream();
   table.default_precision = opened->default_precision();
   table.max_fused_reduction = opened->max_fused_reduction();
+  table.searcher = opened->searcher();
   table.close = [](void* self) { delete &device(self); };
   table.free_bytes = [](void* self, uint64_t* bytes) {
     return guard([&] { *bytes = device(self).free_bytes(); });

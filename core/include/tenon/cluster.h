@@ -19,6 +19,9 @@ typedef struct tenon_cluster_job {
   const tenon_rows* start; /* optional: the first centroids, one row for each cluster */
   const int32_t* classes;  /* optional, for scoring: each row's, counted from 0 */
   const tenon_session_options* session; /* optional */
+  /* Since 1.1. */
+  const tenon_rows* weights; /* optional: one column, with no value below zero */
+  int32_t labels_only;       /* nonzero if the inertia and the empty clusters are not wanted */
 } tenon_cluster_job;
 
 /* The caller sets `size` and the places, any of which may be NULL; the core sets the rest. */
@@ -42,6 +45,9 @@ typedef struct tenon_cluster_result {
   /* Optional, from the caller: places for the same two results as tensors, int32 and float32. */
   tenon_tensor** labels_tensor;
   tenon_tensor** centroids_tensor;
+  /* Since 1.1. Nonzero makes `centroids_tensor` float64, and is implied by `wide_centroids`. */
+  int32_t wide;
+  double* wide_centroids; /* [clusters, columns] */
 } tenon_cluster_result;
 
 /* Points on a device, with everything compiled. The context and the device must outlive it. */

@@ -1,11 +1,11 @@
 /* What a plugin can offer: ops, layers, losses, optimizers, schedules, clusterers, data sources and
- * privacy accountants. All but the last two only build graphs; none touches a device. For backends
+ * privacy accountants. None touches a device: most only build graphs. For backends
  * and kernels see backend.h. The plugin fills these structs, and the host copies them when they are
  * registered. */
 #ifndef TENON_PLUGIN_H
 #define TENON_PLUGIN_H
 
-#include "tenon/base.h"
+#include "tenon/search.h"
 
 /* Valid only during the entry point's call. */
 typedef struct tenon_registrar tenon_registrar;
@@ -158,9 +158,6 @@ typedef struct tenon_schedule {
                          tenon_value** factor);
 } tenon_schedule;
 
-typedef int32_t tenon_metric;
-enum { TENON_METRIC_EUCLIDEAN = 1, TENON_METRIC_COSINE = 2 };
-
 /* What a clusterer works on. Filled by the host, valid during one callback. */
 typedef struct tenon_points {
   size_t size;
@@ -185,8 +182,47 @@ enum {
   TENON_CLUSTERER_SHARES = 2
 };
 
-/* Groups rows. Its variables are those that `seed` and `iterate` declare, and it has the integer
- * option "max_iterations". */
+enum {
+  /* The sums of earlier steps stay, so a centroid is the mean of all rows that it has ever had. */
+  TENON_STEP_KEEPS_SUMS = 1,
+  /* A centroid without rows stays where it is, and does not take the row that lies farthest. */
+  TENON_STEP_LEAVES_EMPTY = 2
+};
+
+/* Since 1.1. What a clusterer of centroids directs, while the rows stay on the device in their own
+ * digits. The host searches exactly, streams what does not fit, and divides the rows among ranks.
+ * Filled by the host, valid during `fit`. All pointers are to the host's memory. */
+typedef struct tenon_fit {
+  size_t size;
+  void* self;
+  int64_t rows;
+  int64_t columns;
+  int64_t clusters;
+  tenon_metric metric;
+  int64_t seed;
+  int64_t most_sets; /* of centroids, such as restarts, that may share the passes over the rows */
+  const double* weights; /* [rows]; NULL for ones */
+  const double* start;   /* NULL, or the user's first centroids, [clusters, columns] */
+
+  /* Later calls see only the rows that `which` lists, or with NULL all again. */
+  tenon_status (*select)(void* self, const int32_t* which, int64_t count);
+  /* Sets `sets` x `count` centroids: at the rows that `which` lists, or else at `values`. */
+  tenon_status (*place)(void* self, int64_t sets, int64_t count, const int32_t* which,
+                        const double* values);
+  /* Each row's `count` nearest centroids of each set, both [sets, rows, count]. The count is at
+   * most 12, and 1 unless rows are selected. `places` may be NULL. */
+  tenon_status (*nearest)(void* self, int64_t count, int32_t* places, float* distances);
+  /* Moves each centroid to the weighted mean of its nearest rows. `moves` gets each set's summed
+   * squared move, or infinity if an empty cluster took a row. `inertias`, unless it is NULL, gets
+   * each set's from before the move. */
+  tenon_status (*step)(void* self, uint32_t flags, double* moves, double* inertias);
+  tenon_status (*measure)(void* self, double* inertias);
+  /* Makes a copy of this set the result. It must have `clusters` centroids. */
+  tenon_status (*keep)(void* self, int64_t set);
+} tenon_fit;
+
+/* Groups rows, either by `fit` alone or by the graphs of the other three. Its variables are those
+ * that `seed` and `iterate` declare, and it has the integer option "max_iterations". */
 typedef struct tenon_clusterer {
   size_t size;
   uint32_t flags;
@@ -201,6 +237,9 @@ typedef struct tenon_clusterer {
    * be new ones, and of any number. */
   tenon_status (*label)(void* self, tenon_scope* scope, const tenon_attrs* options,
                         const tenon_points* points, tenon_value** labels, tenon_value** centroids);
+  /* Since 1.1. Each row then belongs to the nearest centroid that it kept. It needs no flags. */
+  tenon_status (*fit)(void* self, const tenon_attrs* options, const tenon_fit* fit,
+                      int64_t* iterations, int32_t* converged);
 } tenon_clusterer;
 
 /* Where a data source puts what it reads, valid during `load`. */
@@ -253,6 +292,9 @@ typedef struct tenon_table {
   tenon_status (*read)(void* self, int64_t first, int64_t count, double* values);
   const int32_t* classes; /* each row's, from 0, if labels were asked for; it lasts until `close` */
   void (*close)(void* self);
+  /* Since 1.1, and optional. Both are as in tenon_rows. */
+  tenon_element element;
+  const void* values;
 } tenon_table;
 
 /* A file format or a named set. Without a test split, the host holds rows out. */

@@ -173,10 +173,15 @@ struct Clusterer {
     Value labels;
     Value centroids;
   };
-  std::function<Value(Scope, Options, const Points&)> iterate;
-  std::function<Labelled(Scope, Options, const Points&)> label;
+  std::function<Value(Scope, Options, const Points&)> iterate{};
+  std::function<Labelled(Scope, Options, const Points&)> label{};
   std::function<int64_t(Scope, Options, const Points&)> seed{};
   uint32_t flags = 0;
+  struct Outcome {
+    int64_t iterations;
+    bool converged;
+  };
+  std::function<Outcome(Options, const tenon_fit&)> fit{};
 };
 struct DataSource {
   std::function<void(const char* path, Options, Dataset)> load;
@@ -271,6 +276,17 @@ class Registrar {
   void clusterer(const Description& description, Clusterer clusterer) const {
     auto table = sized<tenon_clusterer>();
     table.flags = clusterer.flags;
+    if (clusterer.fit) {
+      table.fit = [](void* self, const tenon_attrs* options, const tenon_fit* fit,
+                     int64_t* iterations, int32_t* converged) {
+        return guard([&] {
+          const auto outcome = as<Clusterer>(self).fit(options, *fit);
+          *iterations = outcome.iterations;
+          *converged = outcome.converged ? 1 : 0;
+        });
+      };
+      return add(host->register_clusterer, description, std::move(clusterer), table);
+    }
     if (clusterer.seed) {
       table.seed = [](void* self, tenon_scope* scope, const tenon_attrs* options,
                       const tenon_points* points, int64_t* rounds) {

@@ -3,6 +3,7 @@
 #define TENON_ROWS_H
 
 #include "tenon/context.h"
+#include "tenon/search.h"
 
 /* Filled by the caller. It must stay readable, and unchanged, while a job made from it lives. */
 typedef struct tenon_rows {
@@ -15,6 +16,10 @@ typedef struct tenon_rows {
   tenon_status (*read)(void* user, int64_t first, int64_t count, double* values);
   void* user;
   const tenon_tensor* tensor; /* [rows, columns]; if given, it takes the place of those four */
+  /* Since 1.1, and optional beside `read`: the real type that holds every value exactly, and all
+   * the rows as such, dense in the host's memory. They are then used where they lie. */
+  tenon_element element;
+  const void* values;
 } tenon_rows;
 
 /* Opens a file through the data source with `open_table` that recognizes it best, or else as .npy

@@ -34,18 +34,6 @@ Value Problem::first_centroids(Graph graph) const {
   return start.empty() ? Value() : state(graph, start, TENON_F32, {clusters, columns});
 }
 
-Fit::Labelled label_by_start(const Problem& problem, Value rows) {
-  const Graph graph = rows.graph();
-  const Value centroids = problem.first_centroids(graph);
-  const Value offsets = reshape(sum(centroids * centroids, {1}), {1, problem.clusters}) * -0.5;
-  const Node nearest =
-      graph.emit("tenon.largest_product",
-                 {rows, reshape(centroids, {1, problem.clusters, problem.columns}), offsets});
-  const Value labels = reshape(nearest.output(1), {rows.dim(0)});
-  const Value counted = problem.counted(graph, rows.dim(0));
-  return {counted ? select(counted, labels, -1) : labels, centroids};
-}
-
 Fit::Fit(tenon_context* context, const Session& session, const recipe::UseOf<tenon_clusterer>& use,
          Problem problem)
     : use_(&use), problem_(std::move(problem)) {

@@ -76,7 +76,4 @@ class Fit {
   tenon_program* iterate_ = nullptr;
 };
 
-// With no fit: each row goes to the nearest of the problem's first centroids.
-Fit::Labelled label_by_start(const Problem& problem, Value rows);
-
 }  // namespace tenon::clustering

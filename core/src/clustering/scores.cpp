@@ -74,12 +74,6 @@ struct Partition {
   double pairs = 0;  // of rows that share a part
 };
 
-void check_table_size(int64_t cluster_count, int64_t class_count) {
-  constexpr int64_t kMostCells = int64_t{1} << 26;
-  require(cluster_count * class_count <= kMostCells, "cannot score ", cluster_count,
-          " clusters against ", class_count, " classes: their product may be at most ", kMostCells);
-}
-
 // Each row's value, numbered from 0 in the order in which they first come.
 struct Numbered {
   explicit Numbered(const tensors::Borrowed& tensor) : rows(tensor.rows()) {
@@ -112,6 +106,12 @@ Scores score_rows(const Numbered& labels, const Numbered& classes) {
 }
 
 }  // namespace
+
+void check_table_size(int64_t cluster_count, int64_t class_count) {
+  constexpr int64_t kMostCells = int64_t{1} << 26;
+  require(cluster_count * class_count <= kMostCells, "cannot score ", cluster_count,
+          " clusters against ", class_count, " classes: their product may be at most ", kMostCells);
+}
 
 Value contingency(Value labels, Value classes, int64_t cluster_count, int64_t class_count) {
   check_table_size(cluster_count, class_count);

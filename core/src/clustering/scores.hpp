@@ -7,6 +7,8 @@
 
 namespace tenon::clustering {
 
+void check_table_size(int64_t cluster_count, int64_t class_count);
+
 // Counts the rows of each cluster and class, as I32 [clusters, classes]. Both inputs are I32 [N],
 // and a row with -1 in either is left out.
 Value contingency(Value labels, Value classes, int64_t cluster_count, int64_t class_count);

@@ -37,6 +37,15 @@ struct tenon_device {
   void stop_if_interrupted() const {
     if (life->interrupted) tenon::fail(TENON_ERROR_STOPPED, "the job was interrupted");
   }
+  // What a job that asks for that precision gets.
+  tenon_precision precision_for(tenon_precision asked) const {
+    tenon::require(asked >= TENON_PRECISION_DEFAULT && asked <= TENON_PRECISION_BF16,
+                   "unknown precision ", asked);
+    if (asked == TENON_PRECISION_DEFAULT) return calls.default_precision;
+    const bool is_fp32 =
+        asked == TENON_PRECISION_TF32 && tenon::AttrsView(&facts).flag("tf32_is_fp32");
+    return is_fp32 ? TENON_PRECISION_FP32 : asked;
+  }
   void upload(void* memory, const void* from, size_t bytes) const {
     tenon::check(calls.upload(calls.self, memory, from, bytes));
     life->uploaded_bytes += bytes;

@@ -7,6 +7,8 @@
 
 namespace tenon::profile {
 
+struct ProgramRecord;
+
 // A phase of the host's work, for as long as it lives.
 class Span {
  public:
@@ -18,6 +20,30 @@ class Span {
  private:
   const char* name_;
   int64_t start_;
+};
+
+// Of a searcher's call, on `rows` and `others` of that many columns.
+struct Work {
+  const char* name;
+  int64_t rows;
+  int64_t others;
+  int64_t columns;
+  double bytes;
+  double multiply_adds = 0;
+};
+
+// Times the device's work for as long as it lives, as a program of one kernel.
+class Call {
+ public:
+  Call(const tenon_device& device, const Work& work);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call();
+
+ private:
+  const tenon_device& device_;
+  ProgramRecord* record_ = nullptr;  // if this run is timed
+  int64_t start_ = 0;
 };
 
 // The options' precision is not the default.

@@ -30,6 +30,16 @@ void measure(Target& target) {
   target.ceilings = measure_ceilings(*std::exchange(target.device, nullptr), target.options);
 }
 
+Target& target_for(Profile& profile, const tenon_device& device,
+                   const tenon_session_options& options) {
+  const std::string id(AttrsView(&device.facts).string("id"));
+  const auto known = std::ranges::find_if(profile.targets, [&](const Target& target) {
+    return target.id == id && target.options.precision == options.precision;
+  });
+  return known != profile.targets.end() ? *known
+                                        : profile.targets.emplace_back(id, options, &device);
+}
+
 std::unique_ptr<Profile> finish() {
   const std::scoped_lock lock(profile_mutex);
   require(running != nullptr, "no profile has been started");
@@ -63,14 +73,41 @@ void add_program(tenon_program& program, const tenon_graph& graph, const tenon_d
   Profile* profile = running;
   if (profile == nullptr) return;
   const std::scoped_lock lock(profile_mutex);
-  const std::string id(AttrsView(&device.facts).string("id"));
-  auto target = std::ranges::find_if(profile->targets, [&](const Target& known) {
-    return known.id == id && known.options.precision == options.precision;
-  });
-  if (target == profile->targets.end()) {
-    target = profile->targets.insert(target, {id, options, &device});
+  profile->programs.push_back(
+      {program.start_timing(graph), &target_for(*profile, device, options)});
+}
+
+Call::Call(const tenon_device& device, const Work& work) : device_(device) {
+  Profile* profile = running;
+  if (profile == nullptr) return;
+  const std::scoped_lock lock(profile_mutex);
+  const std::string shapes = text(Shape{work.rows, work.columns}, " by ", work.others);
+  std::shared_ptr<ProgramRecord>& record = profile->calls[text(work.name, shapes)];
+  if (!record) {
+    record = std::make_shared<ProgramRecord>();
+    record->name = work.name;
+    const Part part{.op = work.name,
+                    .shapes = shapes,
+                    .bytes = work.bytes,
+                    .multiply_adds = work.multiply_adds};
+    record->kernels = {{{part}, "searcher"}};
+    const tenon_session_options options{.size = sizeof(options),
+                                        .precision = device.calls.default_precision};
+    profile->programs.push_back({record, &target_for(*profile, device, options)});
   }
-  profile->programs.push_back({program.start_timing(graph), &*target});
+  const int64_t number = record->runs++;
+  if (record->timed.size() >= kMostSpans) return;
+  record->timed.push_back({number, {}});
+  record_ = record.get();
+  device_.calls.wait(device_.calls.self);
+  start_ = host_nanoseconds();
+}
+
+Call::~Call() {
+  if (record_ == nullptr) return;
+  device_.calls.wait(device_.calls.self);
+  const int64_t end = host_nanoseconds();
+  record_->timed.back().stamps = {start_, end, end};
 }
 
 void name_program(tenon_program* program, const char* name, const char* step) {

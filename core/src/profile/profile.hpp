@@ -33,7 +33,8 @@ struct Profile {
   int64_t start = host_nanoseconds();
   std::list<Target> targets;
   std::vector<ProfiledProgram> programs;
-  std::map<std::string, std::vector<HostSpan>> spans;  // by name, the first of each
+  std::map<std::string, std::shared_ptr<ProgramRecord>> calls;  // of searchers, by name and shape
+  std::map<std::string, std::vector<HostSpan>> spans;           // by name, the first of each
 };
 
 // Both take a profile whose programs have all run.

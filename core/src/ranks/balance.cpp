@@ -60,20 +60,25 @@ Division balance(const tenon_device& device, int64_t total, const Trial& trial) 
   return division;
 }
 
-double time_program(const Session& session, tenon_program* program) {
-  session.run(program);
-  session.wait();
+double time_work(const std::function<void(int64_t runs)>& work) {
+  work(1);
   // The ranks start together, since they may compete for a device or for memory's bandwidth.
   world().any(false);
   double least = INFINITY;
   const Stopwatch whole;
   for (int64_t runs = 1; runs == 1 || whole.seconds() < kTrialSeconds; runs = 4) {
     const Stopwatch watch;
-    session.run(program, runs);
-    session.wait();
+    work(runs);
     least = std::min(least, watch.seconds() / static_cast<double>(runs));
   }
   return least;
+}
+
+double time_program(const Session& session, tenon_program* program) {
+  return time_work([&](int64_t runs) {
+    session.run(program, runs);
+    session.wait();
+  });
 }
 
 }  // namespace tenon::ranks

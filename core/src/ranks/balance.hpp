@@ -15,7 +15,8 @@ using Trial = std::function<double(int64_t samples)>;
 // speeds on about their shares of `total` samples; else equally.
 Division balance(const tenon_device& device, int64_t total, const Trial& trial);
 
-// For trials: the seconds that one run takes.
+// For trials: the seconds that one run takes. `work` makes that many, and waits for them.
+double time_work(const std::function<void(int64_t runs)>& work);
 double time_program(const Session& session, tenon_program* program);
 
 }  // namespace tenon::ranks

@@ -115,6 +115,7 @@ std::string admit(Offering<tenon_schedule>& schedule, const std::string& what) {
 }
 
 std::string admit(Offering<tenon_clusterer>& clusterer, const std::string& what) {
+  if (clusterer.table.fit != nullptr) return clusterer.name;
   require_callback(clusterer.table.iterate, "iterate", what);
   require_callback(clusterer.table.label, "label", what);
   require(std::ranges::count(clusterer.options, "max_iterations", &OptionSpec::name) == 1, what,

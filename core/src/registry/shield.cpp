@@ -57,7 +57,8 @@ tenon_status get_memory(void* self, size_t bytes, void** memory) {
 }  // namespace
 
 tenon_device_interface shielded(const tenon_device_interface& device) {
-  static_assert(offsetof(Calls, stamp) + sizeof(void*) == sizeof(Calls), "list the new callback");
+  static_assert(offsetof(Calls, searcher) + sizeof(void*) == sizeof(Calls),
+                "list the new callback");
   Calls calls = shield<&Calls::free_bytes, &Calls::deallocate, &Calls::upload, &Calls::download,
                        &Calls::copy, &Calls::wait, &Calls::prepare, &Calls::claim,
                        &Calls::finish_preparing, &Calls::begin_recording, &Calls::end_recording,
@@ -82,7 +83,7 @@ tenon_world shielded(const tenon_world& world) {
 }
 
 tenon_table shielded(const tenon_table& table) {
-  static_assert(offsetof(tenon_table, close) + sizeof(void*) == sizeof(table),
+  static_assert(offsetof(tenon_table, values) + sizeof(void*) == sizeof(table),
                 "list the new callback");
   return shield<&tenon_table::read>(table);
 }

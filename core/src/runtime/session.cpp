@@ -17,15 +17,8 @@ using tenon::require;
 struct tenon_session : tenon::Interface {
   tenon_session(const tenon_device& device, const tenon_session_options& options)
       : device_(device), calls_(device.calls), options_(options) {
-    require(
-        options.precision >= TENON_PRECISION_DEFAULT && options.precision <= TENON_PRECISION_BF16,
-        "unknown precision ", options.precision);
-    if (options.precision == TENON_PRECISION_DEFAULT) options_.precision = calls_.default_precision;
+    options_.precision = device.precision_for(options.precision);
     if (options.guards != 0) options_.no_replay = 1;
-    if (options.precision == TENON_PRECISION_TF32 &&
-        tenon::AttrsView(&device.facts).flag("tf32_is_fp32")) {
-      options_.precision = TENON_PRECISION_FP32;
-    }
     usage_.precision = options_.precision;
     check(calls_.free_bytes(calls_.self, &usage_.available_bytes));
     if (device.team) usage_.available_bytes /= device.team->sharers();
@@ -153,6 +146,8 @@ struct tenon_session : tenon::Interface {
     return states_.contains(name) ? states_.at(name).bytes : 0;
   }
 
+  uint64_t traffic() const { return device_.life->uploaded_bytes + device_.life->downloaded_bytes; }
+
   void wait() const { check(calls_.wait(calls_.self)); }
 
   tenon_session_usage usage() const {
@@ -231,6 +226,8 @@ struct tenon_session : tenon::Interface {
 size_t tenon::state_bytes(const tenon_session& session, const std::string& state) {
   return session.state_bytes(state);
 }
+
+uint64_t tenon::device_traffic(const tenon_session& session) { return session.traffic(); }
 
 namespace tenon {
 

@@ -14,4 +14,7 @@ size_t state_bytes(const tenon_session& session, const std::string& state);
 size_t kernel_count(const tenon_program* program);
 size_t arena_bytes(const tenon_program* program);
 
+// All that has crossed between the host and the session's device, by any session or search.
+uint64_t device_traffic(const tenon_session& session);
+
 }  // namespace tenon

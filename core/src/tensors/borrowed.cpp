@@ -90,7 +90,7 @@ DLDataType dlpack_type(tenon_dtype dtype) {
   return {kind.code, kind.bits, 1};
 }
 
-Borrowed::Borrowed(const tenon_tensor* tensor, std::string name, const Site& site)
+Borrowed::Borrowed(const tenon_tensor* tensor, std::string name, const Site& site, Reals reals)
     : name_(std::move(name)), site_(site) {
   require(tensor != nullptr, name_, ": the tensor is null");
   require(tensor->version.major == 1, name_, ": the tensor is of DLPack ", tensor->version.major,
@@ -111,17 +111,14 @@ Borrowed::Borrowed(const tenon_tensor* tensor, std::string name, const Site& sit
   data_ = static_cast<const char*>(given.data) + given.byte_offset;
 
   strides_ = row_major_strides(shape_);
-  bool is_dense = true;
   for (size_t axis = 0; given.strides != nullptr && axis < shape_.size(); ++axis) {
-    if (shape_[axis] == 1 || given.strides[axis] == strides_[axis]) continue;
-    strides_[axis] = given.strides[axis];
-    is_dense = false;
+    if (shape_[axis] > 1) strides_[axis] = given.strides[axis];
   }
   on_device_ = !is_host(given.device);
-  if (on_device_) check_place(given.device, is_dense);
+  if (on_device_) check_place(given.device, reals);
 }
 
-void Borrowed::check_place(DLDevice place, bool is_dense) const {
+void Borrowed::check_place(DLDevice place, Reals reals) const {
   require(site_.device != nullptr, name_, ": the tensor is on ", place_name(place),
           ", and no device was given");
   const DLDevice own = memory_of(*site_.device);
@@ -129,10 +126,12 @@ void Borrowed::check_place(DLDevice place, bool is_dense) const {
           ": the tensor is on ", place_name(place), ", which the job's device, ",
           AttrsView(&site_.device->facts).string("id"), ", cannot read");
   require(!site_.device->team, name_, ": a job of several ranks takes only the host's tensors");
-  require(is_dense, name_, ": a tensor on a device must be dense and row-major, but the shape ",
+  require(is_dense(), name_, ": a tensor on a device must be dense and row-major, but the shape ",
           shape_, " has the strides ", strides_);
-  require(dtype() != 0, name_, ": a tensor on a device must be float32, bfloat16, int32, int64 or ",
-          "uint8, not ", find_kind(type_)->name);
+  const bool takes_all = reals == Reals::kAll;
+  require(dtype() != 0 || (takes_all && is_real()), name_, ": a tensor on a device must be ",
+          takes_all ? "float64, float16, " : "", "float32, bfloat16, int32, int64 or uint8, not ",
+          find_kind(type_)->name);
 }
 
 std::string Borrowed::description() const { return text(find_kind(type_)->name, " ", shape_); }

@@ -17,11 +17,16 @@ struct Site {
 // The kind of memory that the device's backend has declared, else the host's.
 DLDevice memory_of(const tenon_device& device);
 DLDataType dlpack_type(tenon_dtype dtype);
+inline DLDataType real_type(bool is_wide) { return {kDLFloat, uint8_t(is_wide ? 64 : 32), 1}; }
 
 class Borrowed {
  public:
+  // The real types that may lie on a device.
+  enum class Reals : uint8_t { kOfGraphs, kAll };
+
   // `name` is what messages call it.
-  Borrowed(const tenon_tensor* tensor, std::string name, const Site& site);
+  Borrowed(const tenon_tensor* tensor, std::string name, const Site& site,
+           Reals reals = Reals::kOfGraphs);
 
   const std::string& name() const { return name_; }
   const Site& site() const { return site_; }
@@ -33,16 +38,18 @@ class Borrowed {
   std::string description() const;
 
   bool is_real() const { return type_.code == kDLFloat || type_.code == kDLBfloat; }
-  // 0 if graphs have no such type, which is never so on a device.
+  DLDataType type() const { return type_; }
+  // 0 if graphs have no such type.
   tenon_dtype dtype() const;
   bool on_device() const { return on_device_; }
+  bool is_dense() const { return strides_ == row_major_strides(shape_); }
   const char* data() const { return data_; }
 
   // Whole rows, row-major. From a device they are downloaded.
   void read(int64_t first, int64_t count, double* values) const;
 
  private:
-  void check_place(DLDevice place, bool is_dense) const;
+  void check_place(DLDevice place, Reals reals) const;
 
   std::string name_;
   Site site_;

@@ -1,7 +1,6 @@
 #include "tensors/result.hpp"
 
 #include "loading/open_device.hpp"
-#include "tensors/borrowed.hpp"
 
 namespace tenon::tensors {
 namespace {
@@ -28,12 +27,11 @@ std::shared_ptr<void> allocate(const tenon_device* device, size_t bytes) {
 
 }  // namespace
 
-Result::Result(const tenon_device* device, tenon_dtype dtype, const Shape& shape)
-    : device_(device) {
+Result::Result(const tenon_device* device, DLDataType type, const Shape& shape) : device_(device) {
   auto storage = std::make_unique<Storage>();
   storage->shape = shape;
   storage->strides = row_major_strides(shape);
-  storage->memory = allocate(device, element_count(shape) * element_bytes(dtype));
+  storage->memory = allocate(device, element_count(shape) * type.bits / 8);
   storage->tensor = {
       .version = {1, 0},
       .manager_ctx = storage.get(),
@@ -41,7 +39,7 @@ Result::Result(const tenon_device* device, tenon_dtype dtype, const Shape& shape
       .dl_tensor = {.data = storage->memory.get(),
                     .device = device != nullptr ? memory_of(*device) : DLDevice{kDLCPU, 0},
                     .ndim = static_cast<int32_t>(shape.size()),
-                    .dtype = dlpack_type(dtype),
+                    .dtype = type,
                     .shape = storage->shape.data(),
                     .strides = storage->strides.data()}};
   tensor_.reset(&storage.release()->tensor);

@@ -2,13 +2,16 @@
 #pragma once
 
 #include "runtime/transfers.hpp"
+#include "tensors/borrowed.hpp"
 
 namespace tenon::tensors {
 
 class Result {
  public:
   // Without a device it lies on the host.
-  Result(const tenon_device* device, tenon_dtype dtype, const Shape& shape);
+  Result(const tenon_device* device, DLDataType type, const Shape& shape);
+  Result(const tenon_device* device, tenon_dtype dtype, const Shape& shape)
+      : Result(device, dlpack_type(dtype), shape) {}
 
   bool on_device() const { return device_ != nullptr; }
   void* data() const;

@@ -166,6 +166,15 @@ std::string NpyFile::text_in(int64_t row) const {
   return to_utf8({characters.begin(), std::ranges::find(characters, 0)});
 }
 
+tenon_element NpyFile::real_element() const {
+  if (type_ == "f2") return TENON_ELEMENT_F16;
+  return type_ == "f4" || element_bytes_ <= 2 ? TENON_ELEMENT_F32 : TENON_ELEMENT_F64;
+}
+
+const void* NpyFile::dense_values() const {
+  return type_.starts_with('f') && !by_column_ && !big_endian_ ? data_.data() : nullptr;
+}
+
 void NpyFile::read(int64_t first, int64_t count, double* values) const {
   if (!by_column_) return convert_(&element(first, 0).front(), count * columns_, values, 1);
   for (int64_t column = 0; column < columns_; ++column) {

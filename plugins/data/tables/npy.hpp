@@ -31,6 +31,8 @@ class NpyFile final : public Table {
   int64_t columns() const override { return columns_; }
   // Not for texts.
   void read(int64_t first, int64_t count, double* values) const override;
+  tenon_element real_element() const override;
+  const void* dense_values() const override;
 
   bool holds_text() const { return convert_ == nullptr; }
   // An element as it is stored.

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "tenon/search.h"
+
 namespace tenon::data {
 
 // Columns of a text file that hold no coordinates, each by its name or its number from 1.
@@ -25,6 +27,9 @@ class Table {
   virtual int64_t columns() const = 0;
   // Row-major.
   virtual void read(int64_t first, int64_t count, double* values) const = 0;
+  // As in tenon_table.
+  virtual tenon_element real_element() const { return 0; }
+  virtual const void* dense_values() const { return nullptr; }
   // Of the label column, numbered in the order in which they appear; else empty.
   virtual std::vector<int32_t> classes() const { return {}; }
 };

@@ -2,19 +2,24 @@
 
 #include <cmath>
 
-#include "clustering/distances.hpp"
+#include "clustering/directed_fit.hpp"
 #include "clustering/scores.hpp"
 #include "model/embedding.hpp"
 #include "ranks/world.hpp"
 #include "runtime/compile.hpp"
+#include "runtime/transfers.hpp"
+#include "search/base.hpp"
 #include "training/programs/feed.hpp"
 
 namespace tenon::training {
 namespace {
 
 constexpr const char* kTableState = "embeddings/table";
+constexpr const char* kLabelsState = "embeddings/labels";
+constexpr const char* kPlacesState = "embeddings/places";
+constexpr const char* kDistancesState = "embeddings/distances";
 constexpr const char* kHitsState = "embeddings/hits";
-constexpr const char* kSpreadState = "embeddings/spread";
+constexpr const char* kInertiaState = "embeddings/inertia";
 constexpr const char* kSampleState = "embeddings/sample";
 constexpr const char* kSampleClustersState = "embeddings/sample_clusters";
 
@@ -25,7 +30,7 @@ constexpr double kScale = 0.5;
 
 // A row that is zero or not finite becomes zeros.
 Value unit_length(Value rows) {
-  const Value squares = clustering::squared_lengths(rows);
+  const Value squares = sum(rows * rows, {1});
   return select(less(0, squares) * less(squares, INFINITY), rows / sqrt(squares), 0);
 }
 
@@ -49,9 +54,12 @@ int64_t count_classes(const Workload& work) {
 
 }  // namespace
 
-Embeddings::Embeddings(tenon_context* context, const Session& session, const Workload& work,
+Embeddings::Embeddings(const tensors::Site& site, const Session& session, const Workload& work,
                        int64_t chunk_limit)
-    : work_(&work), settings_(&work.job.embeddings.value()), classes_(count_classes(work)) {
+    : site_(site),
+      work_(&work),
+      settings_(&work.job.embeddings.value()),
+      classes_(count_classes(work)) {
   sets_.push_back({&work.data.test, Evaluation(work.data.test, chunk_limit, 0, work.division)});
   if (!settings_->fits_test_set) {
     sets_.push_back({&work.data.train, Evaluation(work.data.train, chunk_limit,
@@ -67,7 +75,7 @@ Embeddings::Embeddings(tenon_context* context, const Session& session, const Wor
     neighbors_ = std::min(settings_->neighbors, sets_.size() == 1 ? rows - 1 : rows);
 
   const auto compile = [&](const char* name, const auto& build) {
-    return compile_built(context, session, name, build);
+    return compile_built(site.context, session, name, build);
   };
   start_ = compile("start embedding", [&](Graph graph) {
     for (const Set& set : sets_) set.chunks.cursor().seek(graph, set.chunks.first_row());
@@ -78,14 +86,16 @@ Embeddings::Embeddings(tenon_context* context, const Session& session, const Wor
     join_ = compile("join embeddings", [&](Graph graph) { build_joining(graph); });
   }
   centre_ = compile("centre embeddings", [&](Graph graph) { build_centring(graph); });
-  fit_.emplace(context, session, settings_->clusterer,
-               clustering::Problem{.points = sets_.back().state(),
-                                   .held_rows = rows,
-                                   .rows = rows,
-                                   .columns = columns_,
-                                   .clusters = clusters_,
-                                   .metric = TENON_METRIC_EUCLIDEAN,
-                                   .seed = work.job.seed});
+  if (settings_->clusterer.calls.fit == nullptr) {
+    fit_.emplace(site.context, session, settings_->clusterer,
+                 clustering::Problem{.points = sets_.back().state(),
+                                     .held_rows = rows,
+                                     .rows = rows,
+                                     .columns = columns_,
+                                     .clusters = clusters_,
+                                     .metric = TENON_METRIC_EUCLIDEAN,
+                                     .seed = work.job.seed});
+  }
   scores_ = compile("score embeddings", [&](Graph graph) { build_scores(graph); });
 }
 
@@ -116,9 +126,13 @@ void Embeddings::build_centring(Graph graph) const {
 
 void Embeddings::build_scores(Graph graph) const {
   const Value test = rows_of(graph, sets_[0]);
-  const auto [labels, centroids] = fit_->label(test);
-  const Value offsets = test - gather(centroids, labels);
-  assign(kSpreadState, mean(clustering::squared_lengths(offsets), {0}) / (kScale * kScale));
+  Value labels = state(graph, kLabelsState, TENON_I32, {test.dim(0)});
+  if (fit_) {
+    const clustering::Fit::Labelled found = fit_->label(test);
+    labels = found.labels;
+    const Value offsets = test - gather(found.centroids, labels);
+    assign(kInertiaState, sum(offsets * offsets));
+  }
 
   const Value sampled = iota(graph, TENON_I32, {sample_rows()}) * (test.dim(0) / sample_rows());
   assign(kSampleState, gather(test, sampled) / kScale);
@@ -133,19 +147,12 @@ void Embeddings::build_scores(Graph graph) const {
 // Each test row's class, by the votes of its neighbours, weighted by exp(cosine / temperature).
 Value Embeddings::neighbors_vote(Graph graph) const {
   const Value queries = rows_of(graph, sets_[0]);
-  const Value others = rows_of(graph, sets_.back());
-  const bool meets_itself = sets_.size() == 1;
-  const int64_t count = neighbors_ + (meets_itself ? 1 : 0);
-  const Value offsets = reshape(clustering::squared_lengths(others), {others.dim(0)}) * -0.5;
-  const Node top = graph.emit("tenon.top_products", {queries, others, offsets}, {{"count", count}});
-  const Value places = top.output(1);
-
-  // Within a row, scores differ as the cosines do, times the square of the scale.
-  Value scores = top.output(0) / (kScale * kScale * settings_->temperature);
-  if (meets_itself) {
-    scores = select(places - iota(graph, TENON_I32, places.shape(), 0), scores, -INFINITY);
-  }
-  const Shape each_vote{queries.dim(0), 1, count};
+  const Shape shape{queries.dim(0), neighbors_};
+  const Value places = state(graph, kPlacesState, TENON_I32, shape);
+  const Value distances = state(graph, kDistancesState, TENON_F32, shape);
+  // Between unit vectors, the cosine is one less half the squared distance.
+  const Value scores = distances * distances * (-0.5 / (kScale * kScale * settings_->temperature));
+  const Shape each_vote{queries.dim(0), 1, neighbors_};
   const Value weights = reshape(exp(scores - max(scores, {1})), each_vote);
   const Value votes = reshape(gather(classes_of(graph, sets_.back()), places), each_vote);
   const Value for_class = equal(votes, iota(graph, TENON_I32, {classes_, 1}));
@@ -195,10 +202,51 @@ std::vector<runs::Metric> Embeddings::score(const Programs& programs) const {
   return scores;
 }
 
+double Embeddings::find_nearest(const Session& session) const {
+  const auto place = [&](const std::string& name) {
+    return search::Place{device_memory(session, {name, 0, 0}), site_.device};
+  };
+  const auto source = [&](const Set& set) {
+    return search::RowSource("the embeddings",
+                             {sizeof(tenon_matrix), place(set.state()).memory, set.split->rows(),
+                              columns_, TENON_ELEMENT_F32},
+                             *site_.device);
+  };
+  const search::RowSource test = source(sets_[0]);
+  const search::RowSource known = source(sets_.back());
+  // The searcher takes what the plan has left, and streams if that is little.
+  constexpr uint64_t kLeastBytes = uint64_t{16} << 20;
+  const tenon_session_usage usage = session.usage();
+  const tenon_session_options options{
+      .size = sizeof(options),
+      .max_memory =
+          std::max(kLeastBytes, usage.available_bytes - usage.state_bytes - usage.arena_bytes)};
+  search::Engine engine(site_.context, site_.device, &options);
+  if (neighbors_ > 0) {
+    search::Base(engine, known, TENON_METRIC_EUCLIDEAN, false)
+        .search(
+            sets_.size() > 1 ? &test : nullptr, neighbors_,
+            {place(kPlacesState), TENON_ELEMENT_I32, place(kDistancesState), TENON_ELEMENT_F32});
+  }
+  if (fit_) return 0;
+  const auto passes = [&](const search::RowSource& rows, bool fits) {
+    return clustering::Passes(engine, rows,
+                              {TENON_METRIC_EUCLIDEAN, clusters_, {0, rows.rows()}, {}, fits});
+  };
+  clustering::Centroids centroids = [&] {
+    clustering::Passes fitted = passes(known, true);
+    return run_directed_fit(engine, fitted, settings_->clusterer, work_->job.seed, {}, false)
+        .centroids;
+  }();
+  return passes(test, false).label(centroids, place(kLabelsState), true)[0];
+}
+
 std::vector<runs::Metric> Embeddings::judge(const Session& session) const {
   session.run(centre_);
-  fit_->run(session);
+  double inertia = find_nearest(session);
+  if (fit_) fit_->run(session);
   session.run(scores_);
+  if (fit_) inertia = session.read<float>(kInertiaState, 1)[0];
 
   std::vector<runs::Metric> scores = no_scores();
   auto next = scores.begin();
@@ -211,7 +259,7 @@ std::vector<runs::Metric> Embeddings::judge(const Session& session) const {
         clustering::score(session.read<int32_t>(kTableState, clusters_ * classes_), classes_);
     for (const double value : {accuracy, nmi, ari}) next++->value = value;
   }
-  next->value = session.read<float>(kSpreadState, 1)[0];
+  next->value = inertia / (kScale * kScale * static_cast<double>(work_->data.test.rows()));
   return scores;
 }
 

@@ -1,9 +1,10 @@
-// The [embeddings] table's work: after an epoch, a layer's outputs are clustered and scored without
-// leaving the device. docs/clustering.md has the protocol.
+// The [embeddings] table's work: after an epoch, a layer's outputs are clustered and scored where
+// they lie. docs/embeddings.md has the protocol.
 #pragma once
 
 #include "clustering/fit.hpp"
 #include "runs/history.hpp"
+#include "tensors/borrowed.hpp"
 #include "training/evaluation/evaluation.hpp"
 #include "training/programs/programs.hpp"
 
@@ -20,7 +21,7 @@ class Embeddings {
   };
 
   // Compiles. `work` must outlive it.
-  Embeddings(tenon_context* context, const Session& session, const Workload& work,
+  Embeddings(const tensors::Site& site, const Session& session, const Workload& work,
              int64_t chunk_limit);
 
   // For the weights as they are. Every rank must call it.
@@ -57,9 +58,12 @@ class Embeddings {
   Value classes_of(Graph graph, const Set& set) const;
   Value neighbors_vote(Graph graph) const;
   void collect(const Programs& programs, const Set& set) const;
+  // Writes the neighbours and, unless graphs find them, the labels. Gives the test rows' inertia.
+  double find_nearest(const Session& session) const;
   std::vector<runs::Metric> judge(const Session& session) const;
   int64_t sample_rows() const;
 
+  tensors::Site site_;
   const Workload* work_;
   const recipe::EmbeddingSettings* settings_;
   std::vector<Set> sets_;  // the test set first, and the fitted one last
@@ -67,7 +71,7 @@ class Embeddings {
   int64_t clusters_ = 0;
   int64_t neighbors_ = 0;
   int64_t columns_ = 0;
-  std::optional<clustering::Fit> fit_;
+  std::optional<clustering::Fit> fit_;  // for a clusterer that builds graphs
   tenon_program* start_ = nullptr;
   tenon_program* join_ = nullptr;  // where ranks divide the rows
   tenon_program* centre_ = nullptr;

@@ -86,8 +86,8 @@ class Compiler {
       assign(kSingleViewState, all_sum(share, test.single_view_tally().total_hits(graph)));
     });
     if (work_.job.embeddings) {
-      programs_.embeddings =
-          std::make_shared<Embeddings>(target_.context, programs_.session, work_, sizes_.chunk);
+      programs_.embeddings = std::make_shared<Embeddings>(
+          tensors::Site{target_.context, target_.device}, programs_.session, work_, sizes_.chunk);
       programs_.most_rows = std::max(programs_.most_rows, programs_.embeddings->most_rows());
     }
     for (int64_t half = 0; half < 2 && !work_.window.splits.empty(); ++half) {

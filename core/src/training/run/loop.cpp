@@ -5,6 +5,7 @@
 
 #include "profile/hooks.hpp"
 #include "ranks/world.hpp"
+#include "runtime/states.hpp"
 #include "stopwatch.hpp"
 #include "training/evaluation/embeddings.hpp"
 #include "training/private_step/noisy_metrics.hpp"
@@ -74,10 +75,7 @@ class Loop {
     history_.busy_seconds = session_.usage().busy_seconds - busy_before_;
   }
 
-  uint64_t traffic() const {
-    const tenon_session_usage usage = session_.usage();
-    return usage.uploaded_bytes + usage.downloaded_bytes;
-  }
+  uint64_t traffic() const { return device_traffic(*session_.get()); }
 
   void train() {
     const profile::Span span("train an epoch");

@@ -1,0 +1,227 @@
+#include "search/nearest.cuh"
+
+namespace tenon::cuda {
+namespace {
+
+constexpr int kMatrixTile = 64;
+
+__global__ void scan_sets(Search search, Queries queries, Doubts doubts, int lanes) {
+  const bool has_doubts = doubts.count != nullptr;
+  const int64_t items = has_doubts ? *doubts.count : queries.count * search.job.sets;
+  for (int64_t item = thread_number() / 32; item < items; item += thread_count() / 32) {
+    const int64_t query =
+        has_doubts ? doubts.queries[item] : query_at(queries, item / search.job.sets);
+    const int64_t set = has_doubts ? doubts.sets[item] : item % search.job.sets;
+    Nearest nearest(search, query);
+    nearest.offer_rows(search, query, set * search.set_size, search.set_size, lanes,
+                       [](int i) { return i; });
+    nearest.write(search, set, query);
+  }
+}
+
+template <int kColumns>
+__global__ void __launch_bounds__(256) find_nearest(Search search) {
+  constexpr int kChunk = 256;
+  __shared__ double staged[kChunk][kColumns];
+  const int64_t query = min(thread_number(), search.queries.count - 1);
+  double own[kColumns];
+  load_short_row(search.queries, query, own);
+  const int64_t set = blockIdx.y;
+  double least = INFINITY;
+  int32_t nearest = 0;
+  for (int first = 0; first < search.set_size; first += kChunk) {
+    const int count = min(kChunk, search.set_size - first);
+    __syncthreads();
+    if (threadIdx.x < count) {
+      load_short_row(search.base, set * search.set_size + first + threadIdx.x, staged[threadIdx.x]);
+    }
+    __syncthreads();
+#pragma unroll 4
+    for (int i = 0; i < count; ++i) {
+      double key = 0;
+#pragma unroll
+      for (int k = 0; k < kColumns; ++k) key += (own[k] - staged[i][k]) * (own[k] - staged[i][k]);
+      if (key < least) {
+        least = key;
+        nearest = first + i;
+      }
+    }
+  }
+  if (thread_number() == query)
+    write_place(search.job, set * search.queries.count + query, nearest);
+}
+
+// A thread has 4 x 4 of a tile. Without an `element` it writes the keys themselves, as F64.
+template <bool kProducts>
+__global__ void __launch_bounds__(256)
+    fill_matrix(Rows rows, Queries queries, Rows base, void* to, tenon_element element) {
+  constexpr int kDepth = 16;
+  __shared__ double down[kDepth][kMatrixTile + 1];
+  __shared__ double across[kDepth][kMatrixTile + 1];
+  const int64_t tiles = (queries.count + kMatrixTile - 1) / kMatrixTile;
+  const int64_t top = blockIdx.x % tiles * kMatrixTile;
+  const int64_t left = blockIdx.x / tiles * kMatrixTile;
+  const unsigned line = threadIdx.x / 4;
+  const int64_t query = query_at(queries, min(top + line, queries.count - 1));
+  const int64_t row = min(left + line, base.count - 1);
+  const double own_factor = factor_of(rows, query);
+  const double factor = factor_of(base, row);
+  const unsigned y = threadIdx.x / 16;
+  const unsigned x = threadIdx.x % 16;
+  double keys[4][4] = {};
+  for (int first = 0; first < base.columns; first += kDepth) {
+    const int column = static_cast<int>(threadIdx.x % 4) * 4;
+    const Four<double> own = load_four(rows, query, first + column);
+    const Four<double> other = load_four(base, row, first + column);
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      down[column + i][line] = own.at[i] * own_factor;
+      across[column + i][line] = other.at[i] * factor;
+    }
+    __syncthreads();
+#pragma unroll 4
+    for (int k = 0; k < min(kDepth, base.columns - first); ++k) {
+#pragma unroll
+      for (int i = 0; i < 16; ++i) {
+        const double a = down[k][y + i / 4 * 16];
+        const double b = across[k][x + i % 4 * 16];
+        keys[i / 4][i % 4] += kProducts ? -a * b : (a - b) * (a - b);
+      }
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < 16; ++i) {
+    const int64_t at_down = top + y + i / 4 * 16;
+    const int64_t at_across = left + x + i % 4 * 16;
+    if (at_down >= queries.count || at_across >= base.count) continue;
+    write_distance(to, element, at_down * base.count + at_across, keys[i / 4][i % 4],
+                   element != 0 ? base.metric : 0);
+  }
+}
+
+__global__ void pick_least(Search search, Queries queries, const double* keys) {
+  constexpr int kAtOnce = 8;
+  for (int64_t i = thread_number() / 32; i < queries.count; i += thread_count() / 32) {
+    const int64_t query = query_at(queries, i);
+    Nearest nearest(search, query);
+    for (int64_t first = 0; first < search.base.count; first += 32 * kAtOnce) {
+      double loaded[kAtOnce];
+#pragma unroll
+      for (int j = 0; j < kAtOnce; ++j) {
+        loaded[j] =
+            keys[i * search.base.count + min(first + 32 * j + lane(), search.base.count - 1)];
+      }
+#pragma unroll
+      for (int j = 0; j < kAtOnce; ++j) {
+        const int64_t row = first + 32 * j + lane();
+        nearest.offer(loaded[j], row < search.base.count ? static_cast<int32_t>(row) : -1);
+      }
+    }
+    nearest.write(search, 0, query);
+  }
+}
+
+// The sets of one stretch of rows have neighbouring blocks, so they share the cache.
+__global__ void measure_places(Search search, int lanes, double* partials) {
+  const tenon_search& job = search.job;
+  const int64_t rows = search.queries.count;
+  const int64_t set = blockIdx.x % job.sets;
+  const int64_t each = blockDim.x / lanes;
+  const bool measures = job.distances != nullptr || job.inertias != nullptr;
+  double total = 0;
+  for (int64_t first = blockIdx.x / job.sets * each; first < rows;
+       first += gridDim.x / job.sets * each) {
+    const int64_t query = first + threadIdx.x / lanes;
+    const int64_t slot = set * rows + query;
+    int64_t row = -1;
+    if (query < rows) {
+      row = set * search.set_size + (job.place_element == TENON_ELEMENT_I32
+                                         ? static_cast<const int32_t*>(job.places)[slot]
+                                         : static_cast<const int64_t*>(job.places)[slot]);
+    }
+    double key = key_of(search.queries, query, search.base, measures ? row : -1, lanes);
+    if (row < 0 || threadIdx.x % lanes != 0) continue;
+    if (job.found != nullptr && job.found[row] == 0) job.found[row] = 1;
+    if (job.distances != nullptr) {
+      write_distance(job.distances, job.distance_element, slot, key, search.base.metric);
+    }
+    if (search.base.metric == TENON_METRIC_COSINE) key = bounds::cosine_distance(key);
+    total += job.weights != nullptr ? job.weights[query] * key : key;
+  }
+  total = summed_in_block(total);
+  if (threadIdx.x == 0) partials[blockIdx.x] = total;
+}
+
+__global__ void add_partials(const double* partials, int64_t each, double* totals) {
+  double total = 0;
+  for (int64_t i = threadIdx.x; i < each; i += blockDim.x)
+    total += partials[i * gridDim.x + blockIdx.x];
+  total = summed_in_block(total);
+  if (threadIdx.x == 0) totals[blockIdx.x] = total;
+}
+
+void launch_scan(const Queue& queue, const Search& search, const Queries& queries,
+                 const Doubts& doubts) {
+  const ListLaunch lists(search.job.count);
+  queue.launch(scan_sets, queue.blocks_for(queries.count * search.job.sets, lists.warps),
+               32 * lists.warps, lists.shared_bytes, search, queries, doubts,
+               lanes_for(search.base, 8));
+}
+
+void launch_matrix(const Queue& queue, const Rows& rows, const Queries& queries, const Rows& base,
+                   void* to, tenon_element element) {
+  queue.launch(base.metric == TENON_METRIC_INNER_PRODUCT ? fill_matrix<true> : fill_matrix<false>,
+               divide_up(queries.count, kMatrixTile) * divide_up(base.count, kMatrixTile), 256, 0,
+               rows, queries, base, to, element);
+}
+
+}  // namespace
+
+void scan(const Queue& queue, const Search& search, const Queries& queries) {
+  launch_scan(queue, search, queries, {});
+}
+
+void scan_doubts(const Queue& queue, const Search& search, const Doubts& doubts, int64_t most) {
+  launch_scan(queue, search, {most}, doubts);
+}
+
+void find_in_few_columns(const Queue& queue, const Search& search) {
+  const int columns = search.base.columns;
+  const auto kernel = columns <= 2   ? find_nearest<2>
+                      : columns == 3 ? find_nearest<3>
+                      : columns == 4 ? find_nearest<4>
+                                     : find_nearest<8>;
+  queue.launch(kernel, dim3(divide_up(search.queries.count, 256), search.job.sets), 256, 0, search);
+}
+
+void search_by_matrix(Queue& queue, const Search& search, const Queries& queries, uint64_t bytes) {
+  const int64_t most =
+      std::min(queries.count, static_cast<int64_t>(bytes / sizeof(double)) / search.base.count);
+  const auto keys = queue.array<double>(most * search.base.count);
+  const ListLaunch lists(search.job.count);
+  for (int64_t done = 0; done < queries.count; done += most) {
+    const Queries some{std::min(most, queries.count - done), queries.first + done, queries.listed};
+    launch_matrix(queue, search.queries, some, search.base, keys.get(), 0);
+    queue.launch(pick_least, queue.blocks_for(some.count, lists.warps), 32 * lists.warps,
+                 lists.shared_bytes, search, some, keys.get());
+  }
+}
+
+void measure_all(const Queue& queue, const Rows& queries, const Rows& base, void* to,
+                 tenon_element element) {
+  launch_matrix(queue, queries, {queries.count}, base, to, element);
+}
+
+void measure_found(Queue& queue, const Search& search) {
+  const tenon_search& job = search.job;
+  if (job.distances == nullptr && job.inertias == nullptr && job.found == nullptr) return;
+  const int lanes = lanes_for(search.base);
+  const int64_t each = divide_up(queue.blocks_for(search.queries.count * lanes, 256), job.sets);
+  const auto partials = queue.array<double>(each * job.sets);
+  queue.launch(measure_places, each * job.sets, 256, 0, search, lanes, partials.get());
+  if (job.inertias == nullptr) return;
+  queue.launch(add_partials, job.sets, 256, 0, partials.get(), each, job.inertias);
+}
+
+}  // namespace tenon::cuda

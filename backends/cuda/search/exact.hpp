@@ -1,0 +1,47 @@
+// Searching by the rows' own digits, in float64.
+#pragma once
+
+#include "search/rows.hpp"
+
+namespace tenon::cuda {
+
+// One call's work. The job's pointers to handles and to `stops` mean nothing to a kernel.
+struct Search {
+  Rows queries;
+  Rows base;
+  tenon_search job;
+  int32_t set_size;
+};
+
+// Some queries: those that are listed, or without a list those from `first` on.
+struct Queries {
+  int64_t count;
+  int64_t first = 0;
+  const int32_t* listed = nullptr;
+};
+
+// A warp takes each query and set through all of the set's rows. With `doubts`, it takes only the
+// queries and sets that they list, of which the device has the number.
+struct Doubts {
+  int32_t* count;
+  int32_t* queries;
+  int32_t* sets;
+  float* bars;
+};
+void scan(const Queue& queue, const Search& search, const Queries& queries);
+void scan_doubts(const Queue& queue, const Search& search, const Doubts& doubts, int64_t most);
+
+// For a count of 1 and up to 8 columns: a thread takes each query.
+void find_in_few_columns(const Queue& queue, const Search& search);
+
+// Tiles of the matrix of keys, and then the least of each row. The base is one set, and `bytes`
+// hold a row of keys at the least.
+void search_by_matrix(Queue& queue, const Search& search, const Queries& queries, uint64_t bytes);
+// As tenon_searcher's `measure`.
+void measure_all(const Queue& queue, const Rows& queries, const Rows& base, void* to,
+                 tenon_element element);
+
+// For a count of 1, once the places are written: the distances, the inertias and `found`.
+void measure_found(Queue& queue, const Search& search);
+
+}  // namespace tenon::cuda

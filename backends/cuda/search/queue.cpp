@@ -1,0 +1,73 @@
+#include "search/queue.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+// Null if the driver has no pools for this GPU.
+cudaMemPool_t create_pool(int32_t index) {
+  int has_pools = 0;
+  check_cuda(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, index),
+             "describe the GPU");
+  if (has_pools == 0) return nullptr;
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {cudaMemLocationTypeDevice, {index}};
+  cudaMemPool_t pool = nullptr;
+  check_cuda(cudaMemPoolCreate(&pool, &properties), "create a pool of memory");
+  size_t free = 0;
+  size_t total = 0;
+  check_cuda(cudaMemGetInfo(&free, &total), "measure its memory");
+  // More than this goes back to the driver whenever the stream is waited for.
+  uint64_t kept = total / 16;
+  check_cuda(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept),
+             "create a pool of memory");
+  return pool;
+}
+
+}  // namespace
+
+Queue::Queue(int32_t index, const Target& target, cudaStream_t stream)
+    : index_(index), target_(target), stream_(stream) {}
+
+void* Queue::allocate(size_t bytes) {
+  if (!std::exchange(has_tried_pool_, true)) pool_.reset(create_pool(index_));
+  void* memory = nullptr;
+  const cudaError_t error = pool_ ? cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream_)
+                                  : cudaMalloc(&memory, bytes);
+  if (error != cudaSuccess) check_cuda(error, text("allocate ", bytes, " bytes").c_str());
+  return memory;
+}
+
+void Queue::deallocate(void* memory) const noexcept {
+  pool_ ? cudaFreeAsync(memory, stream_) : cudaFree(memory);
+}
+
+void Queue::set_bytes(void* memory, int value, size_t bytes) const {
+  check_cuda(cudaMemsetAsync(memory, value, bytes, stream_), "clear memory");
+}
+
+int32_t Queue::read(const int32_t* number) const {
+  int32_t value = 0;
+  check_cuda(cudaMemcpyAsync(&value, number, sizeof(value), cudaMemcpyDeviceToHost, stream_),
+             "copy memory");
+  check_cuda(cudaStreamSynchronize(stream_), "finish a search");
+  return value;
+}
+
+uint64_t Queue::idle_bytes() const {
+  if (!pool_) return 0;
+  const auto bytes = [&](cudaMemPoolAttr which) {
+    uint64_t value = 0;
+    check_cuda(cudaMemPoolGetAttribute(pool_.get(), which, &value), "measure its memory");
+    return value;
+  };
+  return bytes(cudaMemPoolAttrReservedMemCurrent) - bytes(cudaMemPoolAttrUsedMemCurrent);
+}
+
+void Queue::release_idle() const {
+  if (!pool_) return;
+  check_cuda(cudaStreamSynchronize(stream_), "finish its work");
+  check_cuda(cudaMemPoolTrimTo(pool_.get(), 0), "release memory");
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,66 @@
+// The stream that a search works on, with memory that is kept between calls.
+#pragma once
+
+#include <algorithm>
+
+#include "codegen/target.hpp"
+#include "runtime/errors.hpp"
+
+namespace tenon::cuda {
+
+// Freed in the stream's order, so it may go while kernels that use it are still queued.
+template <class T>
+using Array = std::shared_ptr<T>;
+
+class Queue {
+ public:
+  Queue(int32_t index, const Target& target, cudaStream_t stream);
+
+  const Target& target() const { return target_; }
+  cudaStream_t stream() const { return stream_; }
+  int32_t index() const { return index_; }
+
+  void* allocate(size_t bytes);
+  void deallocate(void* memory) const noexcept;
+  template <class T>
+  Array<T> array(int64_t count) {
+    return {static_cast<T*>(allocate(std::max<int64_t>(count, 1) * sizeof(T))),
+            [this](T* memory) { deallocate(memory); }};
+  }
+  template <class T>
+  Array<T> zeros(int64_t count) {
+    Array<T> made = array<T>(count);
+    set_bytes(made.get(), 0, count * sizeof(T));
+    return made;
+  }
+  void set_bytes(void* memory, int value, size_t bytes) const;
+  // Waits for it.
+  int32_t read(const int32_t* number) const;
+
+  // What is kept and not in use. Both may be called before anything was allocated.
+  uint64_t idle_bytes() const;
+  void release_idle() const;
+
+  template <class... Parameters>
+  void launch(void (*kernel)(Parameters...), dim3 blocks, unsigned threads, size_t shared_bytes,
+              std::type_identity_t<Parameters>... arguments) const {
+    void* pointers[] = {static_cast<void*>(&arguments)...};
+    check_cuda(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), blocks, threads, pointers,
+                                shared_bytes, stream_),
+               "launch a search");
+  }
+  // For a kernel that loops over its items: enough blocks to fill the GPU, or one for each few.
+  unsigned blocks_for(int64_t items, int64_t each) const {
+    return static_cast<unsigned>(
+        std::clamp<int64_t>(divide_up(items, each), 1, 32 * target_.multiprocessors));
+  }
+
+ private:
+  int32_t index_;
+  Target target_;
+  cudaStream_t stream_;
+  bool has_tried_pool_ = false;
+  Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;  // null where the driver has none
+};
+
+}  // namespace tenon::cuda

@@ -1,0 +1,212 @@
+#include "clustering/lloyd.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "ranks/world.hpp"
+
+namespace tenon::clustering {
+namespace {
+
+// A centroid's line of the summary.
+enum Total : uint8_t { kWeight, kMass, kPassedWeight, kPassedMass, kMove, kTotals };
+
+}  // namespace
+
+Lloyd::Lloyd(search::Engine& engine, Passes& passes, bool is_shared)
+    : engine_(engine), passes_(passes), is_shared_(is_shared) {}
+
+void Lloyd::start_from(Centroids centroids) {
+  centroids_ = std::move(centroids);
+  labels_ = sums_ = {};
+  labels_match_sums_ = false;
+}
+
+// In the order of the ranks, so that all get the same bits.
+void Lloyd::add_up(std::span<double> values) const {
+  if (!spans_ranks()) return;
+  const ranks::World& world = ranks::world();
+  const int64_t piece = std::max(1, (1 << 20) / world.count());
+  std::vector<double> all;
+  search::each_block({0, std::ssize(values)}, piece, [&](Range range) {
+    const std::span own = values.subspan(range.first, range.count);
+    all.resize(own.size() * world.count());
+    check(world.calls().gather(world.calls().self, own.data(), own.size_bytes(), all.data()));
+    std::ranges::fill(own, 0);
+    for (auto next = all.begin(); next != all.end(); next += range.count) {
+      std::transform(own.begin(), own.end(), next, own.begin(), std::plus());
+    }
+  });
+}
+
+void Lloyd::nearest(int64_t count, int32_t* places, float* distances) {
+  if (!spans_ranks()) return passes_.nearest(centroids_, count, passes_.seen(), places, distances);
+  const int64_t rows = passes_.rows().source().rows();
+  const int64_t total = centroids_.sets() * rows;
+  const int64_t first = passes_.row_at(0);
+  std::fill_n(distances, total, 0);
+  if (places != nullptr) std::fill_n(places, total, 0);
+  passes_.nearest(centroids_, 1, rows, places != nullptr ? places + first : nullptr,
+                  distances + first);
+  ranks::world().sum(distances, total, TENON_F32);
+  if (places != nullptr) ranks::world().sum(places, total, TENON_I32);
+}
+
+void Lloyd::add_rows(const Passes::Block& block, const int32_t* earlier, bool clears) {
+  engine_.add_rows(block.points, {.sets = centroids_.sets(),
+                                  .clusters = centroids_.count(),
+                                  .labels = labels_.as<int32_t>(),
+                                  .earlier = earlier,
+                                  .weights = block.weights.as<double>(),
+                                  .clears = clears ? 1 : 0,
+                                  .sums = sums_.as<double>()});
+}
+
+void Lloyd::assign(bool keeps_sums, double* inertias) {
+  const int64_t sets = centroids_.sets();
+  const bool is_resident = !passes_.streams() && !passes_.is_selection() && !keeps_sums;
+  const bool changes = is_resident && labels_match_sums_;
+  bool clears = !sums_.memory || !(changes || keeps_sums);
+  if (!sums_.memory) sums_ = engine_.allocate(sum_count() * sizeof(double));
+  search::Buffer totals;
+  if (inertias != nullptr) {
+    totals = engine_.allocate(sets * sizeof(double));
+    std::fill_n(inertias, sets, 0);
+  }
+  passes_.each([&](const Passes::Block& block) {
+    const search::Buffer earlier = changes ? labels_ : search::Buffer();
+    labels_ = {};
+    labels_ = engine_.allocate(sets * block.rows() * sizeof(int32_t));
+    centroids_.search(block.points, {.count = 1,
+                                     .places = labels_.as(),
+                                     .inertias = totals.as<double>(),
+                                     .weights = block.weights.as<double>()});
+    add_rows(block, earlier.as<int32_t>(), std::exchange(clears, false));
+    if (inertias == nullptr) return;
+    const std::vector own = engine_.download(totals.as<double>(), sets);
+    std::transform(own.begin(), own.end(), inertias, inertias, std::plus());
+  });
+  labels_match_sums_ = is_resident;
+  if (inertias != nullptr) add_up({inertias, static_cast<size_t>(sets)});
+}
+
+std::vector<double> Lloyd::all_sums() const {
+  std::vector<double> sums = engine_.download(sums_.as<double>(), sum_count());
+  add_up(sums);
+  return sums;
+}
+
+// By `sums` if they are given.
+void Lloyd::move(const std::vector<double>* sums) {
+  const tenon_matrix& old = centroids_.matrix();
+  const search::Buffer used = sums != nullptr ? engine_.upload<double>(*sums)
+                              : spans_ranks() ? engine_.upload<double>(all_sums())
+                                              : sums_;
+  if (!next_.memory) next_ = engine_.allocate(old.rows * old.columns * sizeof(double));
+  const search::Buffer summary = engine_.allocate(old.rows * kTotals * sizeof(double));
+  engine_.move(old, passes_.problem().metric, used.as<double>(), next_.as<double>(),
+               summary.as<double>());
+  summary_ = engine_.download(summary.as<double>(), old.rows * kTotals);
+}
+
+// A sum's error follows all that has passed through it, such as an outlier that has left again.
+bool Lloyd::has_lost_digits() const {
+  constexpr double kMostPassed = 256;
+  for (const double* line = summary_.data(); line != summary_.data() + summary_.size();
+       line += kTotals) {
+    if (line[kPassedWeight] > kMostPassed * line[kWeight] ||
+        line[kPassedMass] > kMostPassed * line[kMass]) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Unless the row lies on its centroid, within rounding.
+bool Lloyd::move_row(int64_t row, double distance, std::span<double> from,
+                     std::span<double> to) const {
+  const Passes::Problem& problem = passes_.problem();
+  std::vector<double> values(centroids_.matrix().columns);
+  passes_.rows().source().read(row, 1, values.data());
+  const double length =
+      std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
+  const bool is_cosine = problem.metric == TENON_METRIC_COSINE;
+  if (distance <= (is_cosine ? 0x1p-80 : 0x1p-40 * length)) return false;
+  const double weight = problem.weights.empty() ? 1 : problem.weights[row];
+  for (size_t i = 0; i < values.size(); ++i) {
+    to[i] = weight * values[i] / (is_cosine ? length : 1);
+    from[i] -= to[i];
+  }
+  to[values.size()] = weight;
+  double& left = from[values.size()];
+  left = left - weight > 0x1p-30 * left ? left - weight : 0;
+  return true;
+}
+
+// The farthest row goes to an empty cluster, the next to another, and so on.
+std::vector<bool> Lloyd::fill_empty(std::vector<double>& sums) {
+  const int64_t rows = spans_ranks() ? passes_.rows().source().rows() : passes_.seen();
+  const auto row_at = [&](int64_t i) { return passes_.is_selection() ? passes_.row_at(i) : i; };
+  const std::span weights = passes_.problem().weights;
+  std::vector<int32_t> labels(centroids_.sets() * rows);
+  std::vector<float> distances(labels.size());
+  nearest(1, labels.data(), distances.data());
+  std::vector<bool> has_moved(centroids_.sets());
+  for (int64_t set = 0; set < centroids_.sets(); ++set) {
+    const auto sums_of = [&](int64_t cluster) {
+      return std::span(sums).subspan((set * centroids_.count() + cluster) * width(), width());
+    };
+    std::vector<int64_t> empty;
+    for (int64_t i = 0; i < centroids_.count(); ++i) {
+      if (summary_[(set * centroids_.count() + i) * kTotals + kWeight] <= 0) empty.push_back(i);
+    }
+    std::vector<std::pair<float, int64_t>> farthest;
+    for (int64_t i = 0; i < rows && !empty.empty(); ++i) {
+      const float distance = distances[set * rows + i];
+      if (distance > 0 && (weights.empty() || weights[row_at(i)] > 0)) {
+        farthest.emplace_back(-distance, i);
+      }
+    }
+    const int64_t moves = std::min(std::ssize(empty), std::ssize(farthest));
+    std::ranges::partial_sort(farthest, farthest.begin() + moves);
+    for (int64_t i = 0; i < moves; ++i) {
+      const auto [negated, place] = farthest[i];
+      if (move_row(row_at(place), -negated, sums_of(labels[set * rows + place]),
+                   sums_of(empty[i]))) {
+        has_moved[set] = true;
+      }
+    }
+  }
+  return has_moved;
+}
+
+void Lloyd::step(uint32_t flags, double* moves, double* inertias) {
+  const bool keeps_sums = (flags & TENON_STEP_KEEPS_SUMS) != 0;
+  assign(keeps_sums, inertias);
+  move(nullptr);
+  if (has_lost_digits()) {
+    if (labels_match_sums_) {
+      passes_.each([&](const Passes::Block& block) { add_rows(block, nullptr, true); });
+    }
+    move(nullptr);
+  }
+  std::vector<bool> has_moved(centroids_.sets());
+  bool has_empty = false;
+  for (size_t i = kWeight; i < summary_.size(); i += kTotals) has_empty |= summary_[i] <= 0;
+  if (has_empty && (flags & TENON_STEP_LEAVES_EMPTY) == 0) {
+    std::vector<double> sums = all_sums();
+    has_moved = fill_empty(sums);
+    move(&sums);
+  }
+  for (int64_t set = 0; set < centroids_.sets(); ++set) {
+    moves[set] = has_moved[set] ? INFINITY : 0;
+    for (int64_t i = 0; i < centroids_.count(); ++i) {
+      moves[set] += summary_[(set * centroids_.count() + i) * kTotals + kMove];
+    }
+  }
+  const Shape shape{centroids_.sets(), centroids_.count(), centroids_.matrix().columns};
+  centroids_ = {engine_, std::exchange(next_, {}), shape, TENON_ELEMENT_F64,
+                passes_.problem().metric};
+}
+
+}  // namespace tenon::clustering
