@@ -272,9 +272,12 @@ __device__ void run_products(const Products& job, MakeReader make_reader) {
 
 #else
 
-// No search is ranked on an older GPU.
+// No search is ranked on an older GPU. This only names what a reader must have.
 template <bool kWantsWarpgroups, class MakeReader>
-__device__ void run_products(const Products& /*job*/, MakeReader /*make_reader*/) {}
+__device__ void run_products(const Products& /*job*/, MakeReader make_reader) {
+  using Reader = decltype(make_reader(0, 0));
+  static_assert(&Reader::read != nullptr && &Reader::finish != nullptr);
+}
 
 #endif
 

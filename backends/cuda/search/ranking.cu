@@ -73,7 +73,7 @@ struct LeastTwoReader {
   float seconds[2] = {INFINITY, INFINITY};
   int tiles[2] = {};
 
-  [[maybe_unused]] __device__ void read(int tile, Fragment& sums) {
+  __device__ void read(int tile, Fragment& sums) {
     const bounds::Terms* terms = lane_terms(job, tile);
     float before[2] = {firsts[0], firsts[1]};
     const auto note_tile = [&] {
@@ -100,7 +100,7 @@ struct LeastTwoReader {
     note_tile();
   }
 
-  [[maybe_unused]] __device__ void finish() {
+  __device__ void finish() {
     if (!kSets) write();
   }
 
@@ -179,7 +179,7 @@ struct ShortlistReader {
   Bounder bounder{job, position};
   float bars[2] = {lists.bars[position], lists.bars[position + 8]};
 
-  [[maybe_unused]] __device__ void read(int tile, Fragment& sums) {
+  __device__ void read(int tile, Fragment& sums) {
     const bounds::Terms* terms = lane_terms(job, tile);
     float least[2] = {INFINITY, INFINITY};
 #pragma unroll
@@ -219,7 +219,7 @@ struct ShortlistReader {
     }
   }
 
-  [[maybe_unused]] __device__ void finish() {}
+  __device__ void finish() {}
 };
 
 template <bool kWarpgroups>
