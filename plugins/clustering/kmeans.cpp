@@ -8,9 +8,7 @@ namespace {
 
 // The mean over the columns. It is the inertia of one cluster, for each value.
 double variance_of(const Fit& fit) {
-  fit.place_at(1, std::vector<int32_t>{0});
-  double move = 0;
-  check(fit.step(fit.self, 0, &move, nullptr));
+  fit.place_at_mean();
   const double weight = fit.weights != nullptr ? std::reduce(fit.weights, fit.weights + fit.rows)
                                                : static_cast<double>(fit.rows);
   const double mean = fit.inertias(1)[0] / weight;

@@ -23,6 +23,13 @@ struct Fit : tenon_fit {
   void place_at(int64_t sets, std::span<const int32_t> which) const {
     check(place(self, sets, std::ssize(which) / sets, which.data(), nullptr));
   }
+  // Selects all rows, and places one centroid.
+  void place_at_mean() const {
+    select_rows({});
+    place_at(1, std::vector<int32_t>{0});
+    double move = 0;
+    check(step(self, 0, &move, nullptr));
+  }
   std::vector<double> inertias(int64_t sets) const {
     std::vector<double> values(sets);
     check(measure(self, values.data()));

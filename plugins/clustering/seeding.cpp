@@ -97,13 +97,10 @@ class Seeding {
     return values;
   }
 
-  // In the order of their distances from a point of no meaning. The start then does not depend on
-  // the rows' order, and a row of weight 2 is as two rows.
+  // In the order of their distances from their mean. The start then does not depend on the rows'
+  // order, and a row of weight 2 is as two rows.
   void take_all_rows() {
-    std::vector<double> point(fit_.columns);
-    for (double& x : point) x = uniform(random_) + 0.5;
-    fit_.select_rows({});
-    check(fit_.place(fit_.self, 1, 1, nullptr, point.data()));
+    fit_.place_at_mean();
     const std::vector<float> keys = distances(1, fit_.rows);
     sample_.resize(fit_.rows);
     std::iota(sample_.begin(), sample_.end(), 0);

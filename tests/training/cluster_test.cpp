@@ -235,7 +235,8 @@ TEST_P(Clustering, BadJobsAreRefused) {
   EXPECT_TRUE(fails([&] { run(1204); }, TENON_ERROR_INPUT, {"1204 clusters of 1203"}));
   EXPECT_TRUE(fails([&] { run(2, {"restart=2"}); }, TENON_ERROR_INPUT, {"'restarts'"}));
   session.max_memory = 1000;
-  EXPECT_TRUE(fails([&] { run(2); }, TENON_ERROR_MEMORY, {"256 rows", "1000 are available"}));
+  EXPECT_TRUE(fails([&] { run(2); }, TENON_ERROR_MEMORY, {"16 rows", "1000 are available"}));
+  session.max_memory = 0;
   points.values[17 * 3 + 1] = NAN;
   EXPECT_TRUE(fails([&] { run(2); }, TENON_ERROR_INPUT, {"the table: row 17, column 1", "NaN"}));
   metric = TENON_METRIC_COSINE;

@@ -83,9 +83,9 @@ __device__ inline uint64_t describe_slab(unsigned address) {
   "+f"(s[i]), "+f"(s[i + 1]), "+f"(s[i + 2]), "+f"(s[i + 3]), "+f"(s[i + 4]), "+f"(s[i + 5]), \
       "+f"(s[i + 6]), "+f"(s[i + 7])
 
-// It returns at once, and the sums may not be touched until the group is waited for.
+// The other warpgroups keep the tensor cores busy while this one waits.
 template <int kSteps = kSlabColumns / 16>
-__device__ void start_slab(Fragment& s, unsigned queries, unsigned rows, bool adds) {
+__device__ void add_slab_by_warpgroup(Fragment& s, unsigned queries, unsigned rows, bool adds) {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
   for (int k = 0; k < kSteps; ++k) {
@@ -102,7 +102,9 @@ __device__ void start_slab(Fragment& s, unsigned queries, unsigned rows, bool ad
         : "l"(describe_slab(queries) + 2 * k), "l"(describe_slab(rows) + 2 * k),
           "r"(static_cast<int>(adds || k > 0)));
   }
-  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+  asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;" ::: "memory");
+#pragma unroll
+  for (float& sum : s) asm volatile("" : "+f"(sum)::"memory");
 }
 
 __device__ inline void load_matrices(unsigned (&to)[4], unsigned slab, int row, int chunk) {
@@ -204,9 +206,6 @@ __device__ void multiply_slabs(const Products& job, Ring ring, MakeReader make_r
   const int slabs = job.base.slabs;
   const int warp = __shfl_sync(kWarp, static_cast<int>(threadIdx.x / 32) - 4, 0);
   const unsigned own_queries = (kWarpgroups ? warp / 4 * 64 : warp * 16) * 128;
-  const auto release = [&](int stage) {
-    if (lane() == 0) arrive(ring.empty(stage));
-  };
   int slot = 0;
   each_item(job, [&](int block, int split, int first, int end) {
     auto reader = make_reader(block * kQueryBlock + warp * 16 + lane() / 4, split);
@@ -220,26 +219,16 @@ __device__ void multiply_slabs(const Products& job, Ring ring, MakeReader make_r
       if constexpr (!kWarpgroups) {
         for (float& sum : sums) sum = 0;
       }
-      int before = 0;
 #pragma unroll 1
       for (int slab = 0; slab < slabs; ++slab, slot = ring.after(slot), ring.turn()) {
         wait_for_phase(ring.full(ring.stage), ring.parity);
         if constexpr (kWarpgroups) {
-          start_slab(sums, ring.queries(slot) + own_queries, ring.rows(), slab > 0);
-          asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
-          if (slab > 0) release(before);
-          before = ring.stage;
+          add_slab_by_warpgroup(sums, ring.queries(slot) + own_queries, ring.rows(), slab > 0);
         } else {
           add_slab_by_warp(sums, ring.queries(slot) + own_queries, ring.rows());
           __syncwarp();
-          release(ring.stage);
         }
-      }
-      if constexpr (kWarpgroups) {
-        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-#pragma unroll
-        for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
-        release(before);
+        if (lane() == 0) arrive(ring.empty(ring.stage));
       }
       reader.read(tile, sums);
     }

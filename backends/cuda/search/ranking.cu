@@ -45,6 +45,12 @@ __device__ const bounds::Terms* lane_terms(const Products& job, int tile) {
   return job.base.terms + int64_t{tile} * kBaseTile + column_of(0);
 }
 
+// In its last five bits. Written out, since the compiler would take two instructions.
+__device__ float with_slot(float bound, int slot) {
+  asm("lop3.b32 %0, %0, 0xFFFFFFE0, %1, 0xEA;" : "+f"(bound) : "r"(slot));
+  return bound;
+}
+
 struct alignas(16) LeastTwo {
   float first;
   float second;
@@ -85,8 +91,7 @@ struct LeastTwoReader {
       bounder.bound(terms, group, sums);
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        const float key =
-            __int_as_float((__float_as_int(sums[4 * group + i]) & ~31) | (2 * group + i % 2));
+        const float key = with_slot(sums[4 * group + i], 2 * group + i % 2);
         seconds[i / 2] = fminf(seconds[i / 2], fmaxf(firsts[i / 2], key));
         firsts[i / 2] = fminf(firsts[i / 2], key);
       }
