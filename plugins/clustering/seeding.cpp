@@ -18,6 +18,7 @@
 
 namespace tenon::clustering {
 namespace {
+inline int64_t EXP(const char* n, int64_t d) { return getenv(n) ? atoi(getenv(n)) : d; }
 
 // Up to here a round keeps one centroid, as the usual greedy start does.
 constexpr int64_t kMostOneByOne = 32;
@@ -50,12 +51,19 @@ struct Candidates {
   std::span<const float> distances;
 };
 
+// A sampled row whose cost a candidate would lower.
+struct Gainer {
+  int32_t row;
+  float distance;
+};
+
 class Seeding {
  public:
   Seeding(const Fit& fit, int64_t sets, Random& random)
       : fit_(fit), sets_(sets), random_(random), chosen_(sets), costs_(sets) {
     constexpr int64_t kValues = 1 << 21;
-    size_ = std::max(std::clamp<int64_t>(kValues / fit.columns, 2048, 16384), 10 * fit.clusters);
+    size_ = std::max(std::clamp<int64_t>(kValues / fit.columns, 2048, 16384),
+                     EXP("S", 6) * fit.clusters);
   }
 
   std::vector<int32_t> run() {
@@ -69,7 +77,9 @@ class Seeding {
         due = have() < all / 2 ? all / 2 : have() < all - all / 8 ? all - all / 8 : all;
       }
       const int64_t left = all - have();
-      const int64_t batch = std::min(have(), std::max(left / 2, std::min(left, all / 64)));
+      const int64_t batch =
+          std::min(EXP("G", 3) * have(),
+                   std::max(left * EXP("L", 60) / 100, std::min(left, all / EXP("T", 32))));
       choose_next(all <= kMostOneByOne ? 1 : std::max<int64_t>(batch, 1));
     }
     return chosen_since(0, sets_);
@@ -91,17 +101,17 @@ class Seeding {
   }
 
   // Of each of the rows that are seen, from the nearest centroid of each set that is placed.
-  std::vector<float> distances(int64_t sets, int64_t rows) const {
-    std::vector<float> values(sets * rows);
-    check(fit_.nearest(fit_.self, 1, nullptr, values.data()));
-    return values;
+  std::span<const float> distances(int64_t sets, int64_t rows) {
+    distances_.resize(std::max<size_t>(distances_.size(), sets * rows));
+    check(fit_.nearest(fit_.self, 1, nullptr, distances_.data()));
+    return std::span(distances_).first(sets * rows);
   }
 
   // In the order of their distances from their mean. The start then does not depend on the rows'
   // order, and a row of weight 2 is as two rows.
   void take_all_rows() {
     fit_.place_at_mean();
-    const std::vector<float> keys = distances(1, fit_.rows);
+    const std::span keys = distances(1, fit_.rows);
     sample_.resize(fit_.rows);
     std::iota(sample_.begin(), sample_.end(), 0);
     std::ranges::stable_sort(sample_, {}, [&](int32_t row) { return keys[row]; });
@@ -126,7 +136,7 @@ class Seeding {
   void lower_costs(int64_t first) {
     const int64_t rows = std::ssize(sample_);
     fit_.place_at(sets_, chosen_since(first, sets_));
-    const std::vector<float> found = distances(sets_, rows);
+    const std::span found = distances(sets_, rows);
     for (int64_t set = 0; set < sets_; ++set) {
       if (first == 0) costs_[set].assign(rows, INFINITY);
       for (int64_t i = 0; i < rows; ++i) {
@@ -139,13 +149,13 @@ class Seeding {
   void draw_sample() {
     fit_.select_rows({});
     fit_.place_at(1, chosen_since(measured_, 1));
-    std::vector<float> found = distances(1, fit_.rows);
-    if (measured_ > 0) std::ranges::transform(found, nearest_, found.begin(), std::ranges::min);
-    nearest_ = std::move(found);
+    const std::span found = distances(1, fit_.rows);
+    nearest_.resize(fit_.rows, INFINITY);
     measured_ = have();
     double weight = 0;
     double cost = 0;
     for (int64_t row = 0; row < fit_.rows; ++row) {
+      nearest_[row] = std::min(nearest_[row], found[row]);
       weight += fit_.weight(row);
       cost += fit_.weight(row) * cost_of(nearest_[row]);
     }
@@ -183,7 +193,7 @@ class Seeding {
     fit_.place_at(sets_, drawn);
     const int64_t each = rows * listed;
     places_.resize(sets_ * each);
-    distances_.resize(sets_ * each);
+    distances_.resize(std::max<size_t>(distances_.size(), sets_ * each));
     check(fit_.nearest(fit_.self, listed, places_.data(), distances_.data()));
     const int64_t first = have();
     for (int64_t set = 0; set < sets_; ++set) {
@@ -198,11 +208,7 @@ class Seeding {
 
   // A gain only falls as others are kept, so only the best so far is counted again.
   std::vector<int64_t> keep_best(const Candidates& candidates, int64_t batch,
-                                 std::vector<double>& costs) const {
-    struct Gainer {
-      int32_t row;
-      float distance;
-    };
+                                 std::vector<double>& costs) {
     const auto each_gainer = [&](const auto& visit) {
       for (int32_t row = 0; row < std::ssize(costs); ++row) {
         for (int64_t i = row * candidates.listed; i < (row + 1) * candidates.listed; ++i) {
@@ -214,11 +220,11 @@ class Seeding {
     std::vector<int64_t> starts(candidates.count + 2);
     each_gainer([&](int32_t candidate, Gainer) { ++starts[candidate + 2]; });
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    std::vector<Gainer> gainers(starts.back());
-    each_gainer([&](int32_t candidate, Gainer one) { gainers[starts[candidate + 1]++] = one; });
+    gainers_.resize(starts.back());
+    each_gainer([&](int32_t candidate, Gainer one) { gainers_[starts[candidate + 1]++] = one; });
 
     const auto gainers_of = [&](int64_t i) {
-      return std::span(gainers).subspan(starts[i], starts[i + 1] - starts[i]);
+      return std::span(gainers_).subspan(starts[i], starts[i + 1] - starts[i]);
     };
     // Rounded, so that the order of a sum settles no tie. Of equal ones, the first drawn wins.
     const auto ranked = [&](int64_t i) {
@@ -261,6 +267,7 @@ class Seeding {
   int64_t measured_ = 0;
   std::vector<int32_t> places_;
   std::vector<float> distances_;
+  std::vector<Gainer> gainers_;
 };
 
 }  // namespace

@@ -74,8 +74,8 @@ class Gpu : public QueuedDevice {
     wait();
   }
   void download(void* to, const void* memory, size_t bytes) override {
-    queue_copy(to, memory, bytes, cudaMemcpyDeviceToHost);
-    wait();
+    enter();
+    queue_.download(to, memory, bytes);
   }
   void copy(void* to, const void* from, size_t bytes) override {
     queue_copy(to, from, bytes, cudaMemcpyDeviceToDevice);

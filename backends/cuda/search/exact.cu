@@ -5,13 +5,11 @@ namespace {
 
 constexpr int kMatrixTile = 64;
 
-__global__ void scan_sets(Search search, Queries queries, Doubts doubts, int lanes) {
-  const bool has_doubts = doubts.count != nullptr;
-  const int64_t items = has_doubts ? *doubts.count : queries.count * search.job.sets;
+__global__ void scan_sets(Search search, Queries queries, const int32_t* count, int lanes) {
+  const int64_t items = (count != nullptr ? *count : queries.count) * search.job.sets;
   for (int64_t item = thread_number() / 32; item < items; item += thread_count() / 32) {
-    const int64_t query =
-        has_doubts ? doubts.queries[item] : query_at(queries, item / search.job.sets);
-    const int64_t set = has_doubts ? doubts.sets[item] : item % search.job.sets;
+    const int64_t query = query_at(queries, item / search.job.sets);
+    const int64_t set = item % search.job.sets;
     Nearest nearest(search, query);
     nearest.offer_rows(search, query, set * search.set_size, search.set_size, lanes,
                        [](int i) { return i; });
@@ -134,12 +132,7 @@ __global__ void measure_places(Search search, int lanes, double* partials) {
        first += gridDim.x / job.sets * each) {
     const int64_t query = first + threadIdx.x / lanes;
     const int64_t slot = set * rows + query;
-    int64_t row = -1;
-    if (query < rows) {
-      row = set * search.set_size + (job.place_element == TENON_ELEMENT_I32
-                                         ? static_cast<const int32_t*>(job.places)[slot]
-                                         : static_cast<const int64_t*>(job.places)[slot]);
-    }
+    const int64_t row = query < rows ? set * search.set_size + read_place(job, slot) : -1;
     double key = key_of(search.queries, query, search.base, measures ? row : -1, lanes);
     if (row < 0 || threadIdx.x % lanes != 0) continue;
     if (job.found != nullptr && job.found[row] == 0) job.found[row] = 1;
@@ -161,14 +154,6 @@ __global__ void add_partials(const double* partials, int64_t each, double* total
   if (threadIdx.x == 0) totals[blockIdx.x] = total;
 }
 
-void launch_scan(const Queue& queue, const Search& search, const Queries& queries,
-                 const Doubts& doubts) {
-  const ListLaunch lists(search.job.count);
-  queue.launch(scan_sets, queue.blocks_for(queries.count * search.job.sets, lists.warps),
-               32 * lists.warps, lists.shared_bytes, search, queries, doubts,
-               lanes_for(search.base, 8));
-}
-
 void launch_matrix(const Queue& queue, const Rows& rows, const Queries& queries, const Rows& base,
                    void* to, tenon_element element) {
   queue.launch(base.metric == TENON_METRIC_INNER_PRODUCT ? fill_matrix<true> : fill_matrix<false>,
@@ -178,12 +163,11 @@ void launch_matrix(const Queue& queue, const Rows& rows, const Queries& queries,
 
 }  // namespace
 
-void scan(const Queue& queue, const Search& search, const Queries& queries) {
-  launch_scan(queue, search, queries, {});
-}
-
-void scan_doubts(const Queue& queue, const Search& search, const Doubts& doubts, int64_t most) {
-  launch_scan(queue, search, {most}, doubts);
+void scan(const Queue& queue, const Search& search, const Queries& queries, const int32_t* count) {
+  const ListLaunch lists(search.job.count);
+  queue.launch(scan_sets, queue.blocks_for(queries.count * search.job.sets, lists.warps),
+               32 * lists.warps, lists.shared_bytes, search, queries, count,
+               lanes_for(search.base, 8));
 }
 
 void find_in_few_columns(const Queue& queue, const Search& search) {
@@ -216,7 +200,8 @@ void measure_all(const Queue& queue, const Rows& queries, const Rows& base, void
 void measure_found(Queue& queue, const Search& search) {
   const tenon_search& job = search.job;
   if (job.distances == nullptr && job.inertias == nullptr && job.found == nullptr) return;
-  const int lanes = lanes_for(search.base);
+  // Each lane has several loads, and few sums are exchanged.
+  const int lanes = std::min(lanes_for(search.base), std::max(8, lanes_for(search.base, 128) / 4));
   const int64_t each = divide_up(queue.blocks_for(search.queries.count * lanes, 256), job.sets);
   const auto partials = queue.array<double>(each * job.sets);
   queue.launch(measure_places, each * job.sets, 256, 0, search, lanes, partials.get());

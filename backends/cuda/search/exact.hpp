@@ -20,16 +20,10 @@ struct Queries {
   const int32_t* listed = nullptr;
 };
 
-// A warp takes each query and set through all of the set's rows. With `doubts`, it takes only the
-// queries and sets that they list, of which the device has the number.
-struct Doubts {
-  int32_t* count;
-  int32_t* queries;
-  int32_t* sets;
-  float* bars;
-};
-void scan(const Queue& queue, const Search& search, const Queries& queries);
-void scan_doubts(const Queue& queue, const Search& search, const Doubts& doubts, int64_t most);
+// A warp takes each query and set through all of the set's rows. `count`, on the device, may say
+// that fewer queries are listed.
+void scan(const Queue& queue, const Search& search, const Queries& queries,
+          const int32_t* count = nullptr);
 
 // For a count of 1 and up to 8 columns: a thread takes each query.
 void find_in_few_columns(const Queue& queue, const Search& search);

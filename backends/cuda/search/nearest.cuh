@@ -30,6 +30,11 @@ __device__ inline void write_place(const tenon_search& job, int64_t slot, int32_
   }
 }
 
+__device__ inline int64_t read_place(const tenon_search& job, int64_t slot) {
+  return job.place_element == TENON_ELEMENT_I32 ? static_cast<const int32_t*>(job.places)[slot]
+                                                : static_cast<const int64_t*>(job.places)[slot];
+}
+
 // How to launch a kernel whose warps each have such a list.
 struct ListLaunch {
   explicit ListLaunch(int64_t count)

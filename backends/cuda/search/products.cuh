@@ -171,9 +171,18 @@ template <bool kBulk>
 __device__ void copy_slabs(const Products& job, Ring ring) {
   const int slabs = job.base.slabs;
   int slot = 0;
-  each_item(job, [&](int block, int /*split*/, int first, int end) {
+  each_item(job, [&](int block, [[maybe_unused]] int split, int first, int end) {
     const char* queries = job.queries.directions + int64_t{block} * slabs * kQueryBytes;
     const char* rows = job.base.directions + int64_t{first} * slabs * kTileBytes;
+    // Queries that stay are copied all at once, so the next item's should be in the cache by then.
+    if constexpr (kBulk) {
+      const int64_t next = block + (gridDim.x + split) / job.splits;
+      if (slabs <= ring.stages && next * kQueryBlock < job.queries.positions) {
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(job.queries.directions +
+                                                                        next * slabs * kQueryBytes),
+                     "r"(slabs * kQueryBytes));
+      }
+    }
     for (int tile = first; tile < end; ++tile) {
       const bool copies_queries = tile == first || slabs > ring.stages;
       for (int slab = 0; slab < slabs; ++slab, rows += kTileBytes, ring.turn()) {
@@ -206,6 +215,16 @@ __device__ void multiply_slabs(const Products& job, Ring ring, MakeReader make_r
   const int slabs = job.base.slabs;
   const int warp = __shfl_sync(kWarp, static_cast<int>(threadIdx.x / 32) - 4, 0);
   const unsigned own_queries = (kWarpgroups ? warp / 4 * 64 : warp * 16) * 128;
+  // Reading a tile of few slabs takes as long as multiplying it, so two pairs of warpgroups take
+  // turns at the tensor cores.
+  const bool takes_turns = 2 * slabs <= ring.stages;
+  const auto await_turn = [&] {
+    if (takes_turns) asm volatile("barrier.sync %0, 512;" ::"r"(1 + warp / 8) : "memory");
+  };
+  const auto pass_turn = [&] {
+    if (takes_turns) asm volatile("barrier.arrive %0, 512;" ::"r"(2 - warp / 8) : "memory");
+  };
+  if (warp >= 8) pass_turn();
   int slot = 0;
   each_item(job, [&](int block, int split, int first, int end) {
     auto reader = make_reader(block * kQueryBlock + warp * 16 + lane() / 4, split);
@@ -215,6 +234,7 @@ __device__ void multiply_slabs(const Products& job, Ring ring, MakeReader make_r
       if (slabs <= ring.stages) slot = first_slot;
       asm volatile("prefetch.global.L1 [%0];" ::"l"(job.base.terms + int64_t{tile} * kBaseTile +
                                                     4 * lane()));
+      await_turn();
       Fragment sums;
       if constexpr (!kWarpgroups) {
         for (float& sum : sums) sum = 0;
@@ -230,10 +250,12 @@ __device__ void multiply_slabs(const Products& job, Ring ring, MakeReader make_r
         }
         if (lane() == 0) arrive(ring.empty(ring.stage));
       }
+      pass_turn();
       reader.read(tile, sums);
     }
     reader.finish();
   });
+  if (warp < 8) await_turn();
 }
 
 template <bool kWantsWarpgroups, class MakeReader>
@@ -269,5 +291,33 @@ __device__ void run_products(const Products& /*job*/, MakeReader make_reader) {
 }
 
 #endif
+
+// Blocks that run together should share their queries, so that those stay in the cache. Few queries
+// must still fill the GPU, and evenly.
+inline int splits_for(const Queue& queue, int64_t blocks, int64_t tiles, int64_t slabs,
+                      int64_t waves) {
+  const int64_t multiprocessors = queue.target().multiprocessors;
+  constexpr int64_t kCachedBytes = int64_t{14} << 20;
+  const int64_t for_cache =
+      slabs > kMostStages ? divide_up(multiprocessors * slabs * kQueryBytes, kCachedBytes) : 1;
+  const int64_t splits =
+      std::min(tiles, std::max(for_cache, divide_up(waves * multiprocessors, blocks)));
+  return static_cast<int>(divide_up(tiles, divide_up(tiles, splits)));
+}
+
+template <class... Parameters>
+void launch_products(const Queue& queue, void (*kernel)(Products, Parameters...), Products job,
+                     std::type_identity_t<Parameters>... arguments) {
+  const Target& target = queue.target();
+  // An A100 has 163 KiB of shared memory, and any but an H100 at least 99.
+  job.stages = target.architecture == 90 ? kMostStages : (target.architecture == 80 ? 3 : 2);
+  const int bytes = job.stages * (kStageBytes + 16) + 1024;
+  check_cuda(cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel),
+                                  cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
+             "reserve shared memory");
+  const int64_t items = job.queries.positions / kQueryBlock * job.splits;
+  queue.launch(kernel, std::min(items, target.multiprocessors), kProductThreads, bytes, job,
+               arguments...);
+}
 
 }  // namespace tenon::cuda

@@ -1,5 +1,7 @@
 #include "search/queue.hpp"
 
+#include <cstring>
+
 namespace tenon::cuda {
 namespace {
 
@@ -46,11 +48,35 @@ void Queue::set_bytes(void* memory, int value, size_t bytes) const {
   check_cuda(cudaMemsetAsync(memory, value, bytes, stream_), "clear memory");
 }
 
-int32_t Queue::read(const int32_t* number) const {
-  int32_t value = 0;
-  check_cuda(cudaMemcpyAsync(&value, number, sizeof(value), cudaMemcpyDeviceToHost, stream_),
+Array<int32_t> Queue::counter() {
+  constexpr int64_t kAtOnce = 1024;
+  if (counters_left_ == 0) {
+    counters_ = array<int32_t>(kAtOnce);
+    set_bytes(counters_.get(), 0, kAtOnce * sizeof(int32_t));
+    counters_left_ = kAtOnce;
+  }
+  return {counters_, counters_.get() + --counters_left_};
+}
+
+void Queue::download(void* to, const void* memory, size_t bytes) {
+  constexpr size_t kPinnedBytes = 64 << 10;
+  // Only searches ask often enough to repay the pinning.
+  const bool is_staged = bytes <= kPinnedBytes && has_tried_pool_;
+  if (is_staged && !pinned_) {
+    void* pinned = nullptr;
+    check_cuda(cudaMallocHost(&pinned, kPinnedBytes), "pin memory");
+    pinned_.reset(pinned);
+  }
+  check_cuda(cudaMemcpyAsync(is_staged ? pinned_.get() : to, memory, bytes, cudaMemcpyDeviceToHost,
+                             stream_),
              "copy memory");
-  check_cuda(cudaStreamSynchronize(stream_), "finish a search");
+  check_cuda(cudaStreamSynchronize(stream_), "finish its work");
+  if (is_staged) std::memcpy(to, pinned_.get(), bytes);
+}
+
+int32_t Queue::read(const int32_t* number) {
+  int32_t value = 0;
+  download(&value, number, sizeof(value));
   return value;
 }
 

@@ -27,15 +27,12 @@ class Queue {
     return {static_cast<T*>(allocate(std::max<int64_t>(count, 1) * sizeof(T))),
             [this](T* memory) { deallocate(memory); }};
   }
-  template <class T>
-  Array<T> zeros(int64_t count) {
-    Array<T> made = array<T>(count);
-    set_bytes(made.get(), 0, count * sizeof(T));
-    return made;
-  }
+  // One number that starts at zero.
+  Array<int32_t> counter();
   void set_bytes(void* memory, int value, size_t bytes) const;
-  // Waits for it.
-  int32_t read(const int32_t* number) const;
+  // Both wait. A few bytes come through pinned memory, which is quicker.
+  void download(void* to, const void* memory, size_t bytes);
+  int32_t read(const int32_t* number);
 
   // What is kept and not in use. Both may be called before anything was allocated.
   uint64_t idle_bytes() const;
@@ -61,6 +58,9 @@ class Queue {
   cudaStream_t stream_;
   bool has_tried_pool_ = false;
   Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;  // null where the driver has none
+  Owned<void*, cudaFreeHost> pinned_;
+  Array<int32_t> counters_;
+  int64_t counters_left_ = 0;
 };
 
 }  // namespace tenon::cuda

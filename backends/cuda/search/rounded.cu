@@ -53,11 +53,16 @@ __device__ longlong2 row_at(const Rounded::Order& order, int64_t position) {
     const int64_t row = position < order.queries.count ? query_at(order.queries, position) : -1;
     return {row, row};
   }
-  const int64_t within = position % order.set_positions;
-  const int64_t first = position / order.set_positions * order.set_size;
-  if (within >= order.set_size || first >= order.queries.count) return {-1, -1};
-  const int64_t number = within * order.leap % order.set_size;
-  return {first + number, number};
+  if (order.set_size > TENON_MOST_IN_SET) {
+    const int64_t row = position < order.set_size ? position * order.leap % order.set_size : -1;
+    return {row, row};
+  }
+  const int64_t slot = position % kBaseTile / 8 * 2 + position % 2;
+  const int each = sets_in_lane(order.set_size);
+  const int64_t set = (position / kBaseTile * each + slot / order.set_size) * 4 + position % 8 / 2;
+  const int64_t row = set * order.set_size + slot % order.set_size;
+  if (slot / order.set_size >= each || row >= order.queries.count) return {-1, -1};
+  return {row, slot % order.set_size};
 }
 
 // Sixteen lanes take a position, so that they write a whole line of a slab.
@@ -129,20 +134,19 @@ Centring find_centring(Queue& queue, const Rows& rows) {
 
 Rounded::Rounded(Queue& queue, const Rows& rows, const Order& order, int64_t positions, int block,
                  Centring centring)
-    : centring_(std::move(centring)) {
+    : centring_(std::move(centring)), largest_residual_(queue.counter()) {
   positions = divide_up(positions, block) * block;
   const auto slabs = static_cast<int>(divide_up(rows.columns, kSlabColumns));
-  memory_ = queue.array<char>(positions * row_bytes(rows.columns) + 4);
+  memory_ = queue.array<char>(positions * row_bytes(rows.columns));
   auto* terms = reinterpret_cast<bounds::Terms*>(memory_.get() + positions * slabs * 128);
   auto* residuals = reinterpret_cast<float*>(terms + positions);
   view_ = {memory_.get(),
            terms,
            residuals,
            reinterpret_cast<int32_t*>(residuals + positions),
-           residuals + 2 * positions,
+           reinterpret_cast<float*>(largest_residual_.get()),
            positions,
            slabs};
-  if (order.set_size > 0) queue.set_bytes(view_.largest_residual, 0, sizeof(float));
   queue.launch(round_rows, positions / 16, 256, 0, rows, order, block, centring_.get(), view_);
 }
 
@@ -153,11 +157,11 @@ Rounded Rounded::of_queries(Queue& queue, const Rows& rows, const Queries& queri
 
 Rounded Rounded::of_base(Queue& queue, const Rows& rows, int64_t sets, Centring centring) {
   const int64_t size = rows.count / sets;
-  auto leap = sets > 1 ? 1 : static_cast<int64_t>(0.6180339887 * static_cast<double>(size));
+  auto leap = static_cast<int64_t>(0.6180339887 * static_cast<double>(size));
   while (std::gcd(leap, size) != 1) ++leap;
-  const int64_t padded = divide_up(size, 8) * 8;
-  return {queue,         rows,      {{rows.count}, size, padded, leap},
-          sets * padded, kBaseTile, std::move(centring)};
+  const int64_t positions =
+      size > TENON_MOST_IN_SET ? size : divide_up(sets, 4 * sets_in_lane(size)) * kBaseTile;
+  return {queue, rows, {{rows.count}, size, leap}, positions, kBaseTile, std::move(centring)};
 }
 
 Rounded::View Rounded::part(int64_t first, int64_t count) const {

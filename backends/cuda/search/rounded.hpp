@@ -14,6 +14,9 @@ constexpr int kQueryBlock = 256;
 constexpr int kBaseTile = 128;
 constexpr float kDirectionLength = 1024;
 
+// A lane has two columns of each eight of a tile, which are its 32 slots.
+TENON_ANYWHERE inline int sets_in_lane(int64_t set_size) { return static_cast<int>(32 / set_size); }
+
 // The unit, and then the centre. Any give the same results; the bulk's leave the fewest doubts. The
 // rows have their lengths.
 using Centring = Array<double>;
@@ -27,8 +30,8 @@ class Rounded {
 
   static Rounded of_queries(Queue& queue, const Rows& rows, const Queries& queries,
                             Centring centring);
-  // One set is shuffled, so that its first rows are a fair sample. Of several, each is padded to a
-  // multiple of 8.
+  // A large set is shuffled, so that its first rows are a fair sample. A set of at most
+  // TENON_MOST_IN_SET lies in the columns that one lane has of a tile.
   static Rounded of_base(Queue& queue, const Rows& rows, int64_t sets, Centring centring);
 
   // All are by position. One that only pads has the row -1, and a score beyond every other.
@@ -49,7 +52,6 @@ class Rounded {
   struct Order {
     Queries queries;
     int64_t set_size;  // 0 for queries
-    int64_t set_positions;
     int64_t leap;
   };
 
@@ -59,6 +61,7 @@ class Rounded {
 
   Centring centring_;
   Array<char> memory_;
+  Array<int32_t> largest_residual_;  // the bits of a float
   View view_{};
 };
 

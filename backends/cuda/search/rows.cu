@@ -22,7 +22,7 @@ __global__ void survey_rows(Rows rows, int lanes, double* lengths, unsigned* fau
     if (row >= rows.count) continue;
     if (lane() % lanes == 0) lengths[row] = ::sqrt(squares);
     is_faulty |= rows.metric == TENON_METRIC_COSINE && squares < DBL_MIN;
-    if (is_faulty && fault != nullptr) atomicMin(fault, static_cast<unsigned>(row));
+    if (is_faulty && fault != nullptr) atomicMax(fault, ~static_cast<unsigned>(row));
   }
 }
 

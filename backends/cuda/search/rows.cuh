@@ -92,6 +92,31 @@ __device__ inline double summed_in_block(double value) {
   return summed(32 * lane() < blockDim.x ? totals[lane()] : 0);
 }
 
+// This lane's share of a key, from what the two loaders give for a column.
+template <int kAtOnce, class LoadOwn, class LoadOther>
+__device__ double partial_key(const Rows& base, int lanes, double own_factor, double factor,
+                              LoadOwn load_own, LoadOther load_other) {
+  double total = 0;
+  for (int first = 4 * (lane() & (lanes - 1)); first < base.columns; first += 4 * kAtOnce * lanes) {
+    decltype(load_own(0)) owns[kAtOnce];
+    decltype(load_other(0)) others[kAtOnce];
+#pragma unroll
+    for (int j = 0; j < kAtOnce; ++j) {
+      owns[j] = load_own(first + 4 * j * lanes);
+      others[j] = load_other(first + 4 * j * lanes);
+    }
+#pragma unroll
+    for (int i = 0; i < 4 * kAtOnce; ++i) {
+      if (i % 4 == 0 && first + i * lanes >= base.columns) break;
+      const double own = widened(owns[i / 4].at[i % 4]) * own_factor;
+      const double other = widened(others[i / 4].at[i % 4]);
+      const double gap = own - other * factor;
+      total += base.metric == TENON_METRIC_INNER_PRODUCT ? -own * other : gap * gap;
+    }
+  }
+  return total;
+}
+
 // The key of score_bounds.hpp. Each group of `lanes` takes a pair, or none if `row` is negative.
 __device__ inline double key_of(const Rows& queries, int64_t query, const Rows& base, int64_t row,
                                 int lanes) {
@@ -99,14 +124,20 @@ __device__ inline double key_of(const Rows& queries, int64_t query, const Rows& 
   if (row >= 0) {
     const double own_factor = factor_of(queries, query);
     const double factor = factor_of(base, row);
-    for (int column = 4 * (lane() & (lanes - 1)); column < base.columns; column += 4 * lanes) {
-      const Four<double> own = load_four(queries, query, column);
-      const Four<double> other = load_four(base, row, column);
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const double gap = own.at[i] * own_factor - other.at[i] * factor;
-        total += base.metric == TENON_METRIC_INNER_PRODUCT ? -own.at[i] * other.at[i] : gap * gap;
-      }
+    // Where the types are known ahead, several loads can be on their way at once.
+    const auto floats = [&](int column) { return load_stored<float>(queries, query, column); };
+    const bool are_floats = queries.element == TENON_ELEMENT_F32;
+    if (are_floats && base.element == TENON_ELEMENT_F64) {
+      total = partial_key<2>(base, lanes, own_factor, factor, floats,
+                             [&](int column) { return load_stored<double>(base, row, column); });
+    } else if (are_floats && base.element == TENON_ELEMENT_F32) {
+      total = partial_key<2>(base, lanes, own_factor, factor, floats,
+                             [&](int column) { return load_stored<float>(base, row, column); });
+    } else {
+      total = partial_key<1>(
+          base, lanes, own_factor, factor,
+          [&](int column) { return load_four(queries, query, column); },
+          [&](int column) { return load_four(base, row, column); });
     }
   }
   return summed(total, lanes);

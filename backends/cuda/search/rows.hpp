@@ -25,7 +25,8 @@ inline int lanes_for(const Rows& rows, int most = 32) {
   return lanes;
 }
 
-// Writes each row's length. Unless `fault` is null, lowers it to the first faulty row's number.
+// Writes each row's length. Unless `fault` is null, raises it to the complement of the first faulty
+// row's number.
 void survey(const Queue& queue, const Rows& rows, double* lengths, unsigned* fault);
 
 // Both are as in tenon_searcher.

@@ -27,43 +27,44 @@ class Ranking {
 
   void find_nearest(const Rounded& base, const Rounded* kept) {
     const int64_t all = search_.queries.count;
-    const int64_t bytes = ranking_bytes(queue_, search_, all) + 12 * job_.sets +
+    const bool is_small = search_.set_size <= TENON_MOST_IN_SET;
+    const int64_t bytes = (is_small ? 1 : ranking_bytes(queue_, search_, all) + 8) +
                           (kept != nullptr ? 0 : rounded_bytes());
     each_batch({all}, bytes, [&](const Queries& some) {
       std::optional<Rounded> own;
       if (kept == nullptr)
         own = Rounded::of_queries(queue_, search_.queries, some, base.centring());
-      const int64_t most = some.count * job_.sets;
-      const auto memory = queue_.array<int32_t>(1 + 3 * most);
-      int32_t* lists = memory.get() + 1;
-      const Doubts doubts{memory.get(), lists, lists + most,
-                          reinterpret_cast<float*>(lists + 2 * most)};
-      queue_.set_bytes(doubts.count, 0, sizeof(int32_t));
-      rank_nearest(queue_, search_, own ? own->view() : kept->part(some.first, some.count),
-                   base.view(), doubts);
-      // Asking for the number of doubts takes longer than scanning a few rows for each.
-      constexpr int64_t kMostScanned = 24;
-      if (job_.sets > 1 || search_.set_size <= kMostScanned)
-        return scan_doubts(queue_, search_, doubts, some.count);
-      const int64_t count = queue_.read(doubts.count);
-      job_.doubts += count;
-      if (count == 0) return;
-      if (is_short_scan(search_, count)) return scan_doubts(queue_, search_, doubts, count);
-      find_by_lists(base, {count, 0, doubts.queries}, doubts.bars);
+      const Rounded::View queries = own ? own->view() : kept->part(some.first, some.count);
+      if (is_small) return find_in_small_sets(queue_, search_, some, queries, base.view());
+      const auto counter = queue_.counter();
+      const auto listed = queue_.array<int32_t>(2 * some.count);
+      const Doubts doubts{counter.get(), listed.get(),
+                          reinterpret_cast<float*>(listed.get() + some.count)};
+      rank_nearest(queue_, search_, queries, base.view(), doubts);
+      const Queries doubtful{queue_.read(doubts.count), 0, doubts.queries};
+      job_.doubts += doubtful.count;
+      if (doubtful.count == 0) return;
+      if (is_short_scan(search_, doubtful.count)) return scan(queue_, search_, doubtful);
+      find_by_lists(base, doubtful, doubts.bars);
     });
   }
 
   void find_by_lists(const Rounded& base, const Queries& queries, const float* bars) {
     each_batch(queries, listed_bytes(), [&](const Queries& some) {
-      const auto hard = queue_.array<int32_t>(1 + some.count);
-      queue_.set_bytes(hard.get(), 0, sizeof(int32_t));
+      const auto counter = queue_.counter();
+      const auto hard = queue_.array<int32_t>(some.count);
       search_by_shortlists(
           queue_, search_,
           Rounded::of_queries(queue_, search_.queries, some, base.centring()).view(), base.view(),
-          bars != nullptr ? bars + some.first : nullptr, hard.get());
-      const int64_t count = queue_.read(hard.get());
+          bars != nullptr ? bars + some.first : nullptr, {counter.get(), hard.get()});
+      // Asking how many are hard takes long beside a small search, and few ever are.
+      constexpr int64_t kQuickScan = int64_t{1} << 29;
+      if (bars != nullptr && some.count * search_.base.count * search_.base.columns <= kQuickScan) {
+        return scan(queue_, search_, {some.count, 0, hard.get()}, counter.get());
+      }
+      const int64_t count = queue_.read(counter.get());
       if (bars == nullptr) job_.doubts += count;
-      if (count > 0) find_directly({count, 0, hard.get() + 1});
+      if (count > 0) find_directly({count, 0, hard.get()});
     });
   }
 
@@ -89,9 +90,7 @@ class Ranking {
   static constexpr int64_t kMostProducts = int64_t{1} << 46;
 
   int64_t rounded_bytes() const { return Rounded::row_bytes(search_.base.columns); }
-  int64_t listed_bytes() const {
-    return rounded_bytes() + shortlist_bytes(search_) + 4 + 28 * job_.sets;
-  }
+  int64_t listed_bytes() const { return rounded_bytes() + shortlist_bytes(search_) + 4; }
 
   void stop_if_asked() const {
     check_cuda(cudaStreamSynchronize(queue_.stream()), "finish a search");
@@ -153,10 +152,9 @@ const Rows& Searcher::ready(Points& points) {
 
 int64_t Searcher::find_fault(Points& points) {
   enter();
-  const auto fault = queue_.array<int32_t>(1);
-  queue_.set_bytes(fault.get(), 0xFF, sizeof(int32_t));
+  const auto fault = queue_.counter();
   with_lengths(points, reinterpret_cast<unsigned*>(fault.get()));
-  return queue_.read(fault.get());
+  return ~queue_.read(fault.get());
 }
 
 void Searcher::gather(const tenon_matrix& matrix, const int32_t* which, int64_t count, void* to,
@@ -201,7 +199,8 @@ void Searcher::search(Points& queries, Points& base, tenon_search& job) {
   } else if (has_few_columns && wants_one(job) && search.set_size <= kMostWithoutTree) {
     find_in_few_columns(queue_, search);
   } else if (is_short_scan(search, count) ||
-             (!wants_one(job) && (job.sets > 1 || search.set_size <= 2 * job.count))) {
+             (!wants_one(job) &&
+              search.set_size <= std::max<int64_t>(TENON_MOST_IN_SET, 2 * job.count))) {
     scan(queue_, search, {count});
   } else if (has_few_columns) {
     if (!base.tree) base.tree.emplace(queue_, search.base);

@@ -64,7 +64,7 @@ typedef struct tenon_search {
 } tenon_search;
 
 enum {
-  TENON_MOST_IN_SET = 128,
+  TENON_MOST_IN_SET = 31,
   /* After a cluster's sums come its weight, then its mass, which is the weighted sum of its rows'
    * sizes in any norm, and then both again with the rows that left counted as positive too. */
   TENON_SUM_TOTALS = 4

@@ -17,6 +17,7 @@ Passes::Passes(search::Engine& engine, const search::RowSource& source, const Pr
 void Passes::plan() {
   constexpr int64_t kFewestRows = 16;
   constexpr int64_t kMostSets = 16;
+  constexpr int64_t kTileCentroids = 128;
   const int64_t rows = problem_.own.count;
   const int64_t columns = rows_.source().columns();
   // A fit has two sets of labels, and for each centroid its old and new place, its sums and a copy.
@@ -34,7 +35,7 @@ void Passes::plan() {
   left -= for_selection;
   if (whole + each_set <= left) {
     block_ = rows;
-    most_sets_ = std::clamp<int64_t>(TENON_MOST_IN_SET / problem_.clusters, 1, kMostSets);
+    most_sets_ = std::clamp<int64_t>(kTileCentroids / problem_.clusters, 1, kMostSets);
     most_sets_ = std::min(most_sets_, static_cast<int64_t>((left - whole) / each_set));
   } else {
     most_sets_ = std::clamp<int64_t>(static_cast<int64_t>(left / 4 / set_bytes), 1, kMostSets);

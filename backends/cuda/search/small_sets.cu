@@ -1,0 +1,118 @@
+// A lane has all of a small set's scores, so it marks the rows that may be the nearest in one word.
+// Where there is only one, that is the answer. Otherwise the word, with its sign set, stands in the
+// answer's place until those rows are measured.
+#include "search/bounder.cuh"
+#include "search/nearest.cuh"
+#include "search/ranking.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+struct SetReader {
+  const Products& job;
+  const Search& search;
+  int position;
+  Bounder bounder{job, position};
+
+  __device__ void read(int tile, const Fragment& sums) {
+    const bounds::Terms* terms = lane_terms(job, tile);
+    const int size = search.set_size;
+    const auto sets = static_cast<int>(search.job.sets);
+    const int first_set = 4 * tile * sets_in_lane(size);
+    const int slots = size * min(sets_in_lane(size), (sets - first_set + 3) / 4);
+    int set = first_set + lane() % 4;
+    unsigned bit = 1;
+    unsigned marks[2] = {};
+    float least[2] = {INFINITY, INFINITY};
+    float bars[2] = {INFINITY, INFINITY};
+#pragma unroll
+    for (int slot = 0; slot < 32; ++slot) {
+      if (slot >= slots) break;
+      const float2 loaded = __ldg(reinterpret_cast<const float2*>(terms + slot / 2 * 8 + slot % 2));
+      const bounds::Terms row{loaded.x, loaded.y};
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const float lower = bounds::lower(sums[index_of(half, slot)], bounder.scale(half),
+                                          bounder.error(half), row);
+        const float upper = bounds::upper(lower, bounder.error(half), row);
+        if (upper < least[half]) marks[half] = 0;
+        if (lower <= bars[half]) marks[half] |= bit;
+        least[half] = fminf(least[half], lower);
+        bars[half] = fminf(bars[half], upper);
+      }
+      bit *= 2;
+      if (bit >> size == 0) continue;
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        if (set < sets) write(set, position + 8 * half, marks[half]);
+        least[half] = bars[half] = INFINITY;
+      }
+      bit = 1;
+      set += 4;
+    }
+    __syncwarp();
+  }
+
+  __device__ void write(int set, int at, unsigned marks) const {
+    const int32_t query = job.queries.rows[at];
+    if (query < 0) return;
+    if (job.queries.terms[at].length > bounds::kFarQuery) marks = (1U << search.set_size) - 1;
+    const auto word = static_cast<int32_t>(marks | 1U << 31);
+    write_place(search.job, set * search.queries.count + query,
+                __popc(marks) == 1 ? __ffs(word) - 1 : word);
+  }
+
+  __device__ void finish() {}
+};
+
+template <bool kWarpgroups>
+__global__ void __launch_bounds__(kProductThreads, 1)
+    mark_contenders(const __grid_constant__ Products job, const __grid_constant__ Search search) {
+  run_products<kWarpgroups>(
+      job, [&](int position, int /*split*/) { return SetReader{job, search, position}; });
+}
+
+// A warp looks at eight answers, and settles those in doubt one by one. Its halves measure two rows
+// at once. The sets of a query have neighbouring blocks, so they share the cache.
+__global__ void settle_marks(Search search, Queries queries) {
+  constexpr int kEach = 8;
+  const int64_t set = blockIdx.x % search.job.sets;
+  const int64_t first = (blockIdx.x / search.job.sets * blockDim.x + threadIdx.x) / 32 * kEach;
+  const int64_t start = set * search.queries.count + queries.first + first;
+  const bool exists = lane() < kEach && first + lane() < queries.count;
+  const auto word = static_cast<int32_t>(exists ? read_place(search.job, start + lane()) : 0);
+  for (unsigned doubts = __ballot_sync(kWarp, word < 0); doubts != 0; doubts &= doubts - 1) {
+    const int own = __ffs(static_cast<int>(doubts)) - 1;
+    double least = INFINITY;
+    int nearest = 0;
+    for (int marks = __shfl_sync(kWarp, word, own) & INT32_MAX; marks != 0;) {
+      int rows[2];
+      for (int& row : rows) {
+        row = __ffs(marks) - 1;
+        marks &= marks - 1;
+      }
+      const int row = lane() < 16 ? rows[0] : rows[1];
+      const double key = key_of(search.queries, queries.first + first + own, search.base,
+                                row < 0 ? -1 : set * search.set_size + row, 16);
+      for (int half = 0; half < 2; ++half) {
+        const double theirs = __shfl_sync(kWarp, key, 16 * half);
+        if (rows[half] < 0 || theirs >= least) continue;
+        least = theirs;
+        nearest = rows[half];
+      }
+    }
+    if (lane() == own) write_place(search.job, start + own, nearest);
+  }
+}
+
+}  // namespace
+
+void find_in_small_sets(const Queue& queue, const Search& search, const Queries& some,
+                        const Rounded::View& queries, const Rounded::View& base) {
+  launch_products(
+      queue, queue.target().architecture == 90 ? mark_contenders<true> : mark_contenders<false>,
+      {queries, base, 0, static_cast<int>(base.positions / kBaseTile), 1}, search);
+  queue.launch(settle_marks, divide_up(some.count, 32) * search.job.sets, 128, 0, search, some);
+}
+
+}  // namespace tenon::cuda
