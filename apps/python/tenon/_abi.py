@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+from collections.abc import Collection
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from . import _nvidia
 from ._errors import BY_STATUS, Error, InputError, UnavailableError
 
 METRICS = {"euclidean": 1, "cosine": 2}
+SEARCH_METRICS = METRICS | {"inner_product": 3}
+F32, F64 = 3, 4
 PRECISIONS = {"auto": 0, "fp32": 1, "tf32": 2, "bf16": 3}
 LOG_WARNING = 2
 
@@ -35,7 +38,14 @@ class SessionOptions(Sized):
 
 class Rows(Sized):
     _fields_ = _fields(
-        name=c_char_p, rows=c_int64, columns=c_int64, read=c_void_p, user=c_void_p, tensor=c_void_p
+        name=c_char_p,
+        rows=c_int64,
+        columns=c_int64,
+        read=c_void_p,
+        user=c_void_p,
+        tensor=c_void_p,
+        element=c_int32,
+        values=c_void_p,
     )
 
 
@@ -51,6 +61,8 @@ class ClusterJob(Sized):
         start=POINTER(Rows),
         classes=c_void_p,
         session=POINTER(SessionOptions),
+        weights=POINTER(Rows),
+        labels_only=c_int32,
     )
 
 
@@ -72,6 +84,8 @@ class ClusterResult(Sized):
         ranks=c_char_p,
         labels_tensor=POINTER(c_void_p),
         centroids_tensor=POINTER(c_void_p),
+        wide=c_int32,
+        wide_centroids=c_void_p,
     )
 
 
@@ -95,6 +109,7 @@ class NeighborsResult(Sized):
         device_bytes=c_uint64,
         indices_tensor=POINTER(c_void_p),
         distances_tensor=POINTER(c_void_p),
+        wide=c_int32,
     )
 
 
@@ -224,9 +239,19 @@ def encode(text: str | os.PathLike[str] | None) -> bytes | None:
     return encoded
 
 
-def choose(what: str, given: str, choices: dict[str, int]) -> int:
+def as_int64(what: str, value: int) -> c_int64:
+    if (fitted := c_int64(value)).value != value:
+        raise InputError(f"{what} cannot be {value}")
+    return fitted
+
+
+def check_choice(what: str, given: str, choices: Collection[str]) -> None:
     if not isinstance(given, str) or given not in choices:
         raise InputError(f"{what} must be one of {', '.join(choices)}, not {given!r}")
+
+
+def choose(what: str, given: str, choices: dict[str, int]) -> int:
+    check_choice(what, given, choices)
     return choices[given]
 
 

@@ -22,6 +22,7 @@ _TYPES_ON_DEVICES = {
     (_dlpack.INT, 64),
     (_dlpack.UINT, 8),
 }
+_TYPES_OF_ROWS = _TYPES_ON_DEVICES | {(_dlpack.FLOAT, 16), (_dlpack.FLOAT, 64)}
 _WIDER_TYPES = {
     _dlpack.FLOAT: "float32",
     _dlpack.INT: "int32",
@@ -96,8 +97,11 @@ def _converted(array: Array, type_name: str | None) -> Array:
     return library.astype(array, dtype)
 
 
-def borrow(array: Array, name: str, device: Device | None) -> Borrowed:
-    """Within a turn, and on the caller's thread, whose current stream the device's then follows."""
+def borrow(array: Array, name: str, device: Device | None, *, any_real: bool = False) -> Borrowed:
+    """Within a turn, and on the caller's thread, whose current stream the device's then follows.
+
+    `any_real` is for the calls that take float16 and float64 on a device.
+    """
     try:
         if is_on_host(array):
             return Borrowed(array, None)
@@ -105,7 +109,7 @@ def borrow(array: Array, name: str, device: Device | None) -> Borrowed:
         with _on_its_device(array):
             borrowed = Borrowed(array, stream)
             tensor = borrowed.tensor
-            fits = (tensor.code, tensor.bits) in _TYPES_ON_DEVICES
+            fits = (tensor.code, tensor.bits) in (_TYPES_OF_ROWS if any_real else _TYPES_ON_DEVICES)
             if fits and tensor.is_dense():
                 return borrowed
             return Borrowed(
@@ -115,18 +119,11 @@ def borrow(array: Array, name: str, device: Device | None) -> Borrowed:
         raise InputError(f"{name} must be a dense array of numbers: {error}") from None
 
 
-def moved(array: Array, like: Array) -> Array:
-    """A small array in the library and on the device of `like`, by way of the host."""
-    source, target = library_of(array), library_of(like)
-    if source is target and array.__dlpack_device__() == like.__dlpack_device__():
-        return array
-    if source.__name__ == "torch":
-        array = array.cpu().numpy()
-    values = np.array(array.get() if source.__name__ == "cupy" else array)
-    if target.__name__ == "cupy":
-        with like.device:
-            return target.asarray(values)
-    return target.asarray(values, device=like.device)
+def to_numpy(array: Array) -> Array:
+    name = library_of(array).__name__
+    if name == "torch":
+        return array.cpu().numpy()
+    return array.get() if name == "cupy" else np.asarray(array)
 
 
 def take(given: Given, like: Array) -> Array:

@@ -1,16 +1,56 @@
-"""scikit-learn's conventions for an estimator's input, output and errors. It stays optional."""
+"""scikit-learn's conventions for an estimator's parameters, input, output and errors."""
 
 import functools
 import importlib
+import inspect
 import sys
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from ._arrays import Array, as_array, moved
-from ._errors import InputError, NotFittedError
+from ._arrays import Array, as_array, to_numpy
+from ._errors import InputError, InputTypeError, NotFittedError
 
 CONTAINERS = ("default", "pandas", "polars")
+
+
+class Estimator:
+    """Its parameters are those of `__init__`, which only stores them."""
+
+    n_features_in_: int
+    feature_names_in_: Array  # only after a fit on a frame
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        if unknown := params.keys() - self.get_params().keys():
+            raise InputError(f"{type(self).__name__} has no parameter {min(unknown)!r}")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{name}={getattr(self, name)!r}"
+            for name, parameter in inspect.signature(type(self)).parameters.items()
+            if repr(getattr(self, name)) != repr(parameter.default)
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(None, TargetTags(required=False))
+
+    def _keep_columns(self, count: int, names: list[str]) -> None:
+        self.n_features_in_ = count
+        vars(self).pop("feature_names_in_", None)
+        if names:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _require_fitted(self, attribute: str) -> None:
+        if not hasattr(self, attribute):
+            raise not_fitted(f"this {type(self).__name__} is not fitted yet; call fit first")
 
 
 def not_fitted(message: str) -> NotFittedError:
@@ -29,6 +69,14 @@ def _not_fitted_class() -> type[NotFittedError]:
     return type("NotFittedError", (NotFittedError, theirs), members)
 
 
+def as_count(name: str, value: object) -> int:
+    if not isinstance(value, int | np.integer):
+        raise InputTypeError(f"{name} must be a whole number, not {value!r}")
+    if value < 1:
+        raise InputError(f"{name} must be at least 1, not {value}")
+    return int(value)
+
+
 def column_names(X: Array) -> list[str]:
     """A frame has names only if all are text."""
     names = list(getattr(X, "columns", ()))
@@ -38,7 +86,12 @@ def column_names(X: Array) -> list[str]:
 def as_table(X: Array) -> Array:
     """Programs and scikit-learn's checks know these mistakes by some of the messages' words."""
     X = as_array(X)
-    if "complex" in str(getattr(X, "dtype", "")):
+    # NumPy is slow to name a type.
+    if (
+        X.dtype.kind == "c"
+        if isinstance(X, np.ndarray)
+        else "complex" in str(getattr(X, "dtype", ""))
+    ):
         raise InputError(f"Complex data not supported: X is {X.dtype}")
     if not hasattr(X, "shape"):
         return X
@@ -71,6 +124,17 @@ def as_fitted_table(estimator: Any, X: Array, columns: int) -> Array:
     return X
 
 
+def as_weights(sample_weight: Array, X: Array) -> Array:
+    """One column, from a number or from a weight for each row. The core checks the values."""
+    weights = as_array(sample_weight)
+    shape, rows = tuple(weights.shape), X.shape[0]
+    if not shape:
+        return np.broadcast_to(float(weights), (rows, 1))
+    if shape != (rows,):
+        raise InputError(f"sample_weight.shape == {shape}, expected {(rows,)}: one for each row")
+    return weights.reshape((rows, 1))
+
+
 def check_input_features(estimator: Any, names: Any, columns: int) -> None:
     if not np.array_equal(names, getattr(estimator, "feature_names_in_", names)):
         raise InputError("input_features is not equal to feature_names_in_")
@@ -86,7 +150,7 @@ def as_output(estimator: Any, values: Array, given: Array) -> Array:
     if container in (None, "default"):
         return values
     library = importlib.import_module(container)
-    values, names = moved(values, np.empty(0)), estimator.get_feature_names_out()
+    values, names = to_numpy(values), estimator.get_feature_names_out()
     if container == "polars":
         return library.DataFrame(values, schema=list(names), orient="row")
     index = given.index if isinstance(given, library.DataFrame) else None

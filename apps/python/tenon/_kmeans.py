@@ -1,8 +1,6 @@
 """k-means as a scikit-learn estimator, which does not need scikit-learn."""
 
 import ctypes
-import inspect
-import math
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -10,15 +8,20 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from . import _abi, _estimator
-from ._arrays import Array, as_array, borrow, device_name, moved, take
+from ._arrays import Array, as_array, device_name, take
+from ._base import measure
 from ._dlpack import Given
 from ._errors import InputError
-from ._points import as_rows
+from ._rows import Rows, search_operations
 from ._runtime import Call, Device, context, owned, turn
 from ._toml import to_toml
 
 Start: TypeAlias = str | Callable[..., Array] | Array
 """A method's name, the first centers, or a function of X, n_clusters and random_state for them."""
+
+
+_SEEDING_PASSES = 20
+_STEP_OPERATIONS = 50_000  # what a step costs beside its rows
 
 
 class _Outcome(NamedTuple):
@@ -28,33 +31,27 @@ class _Outcome(NamedTuple):
     iterations: int
 
 
-def _distances(X: Array, centers: Array, metric: str) -> Array:
-    if X.shape[0] > 0 and not math.isfinite(abs(X).max()):
-        raise InputError("X has a value that is NaN or infinite")
-    # The sum has the wider of the two types. Products lose fewer digits near their origin.
-    origin = 0 * X[:1] + (0 * centers[:1] if metric == "cosine" else centers.mean(0))
-    X, centers = X - origin, centers - origin
-    products, squares = X @ centers.T, (X * X).sum(1)[:, None]
-    if metric == "cosine":
-        return 1 - products / squares**0.5
-    return (squares - 2 * products + (centers * centers).sum(1)).clip(min=0) ** 0.5
+def _fit_operations(points: Rows, clusters: int, options: dict[str, Any]) -> int:
+    """Those of a fit that takes every step that it may."""
+    seeding = _SEEDING_PASSES * search_operations(points.count, clusters, points.columns)
+    step = search_operations(options.get("batch_size", points.count), clusters, points.columns)
+    steps = options["max_iterations"] * (step + _STEP_OPERATIONS)
+    return int(options.get("restarts", 1) * (seeding + steps))
 
 
-class KMeans:
+class KMeans(_estimator.Estimator):
     """Lloyd's algorithm. Results are arrays of the input's library, on the input's device.
 
     The parameters are scikit-learn's, apart from `metric`, `device`, `precision`, `max_memory` and
     `threads`. Under "cosine", rows and centers have unit length. `max_memory` is in bytes; rows
-    that exceed it are taken in chunks. `algorithm` and `copy_x` change nothing: Elkan's method
-    takes Lloyd's steps, and X is never written to.
+    that exceed it are taken in chunks. `algorithm`, `copy_x` and `precision` change nothing:
+    Elkan's method takes Lloyd's steps, X is never written to, and every label is exact.
     """
 
     cluster_centers_: Array
     labels_: Array
     inertia_: float
     n_iter_: int
-    n_features_in_: int
-    feature_names_in_: Array  # only after a fit on a frame
 
     # For a pickle from before these were parameters.
     verbose: int = 0
@@ -99,12 +96,13 @@ class KMeans:
         self.algorithm = algorithm
         self.threads = threads
 
-    def fit(self, X: Array, y: object = None) -> Self:
+    def fit(self, X: Array, y: object = None, sample_weight: Array | None = None) -> Self:
         names, X = _estimator.column_names(X), _estimator.as_table(X)
+        weights = None if sample_weight is None else _estimator.as_weights(sample_weight, X)
         options = self._options(X)
         if isinstance(self.init, str):
             options |= {"init": self.init, "restarts": self._restarts()}
-            best = self._search(X, None, options)
+            best = self._search(X, weights, None, options)
         elif callable(self.init):
             random = self.random_state
             if not isinstance(random, np.random.RandomState):
@@ -112,36 +110,46 @@ class KMeans:
             starts = (
                 self.init(X, self.n_clusters, random_state=random) for _ in range(self._restarts())
             )
-            searches = (self._search(X, as_array(start), options) for start in starts)
+            searches = (self._search(X, weights, as_array(start), options) for start in starts)
             best = min(searches, key=lambda outcome: outcome.inertia)
         else:
-            best = self._search(X, as_array(self.init), options)
+            best = self._search(X, weights, as_array(self.init), options)
         self.labels_, self.cluster_centers_, self.inertia_, self.n_iter_ = best
-        self.n_features_in_ = self.cluster_centers_.shape[1]
-        vars(self).pop("feature_names_in_", None)
-        if names:
-            self.feature_names_in_ = np.array(names, dtype=object)
+        self._keep_columns(self.cluster_centers_.shape[1], names)
         return self
 
-    def fit_predict(self, X: Array, y: object = None) -> Array:
-        return self.fit(X).labels_
+    def fit_predict(self, X: Array, y: object = None, sample_weight: Array | None = None) -> Array:
+        return self.fit(X, sample_weight=sample_weight).labels_
 
-    def fit_transform(self, X: Array, y: object = None) -> Array:
-        return self.fit(X).transform(X)
+    def fit_transform(
+        self, X: Array, y: object = None, sample_weight: Array | None = None
+    ) -> Array:
+        return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def predict(self, X: Array) -> Array:
         """Each row's nearest center."""
-        return self._label(X).labels
+        table, centers = self._with_centers(X)
+        labels = Given()
+        result = _abi.ClusterResult(labels_tensor=labels.place)
+        self._label(table, centers, None, result, labels_only=True)
+        return take(labels, table)
 
-    def score(self, X: Array, y: object = None) -> float:
+    def score(self, X: Array, y: object = None, sample_weight: Array | None = None) -> float:
         """The inertia of these rows, negated."""
-        return -self._label(X).inertia
+        table, centers = self._with_centers(X)
+        weights = None if sample_weight is None else _estimator.as_weights(sample_weight, table)
+        result = _abi.ClusterResult()
+        self._label(table, centers, weights, result, labels_only=False)
+        return -float(result.inertia)
 
     def transform(self, X: Array) -> Array:
-        """The distances to the centers, [rows, n_clusters], computed by the arrays' own library."""
-        centers = self._centers()
-        table = _estimator.as_fitted_table(self, X, centers.shape[1])
-        return _estimator.as_output(self, _distances(table, moved(centers, table), self.metric), X)
+        """The distances to the centers, [rows, n_clusters]."""
+        table, centers = self._with_centers(X)
+        with turn():
+            device = self._device(table, centers)
+            both = Rows(table, "X", device), Rows(centers, "cluster_centers_", device)
+            distances = measure(*both, device, self._metric(), self._session())
+        return _estimator.as_output(self, take(distances, table), X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of `transform`'s columns: kmeans0, kmeans1 and so on."""
@@ -153,27 +161,14 @@ class KMeans:
     def set_output(self, *, transform: str | None = None) -> Self:
         """Makes `transform` give a "pandas" or a "polars" frame, or by "default" an array."""
         if transform is not None:
-            _abi.choose("transform", transform, dict.fromkeys(_estimator.CONTAINERS, 0))
+            _abi.check_choice("transform", transform, _estimator.CONTAINERS)
             # scikit-learn's clone copies the attribute of this name.
             self._sklearn_output_config = {"transform": transform}
         return self
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
-    def set_params(self, **params: Any) -> Self:
-        if unknown := params.keys() - self.get_params().keys():
-            raise InputError(f"{type(self).__name__} has no parameter {min(unknown)!r}")
-        vars(self).update(params)
-        return self
-
-    def __repr__(self) -> str:
-        changed = (
-            f"{name}={getattr(self, name)!r}"
-            for name, parameter in inspect.signature(type(self)).parameters.items()
-            if repr(getattr(self, name)) != repr(parameter.default)
-        )
-        return f"{type(self).__name__}({', '.join(changed)})"
+    # Version 1.0 had these in the class itself.
+    get_params = _estimator.Estimator.get_params
+    set_params = _estimator.Estimator.set_params
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags, TransformerTags
@@ -181,10 +176,13 @@ class KMeans:
         kept_types = TransformerTags(["float64", "float32"])
         return Tags("clusterer", TargetTags(required=False), kept_types)
 
-    def _options(self, X: Array) -> dict[str, object]:
+    def _options(self, X: Array) -> dict[str, Any]:
         """The clusterer's, apart from those of the start."""
-        _abi.choose("algorithm", self.algorithm, {"lloyd": 0, "elkan": 0})
-        return {"max_iterations": self.max_iter, "tolerance": self.tol}
+        _abi.check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
+        return {
+            "max_iterations": _estimator.as_count("max_iter", self.max_iter),
+            "tolerance": self.tol,
+        }
 
     def _restarts(self) -> int:
         if self.n_init == "auto":
@@ -198,53 +196,95 @@ class KMeans:
             return int((self.random_state or np.random).randint(2**31))
         return operator.index(self.random_state)
 
+    def _device(self, *arrays: Array) -> Device:
+        return Device.named(device_name(self.device, *arrays), self.threads)
+
+    def _metric(self) -> int:
+        return _abi.choose("metric", self.metric, _abi.METRICS)
+
+    def _session(self) -> Any:
+        return _abi.session_options(self.precision, self.max_memory)
+
     def _centers(self) -> Array:
-        if not hasattr(self, "cluster_centers_"):
-            raise _estimator.not_fitted(
-                f"this {type(self).__name__} is not fitted yet; call fit first"
-            )
+        self._require_fitted("cluster_centers_")
         return as_array(self.cluster_centers_)
 
-    def _search(self, X: Array, start: Array, options: dict[str, object]) -> _Outcome:
-        outcome = self._run(
-            X,
-            start,
-            "init",
-            clusterer=self._clusterer.encode(),
-            clusters=operator.index(self.n_clusters),
-            seed=self._seed(),
-            options=(ctypes.c_char_p * len(options))(
-                *(f"{key}={to_toml(value)}".encode() for key, value in options.items())
-            ),
-            option_count=len(options),
-        )
-        if self.verbose:
-            print(f"{self._clusterer}: inertia {outcome.inertia:.7g} at step {outcome.iterations}")
-        return outcome
-
-    def _label(self, X: Array) -> _Outcome:
+    def _with_centers(self, X: Array) -> tuple[Array, Array]:
         centers = self._centers()
-        X = _estimator.as_fitted_table(self, X, centers.shape[1])
-        return self._run(X, centers, "cluster_centers_", clusters=centers.shape[0])
+        return _estimator.as_fitted_table(self, X, centers.shape[1]), centers
 
-    def _run(self, X: Array, start: Array, start_name: str, **fields: Any) -> _Outcome:
+    def _search(self, X: Array, weights: Array, start: Array, options: dict[str, Any]) -> _Outcome:
+        clusters = _estimator.as_count("n_clusters", self.n_clusters)
+        texts = [f"{key}={to_toml(value)}".encode() for key, value in options.items()]
         labels, centers = Given(), Given()
         with turn():
-            device = Device.named(device_name(self.device, X, start), self.threads)
-            points = borrow(X, "X", device)
-            first = None if start is None else borrow(start, start_name, device)
-            job = _abi.ClusterJob(
-                points=as_rows(points, "X"),
-                start=as_rows(first, start_name) if first else None,
-                metric=_abi.choose("metric", self.metric, _abi.METRICS),
-                session=_abi.session_options(self.precision, self.max_memory),
-                **fields,
+            device = self._device(X, start, weights)
+            points = Rows(X, "X", device)
+            result = _abi.ClusterResult(
+                labels_tensor=labels.place, centroids_tensor=centers.place, wide=points.is_wide
             )
-            result = _abi.ClusterResult(labels_tensor=labels.place, centroids_tensor=centers.place)
-
-            def cluster() -> None:
-                with owned("clustering", context(), device.handle, job) as handle:
-                    _abi.call("clustering_run", handle, result)
-
-            Call(device).run(cluster)
+            self._run(
+                _fit_operations(points, clusters, options),
+                device,
+                result,
+                points=points,
+                start=None if start is None else Rows(start, "init", device),
+                weights=weights,
+                clusterer=self._clusterer.encode(),
+                clusters=clusters,
+                seed=self._seed(),
+                options=(ctypes.c_char_p * len(texts))(*texts),
+                option_count=len(texts),
+            )
+        if self.verbose:
+            print(f"{self._clusterer}: inertia {result.inertia:.7g} at step {result.iterations}")
         return _Outcome(take(labels, X), take(centers, X), result.inertia, result.iterations)
+
+    def _label(
+        self,
+        X: Array,
+        centers: Array,
+        weights: Array,
+        result: _abi.ClusterResult,
+        labels_only: bool,
+    ) -> None:
+        with turn():
+            device = self._device(X, centers, weights)
+            points, start = Rows(X, "X", device), Rows(centers, "cluster_centers_", device)
+            self._run(
+                search_operations(points.count, start.count, points.columns),
+                device,
+                result,
+                points=points,
+                start=start,
+                weights=weights,
+                clusters=start.count,
+                labels_only=labels_only,
+            )
+
+    def _run(
+        self,
+        operations: int,
+        device: Device,
+        result: _abi.ClusterResult,
+        *,
+        points: Rows,
+        start: Rows | None,
+        weights: Array,
+        **fields: Any,
+    ) -> None:
+        column = None if weights is None else Rows(weights, "sample_weight", device)
+        job = _abi.ClusterJob(
+            points=points.pointer,
+            start=start.pointer if start else None,
+            weights=column.pointer if column else None,
+            metric=self._metric(),
+            session=self._session(),
+            **fields,
+        )
+
+        def cluster() -> None:
+            with owned("clustering", context(), device.handle, job) as handle:
+                _abi.call("clustering_run", handle, result)
+
+        Call(device, operations=operations).run(cluster)

@@ -1,12 +1,11 @@
 """k-means on random batches of rows."""
 
-import operator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ._arrays import Array
-from ._errors import InputError
+from ._estimator import as_count
 from ._kmeans import KMeans, Start
 
 _MOST_BATCHES = 10**9
@@ -57,30 +56,22 @@ class MiniBatchKMeans(KMeans):
         self.max_memory = max_memory
         self.threads = threads
 
-    def fit(self, X: Array, y: object = None) -> Self:
-        super().fit(X)
+    def fit(self, X: Array, y: object = None, sample_weight: Array | None = None) -> Self:
+        super().fit(X, sample_weight=sample_weight)
         rows = self.labels_.shape[0]
         self.n_steps_ = self.n_iter_
         self.n_iter_ = -(-self.n_steps_ * self._batch(rows) // rows)
         return self
 
     def _batch(self, rows: int) -> int:
-        return min(operator.index(self.batch_size), max(rows, 1))
+        return min(as_count("batch_size", self.batch_size), max(rows, 1))
 
-    def _options(self, X: Array) -> dict[str, object]:
+    def _options(self, X: Array) -> dict[str, Any]:
         patience = _MOST_BATCHES if self.max_no_improvement is None else self.max_no_improvement
-        given = {
-            "max_iter": self.max_iter,
-            "batch_size": self.batch_size,
-            "max_no_improvement": patience,
-        }
-        for name, value in given.items():
-            if operator.index(value) < 1:
-                raise InputError(f"{name} must be at least 1, not {value}")
         rows = X.shape[0]
-        batches = operator.index(self.max_iter) * rows // self._batch(rows)
+        batches = as_count("max_iter", self.max_iter) * rows // self._batch(rows)
         return {
             "max_iterations": min(max(batches, 1), _MOST_BATCHES),
             "batch_size": self._batch(rows),
-            "patience": patience,
+            "patience": as_count("max_no_improvement", patience),
         }

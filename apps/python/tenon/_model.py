@@ -5,16 +5,13 @@ import json
 import math
 import os
 import time
-import weakref
-from collections.abc import Callable
-from ctypes import c_void_p
 from typing import Any, NoReturn, Self, TypeAlias
 
 from . import _abi
 from ._arrays import Array, as_array, borrow, device_name, take
 from ._dlpack import Given
 from ._errors import Error
-from ._runtime import OPERATIONS_PER_SECOND, Call, Device, context, discard, owned, turn
+from ._runtime import OPERATIONS_PER_SECOND, Call, Device, context, lasting, owned, turn
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -38,14 +35,10 @@ class Model:
                 session=_abi.session_options(precision, None),
                 best=bool(best),
             )
+            # Copies of the model share it.
             handle = self._handle = Call().run(
-                lambda: _abi.create("model_open", context(), _abi.encode(run), options)
+                lambda: lasting("model", context(), _abi.encode(run), options, by="open")
             )
-            destroy: Callable[[c_void_p], None] = _abi.library().tenon_model_destroy
-            # It hangs on the handle, which copies of the model share.
-            twin = c_void_p(handle.value)
-            finalizer: Any = weakref.finalize(handle, discard, lambda: destroy(twin), self._process)
-            finalizer.atexit = False
             self.description: dict[str, Any] = json.loads(_abi.ask("model_describe", handle))
 
     def predict(self, X: Array, *, softmax: bool = False) -> Array:

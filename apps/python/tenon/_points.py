@@ -1,14 +1,14 @@
 """Nearest neighbours, and the scoring of clusters."""
 
-import ctypes
 import operator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from . import _abi
 from ._arrays import Array, as_array, borrow, device_name, is_on_host, take
-from ._dlpack import Borrowed, Given
+from ._dlpack import Given
+from ._rows import Rows, search_operations
 from ._runtime import Call, Device, context, owned, turn
 
 
@@ -17,10 +17,6 @@ class Neighbors(NamedTuple):
 
     distances: Array
     indices: Array
-
-
-def as_rows(borrowed: Borrowed, name: str) -> Any:
-    return ctypes.pointer(_abi.Rows(name=name.encode(), tensor=borrowed.address))
 
 
 def neighbors(
@@ -33,16 +29,19 @@ def neighbors(
     max_memory: int | None = None,
     threads: int | None = None,
 ) -> Neighbors:
-    """Each row's `k` nearest other rows, exactly. A cosine distance is one less the cosine."""
+    """Each row's `k` nearest other rows, exactly.
+
+    A distance is Euclidean, one less the cosine, or under "inner_product" the product negated.
+    """
     X = as_array(X)
     distances, indices = Given(), Given()
     with turn():
         opened = Device.named(device_name(device, X), threads)
-        points = borrow(X, "X", opened)
+        points = Rows(X, "X", opened)
         job = _abi.NeighborsJob(
-            points=as_rows(points, "X"),
+            points=points.pointer,
             count=operator.index(k),
-            metric=_abi.choose("metric", metric, _abi.METRICS),
+            metric=_abi.choose("metric", metric, _abi.SEARCH_METRICS),
             session=_abi.session_options(precision, max_memory),
         )
         result = _abi.NeighborsResult(
@@ -53,7 +52,8 @@ def neighbors(
             with owned("neighbors", context(), opened.handle, job) as handle:
                 _abi.call("neighbors_run", handle, result)
 
-        Call(opened).run(search)
+        operations = search_operations(points.count, points.count, points.columns, job.count)
+        Call(opened, operations=operations).run(search)
     return Neighbors(take(distances, X), take(indices, X))
 
 

@@ -13,6 +13,7 @@ import queue
 import sys
 import threading
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -74,7 +75,7 @@ def turn() -> Iterator[None]:
                     logging.getLogger("tenon").info(message)
 
 
-def discard(destroy: Callable[[], None], owner: int) -> None:
+def _discard(destroy: Callable[[], None], owner: int) -> None:
     """For finalizers, which may run in the middle of a call. `owner` is the handle's process."""
     if owner != os.getpid():
         return
@@ -205,6 +206,22 @@ class Device:
         counts = _abi.Traffic()
         _abi.call("device_get_traffic", self.handle, counts)
         return int(counts.uploaded_bytes + counts.downloaded_bytes)
+
+
+def lasting(kind: str, *arguments: Any, by: str = "create", needs: object = None) -> c_void_p:
+    """A handle from `tenon_KIND_BY`, which is destroyed with its last reference.
+
+    What it `needs` lives until then.
+    """
+    handle = _abi.create(f"{kind}_{by}", *arguments)
+    twin, function = c_void_p(handle.value), _abi.function(f"{kind}_destroy")
+
+    def destroy(_needs: object = needs) -> None:
+        function(twin)
+
+    finalizer: Any = weakref.finalize(handle, _discard, destroy, os.getpid())
+    finalizer.atexit = False
+    return handle
 
 
 class owned:
