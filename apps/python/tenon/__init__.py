@@ -15,6 +15,7 @@ from ._errors import (
 from ._kmeans import KMeans
 from ._minibatch import MiniBatchKMeans
 from ._model import Model, load
+from ._nearest import NearestNeighbors
 from ._points import Neighbors, cluster_accuracy, neighbors
 from ._queries import devices, epsilon
 from ._training import Progress, train
@@ -26,6 +27,7 @@ __all__ = [
     "KMeans",
     "MiniBatchKMeans",
     "Model",
+    "NearestNeighbors",
     "Neighbors",
     "NotFittedError",
     "OutOfMemoryError",
