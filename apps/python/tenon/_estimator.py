@@ -129,7 +129,7 @@ def as_weights(sample_weight: Array, X: Array) -> Array:
     weights = as_array(sample_weight)
     shape, rows = tuple(weights.shape), X.shape[0]
     if not shape:
-        return np.broadcast_to(float(weights), (rows, 1))
+        return np.broadcast_to(to_numpy(weights), (rows, 1))
     if shape != (rows,):
         raise InputError(f"sample_weight.shape == {shape}, expected {(rows,)}: one for each row")
     return weights.reshape((rows, 1))

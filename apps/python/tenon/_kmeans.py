@@ -2,6 +2,7 @@
 
 import ctypes
 import operator
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -113,6 +114,9 @@ class KMeans(_estimator.Estimator):
             searches = (self._search(X, weights, as_array(start), options) for start in starts)
             best = min(searches, key=lambda outcome: outcome.inertia)
         else:
+            if self.n_init not in ("auto", 1):
+                message = "Explicit initial center position passed: performing only one init"
+                warnings.warn(f"{message}, not n_init={self.n_init}", RuntimeWarning, stacklevel=2)
             best = self._search(X, weights, as_array(self.init), options)
         self.labels_, self.cluster_centers_, self.inertia_, self.n_iter_ = best
         self._keep_columns(self.cluster_centers_.shape[1], names)
