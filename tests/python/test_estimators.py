@@ -21,8 +21,12 @@ each_class = pytest.mark.parametrize("kind", [tenon.KMeans, tenon.MiniBatchKMean
 def test_scikit_learns_own_checks_pass(kind):
     estimator = kind(2, device="cpu")
     results = estimator_checks.check_estimator(estimator, on_fail=None)
-    assert [one for one in results if one["status"] == "failed"] == []
-    assert sum(one["status"] == "passed" for one in results) > 40
+    failed = {one["check_name"] for one in results if one["status"] == "failed"}
+    # Repeated rows give other batches than weighted ones do, also in scikit-learn.
+    excused = {"check_sample_weight_equivalence_on_dense_data"}
+    assert failed <= (excused if kind is tenon.MiniBatchKMeans else set())
+    assert "check_sample_weights_shape" in {one["check_name"] for one in results}
+    assert sum(one["status"] == "passed" for one in results) > 45
     # It leaves these out, the first because the class does not inherit from its own.
     for name in ("clustering", "transformer_get_feature_names_out", "set_output_transform"):
         getattr(estimator_checks, f"check_{name}")(kind.__name__, estimator)
@@ -55,6 +59,12 @@ def test_a_function_gives_each_start_and_the_best_is_kept():
 
     kmeans = tenon.KMeans(3, init=init, n_init=3, device="cpu").fit(points)
     assert (kmeans.inertia_, starts) == (pytest.approx(1.5, rel=1e-5), [])
+
+
+@each_class
+def test_restarts_from_given_centers_get_a_warning(kind):
+    with pytest.warns(RuntimeWarning, match="only one init, not n_init=3"):
+        kind(2, init=np.eye(2), n_init=3, device="cpu").fit(np.eye(2))
 
 
 @each_class

@@ -10,6 +10,8 @@ import torch
 from places import opened
 
 SECOND = 1_500_000_000  # about, in the GPU's cycles
+# The share of the rows' bytes that may cross. The host reads a sample's distances for k-means++.
+each_start = pytest.mark.parametrize(("init", "share"), [("k-means++", 0.1), ("random", 0.01)])
 
 
 def embeddings(rows, columns, classes):
@@ -19,9 +21,10 @@ def embeddings(rows, columns, classes):
     return centers[labels] + torch.randn(rows, columns, device="cuda", generator=random), labels
 
 
-def test_cuda_embeddings_are_clustered_with_no_host_copy(gpu, capsys):
+@each_start
+def test_cuda_embeddings_are_clustered_with_no_host_copy(gpu, capsys, init, share):
     points, classes = embeddings(70_000, 512, 10)
-    kmeans = tenon.KMeans(10, n_init=10, random_state=0).fit(points)
+    kmeans = tenon.KMeans(10, init=init, n_init=10, random_state=0).fit(points)
     before, start = opened("cuda").traffic(), time.perf_counter()
     kmeans.fit(points)
     seconds, crossed = time.perf_counter() - start, opened("cuda").traffic() - before
@@ -29,8 +32,10 @@ def test_cuda_embeddings_are_clustered_with_no_host_copy(gpu, capsys):
         print(
             f"\n{points.nbytes} bytes clustered in {seconds:.4f} s; Tenon counts {crossed} crossed"
         )
-    assert crossed < points.nbytes / 100
+    assert crossed < points.nbytes * share
     assert kmeans.labels_.device == kmeans.cluster_centers_.device == points.device
+    if init == "random":  # such a start seldom finds every class, or converges as tightly
+        return
     assert tenon.cluster_accuracy(classes, kmeans.labels_) == 1
     means = torch.stack([points[kmeans.labels_ == k].double().mean(0) for k in range(10)])
     torch.testing.assert_close(kmeans.cluster_centers_.double(), means, atol=1e-4, rtol=0)
@@ -39,9 +44,10 @@ def test_cuda_embeddings_are_clustered_with_no_host_copy(gpu, capsys):
     assert torch.equal(kmeans.transform(points).argmin(1).int(), kmeans.labels_)
 
 
-def test_cudas_own_trace_shows_no_host_copy(gpu, tmp_path, capsys):
+@each_start
+def test_cudas_own_trace_shows_no_copy(gpu, tmp_path, capsys, init, share):
     points = embeddings(70_000, 512, 10)[0]
-    kmeans = tenon.KMeans(10, n_init=10, random_state=0).fit(points)
+    kmeans = tenon.KMeans(10, init=init, n_init=10, random_state=0).fit(points)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         kmeans.fit(points)
     profile.export_chrome_trace(str(tmp_path / "trace.json"))
@@ -53,13 +59,14 @@ def test_cudas_own_trace_shows_no_host_copy(gpu, tmp_path, capsys):
     crossed = sum(copy["args"]["bytes"] for copy in copies) - within
     with capsys.disabled():
         print(f"\nCUPTI counts {crossed} bytes to or from the host, and {within} within the GPU")
-    assert crossed < points.nbytes / 100 < points.nbytes <= within
+    assert crossed < points.nbytes * share
+    assert within < points.nbytes / 10
 
 
 @pytest.mark.parametrize("kind", ["default", "side", "converted"])
 def test_cuda_work_that_fills_the_tensor_is_waited_for(gpu, kind):
     final, classes = embeddings(4000, 64, 5)
-    points = final.to(torch.float64 if kind == "converted" else torch.float32, copy=True)
+    points = final.T.contiguous().T if kind == "converted" else final.clone()
     kmeans = tenon.KMeans(5, n_init=4, random_state=0)
     kmeans.fit(points)  # so that compiling and loading kernels hide no race
     points.fill_(float("nan"))

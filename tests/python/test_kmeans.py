@@ -68,8 +68,10 @@ def test_transform_gives_the_distances(blobs, metric):
     points = blobs()[0]
     kmeans = tenon.KMeans(5, metric=metric, device="cpu")
     distances = kmeans.fit_transform(points)
-    expected = metrics.pairwise_distances(points.astype(float), kmeans.cluster_centers_, metric)
-    assert_allclose(distances, expected, atol=1e-4)
+    expected = metrics.pairwise_distances(
+        points.astype(float), kmeans.cluster_centers_.astype(float), metric
+    )
+    assert_allclose(distances, expected, rtol=1e-5)
     points[0, 0] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         kmeans.transform(points)
@@ -81,8 +83,29 @@ def test_any_type_and_layout_is_read_as_its_values(place, device, dtype):
     values = (whole > 40 if dtype == "?" else whole - 40 * (dtype[0] != "u")).astype(dtype).T[::2]
     kmeans = tenon.KMeans(3, random_state=0, device=device)
     found = place.get(kmeans.fit(place.put(values)).cluster_centers_)
+    assert found.dtype == ("f4" if dtype == "f2" else "f8")
     plain = np.ascontiguousarray(values, np.float32)
     assert_allclose(found, place.get(kmeans.fit(place.put(plain)).cluster_centers_), atol=1e-5)
+
+
+@pytest.mark.parametrize("fitted", ["f4", "f8"])
+@pytest.mark.parametrize("given", ["f4", "f8", "i4"])
+def test_results_have_scikit_learns_types(blobs, fitted, given):
+    points = blobs(60)[0]
+    types = []
+    for kmeans in (cluster.KMeans(3), tenon.KMeans(3, device="cpu")):
+        kmeans.fit(points.astype(fitted))
+        types.append((kmeans.cluster_centers_.dtype, kmeans.transform(points.astype(given)).dtype))
+    assert types[0] == types[1]
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f8"])
+def test_a_devices_reals_are_not_converted(blobs, monkeypatch, place, device, dtype):
+    monkeypatch.setattr(tenon._arrays, "_converted", lambda *_: pytest.fail("it was converted"))
+    given = place.put(blobs()[0].astype(dtype))
+    tenon.KMeans(5, device=device).fit(given).transform(given)
+    tenon.NearestNeighbors(device=device).fit(given).kneighbors(given)
+    tenon.neighbors(given, 1, device=device)
 
 
 class Frame:
@@ -126,7 +149,7 @@ def test_transform_takes_another_library_than_the_fit(blobs, device):
     for fitted, given in ((points, tensor), (tensor, points)):
         distances = tenon.KMeans(1, device=device).fit(fitted[:1]).transform(given[1:])
         assert (type(distances), distances.device) == (type(given), given.device)
-        assert_allclose(distances.tolist(), expected[1:], atol=1e-4)
+        assert_allclose(distances.tolist(), expected[1:], rtol=1e-5)
 
 
 def test_the_hosts_odd_arrays_are_taken(blobs):
@@ -142,13 +165,16 @@ def test_the_hosts_odd_arrays_are_taken(blobs):
 
 
 @pytest.mark.parametrize("device", ["far", "cuda"], indirect=True)
-def test_a_devices_rows_stay_there(blobs, place, device):
-    # More than one of the chunks in which a device's tensor is read.
+@pytest.mark.parametrize(("draws", "share"), [(False, 0.01), (True, 0.1)])
+def test_a_devices_rows_stay_there(blobs, place, device, draws, share):
     points, classes = blobs(9001, 512)
     given = place.put(points)
+    # The host reads a sample's distances for k-means++.
+    start = {"n_init": 3} if draws else {"init": points[np.unique(classes, return_index=True)[1]]}
     before = opened(device).traffic()
-    kmeans = tenon.KMeans(5, n_init=3, random_state=0, device=device).fit(given)
-    assert opened(device).traffic() - before < points.nbytes / 100
+    kmeans = tenon.KMeans(5, random_state=0, device=device, **start).fit(given)
+    # "far" cannot search, so the CPU reads its rows, once.
+    assert opened(device).traffic() - before < points.nbytes * (share + (device == "far"))
     labels = place.get(kmeans.labels_)
     assert metrics.adjusted_rand_score(classes, labels) == 1
     means = [points[labels == k].mean(0, dtype=float) for k in range(5)]
@@ -182,6 +208,8 @@ def test_a_bad_row_is_named(place, device, metric, value, message):
         ({}, [["a", "b"]], "array of numbers"),
         ({"n_clusters": 10}, np.eye(9), "10 clusters of 9 rows"),
         ({"n_clusters": 2**64 + 2}, np.eye(9), "clusters cannot be"),
+        ({"n_clusters": 2.0}, np.eye(9), "n_clusters must be a whole number"),
+        ({"metric": "inner_product"}, np.eye(9), "one of euclidean, cosine, not"),
         ({"n_init": 0}, np.eye(9), "n_init"),
         ({"init": "best"}, np.eye(9), "init"),
         ({"init": np.eye(2)}, np.eye(9), "init has 2 columns"),

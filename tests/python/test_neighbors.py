@@ -44,7 +44,10 @@ def test_neither_rows_nor_results_cross(blobs, place, device):
     given = place.put(blobs(2000, 64)[0])
     before = opened(device).traffic()
     found = tenon.neighbors(given, 50, device=device)
-    assert opened(device).traffic() - before < place.get(found.distances).nbytes / 4
+    distances, indices = map(place.get, found)
+    # "far" cannot search, so the CPU reads its rows and writes its results, once.
+    relayed = given.values.nbytes + distances.nbytes + indices.nbytes if device == "far" else 0
+    assert opened(device).traffic() - before < relayed + distances.nbytes / 4
 
 
 def test_too_many_are_refused():

@@ -19,6 +19,7 @@ from tenon._runtime import Call, turn
 LONG_CALLS = {
     "kmeans": "tenon.KMeans(2000, n_init=100, device='cpu').fit(points)",
     "neighbors": "tenon.neighbors(np.tile(points, (10, 1)), 5, device='cpu')",
+    "queries": "tenon.NearestNeighbors(device='cpu').fit(np.tile(points, (10, 1))).kneighbors()",
     "train": "tenon.train('mnist', points, np.zeros(len(points), int), device='cpu', out=OUT,"
     "settings={'train.epochs': 10**5})",
 }
@@ -68,7 +69,8 @@ def test_a_tensor_gives_tensors(blobs, dtype):
     points = torch.from_numpy(blobs()[0]).to(dtype).requires_grad_()
     kmeans = tenon.KMeans(5, random_state=0, device="cpu").fit(points)
     same = tenon.KMeans(5, random_state=0, device="cpu").fit(points.detach().double().numpy())
-    assert torch.equal(kmeans.cluster_centers_, torch.from_numpy(same.cluster_centers_))
+    expected = torch.from_numpy(same.cluster_centers_).to(torch.promote_types(dtype, torch.float32))
+    torch.testing.assert_close(kmeans.cluster_centers_, expected, rtol=0, atol=0)
     assert torch.equal(kmeans.transform(points).argmin(1).int(), kmeans.labels_)
 
 
@@ -158,6 +160,21 @@ def test_only_short_work_on_the_host_runs_on_the_callers_thread(device):
         unknown = Call(opened(device)).run(threading.get_native_id)
     assert long == unknown != threading.get_native_id()
     assert short == (threading.get_native_id() if device == "cpu" else long)
+
+
+def test_small_searches_need_no_worker(blobs, monkeypatch):
+    points = blobs(150, 4)[0]
+    search = tenon.NearestNeighbors(device="cpu").fit(points)
+    monkeypatch.setattr(Call, "_run_on_worker", lambda *_: pytest.fail("it went to the worker"))
+    gc.disable()  # earlier tests' handles are destroyed there
+    try:
+        kmeans = tenon.KMeans(device="cpu").fit(points)
+        for call in (kmeans.predict, kmeans.transform, kmeans.score, search.kneighbors):
+            call(points)
+        tenon.neighbors(points, 5, device="cpu")
+    finally:
+        monkeypatch.undo()
+        gc.enable()
 
 
 def test_ctrl_c_stops_a_long_prediction_after_short_ones(python):
