@@ -52,7 +52,8 @@ struct Axis {
 
 class Plot {
  public:
-  Plot(const std::vector<Line>& lines, bool fractions) : fractions_(fractions) {
+  Plot(const char* across, const std::vector<Line>& lines, bool fractions)
+      : across_(across), fractions_(fractions) {
     for (const Line& line : lines) {
       for (const Point& point : line.points) {
         x_.include(point.x);
@@ -80,7 +81,7 @@ class Plot {
       add(svg, R"(<text x="{:.4g}%" y="100%" dy="18" text-anchor="middle">{}</text>)",
           x_.place(tick), tick);
     }
-    svg += R"(<text x="50%" y="100%" dy="34" text-anchor="middle">epoch</text>)";
+    add(svg, R"(<text x="50%" y="100%" dy="34" text-anchor="middle">{}</text>)", across_);
   }
 
   void draw(std::string& svg, const Line& line) const {
@@ -92,8 +93,8 @@ class Plot {
     const size_t count = line.points.size();
     for (size_t i = count <= kMostDots ? 0 : count - 1; i < count; ++i) {
       const Point& point = line.points[i];
-      add(svg, R"(<circle cx="{:.4g}%" cy="{:.3g}%" r="3"><title>epoch {}: {}</title></circle>)",
-          x_.place(point.x), y(point), point.x, label(point.y));
+      add(svg, R"(<circle cx="{:.4g}%" cy="{:.3g}%" r="3"><title>{} {}: {}</title></circle>)",
+          x_.place(point.x), y(point), across_, point.x, label(point.y));
     }
     svg += "</g>";
   }
@@ -107,6 +108,7 @@ class Plot {
     return fractions_ ? fmt::format("{:.4g}%", 100 * value) : fmt::format("{:.4g}", value);
   }
 
+  const char* across_;
   Axis x_;
   Axis y_;
   bool fractions_;
@@ -115,15 +117,16 @@ class Plot {
 
 }  // namespace
 
-std::string line_chart(const std::string& title, const std::vector<Line>& lines, bool fractions) {
-  const Plot plot(lines, fractions);
+std::string line_chart(const std::string& title, const char* across, const std::vector<Line>& lines,
+                       bool fractions) {
+  const Plot plot(across, lines, fractions);
   std::string html = fmt::format("<figure><figcaption><b>{}</b>{}", escape(title),
                                  plot.is_logarithmic() ? "<span>log scale</span>" : "");
   for (const Line& line : lines) {
     if (!line.name.empty()) add(html, R"(<span class="key {0}">{0}</span>)", escape(line.name));
   }
-  add(html, R"(</figcaption><div class="plot"><svg role="img" aria-label="{} by epoch">)",
-      escape(title));
+  add(html, R"(</figcaption><div class="plot"><svg role="img" aria-label="{} by {}">)",
+      escape(title), across);
   plot.draw_axes(html);
   for (const Line& line : lines) plot.draw(html, line);
   return html + "</svg></div></figure>\n";

@@ -13,10 +13,12 @@ struct Point {
 
 struct Line {
   std::string name;           // "train", "test" or empty
-  std::vector<Point> points;  // at least one; finite, and in the order of their epochs
+  std::vector<Point> points;  // at least one; finite, and in the order of their x
 };
 
+// `across` is a literal, and names the x axis, which counts something.
 // `fractions` shows the values as percentages.
-std::string line_chart(const std::string& title, const std::vector<Line>& lines, bool fractions);
+std::string line_chart(const std::string& title, const char* across, const std::vector<Line>& lines,
+                       bool fractions);
 
 }  // namespace tenon::pictures

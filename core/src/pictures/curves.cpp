@@ -52,7 +52,7 @@ std::string chart(const std::vector<Epoch>& epochs, const std::vector<std::strin
       if (metric) line.points.push_back({static_cast<double>(epoch.number), metric->value});
     }
   }
-  return line_chart(title_of(quantity), lines, is_fraction(quantity));
+  return line_chart(title_of(quantity), "epoch", lines, is_fraction(quantity));
 }
 
 std::string table(const std::vector<Epoch>& epochs, const std::vector<std::string>& names) {

@@ -29,11 +29,7 @@ std::string phases(const std::vector<Metric>& seconds) {
 }
 
 std::string summary(const Page& page) {
-  std::string html = R"(<dl class="facts">)";
-  for (const auto& [name, value] : page.facts) {
-    add(html, "<div><dt>{}<dd>{}</div>", escape(name), escape(value));
-  }
-  html += "</dl>\n";
+  std::string html = fact_list("facts", page.facts);
   if (!page.recipe.empty()) {
     add(html, "<details><summary>The recipe</summary><pre>{}</pre></details>", escape(page.recipe));
   }
@@ -42,9 +38,21 @@ std::string summary(const Page& page) {
 
 }  // namespace
 
+std::string fact_list(const char* style, const std::vector<Fact>& facts) {
+  std::string html = fmt::format(R"(<dl class="{}">)", style);
+  for (const auto& [name, value] : facts) {
+    add(html, "<div><dt>{}<dd>{}</div>", escape(name), escape(value));
+  }
+  return html + "</dl>\n";
+}
+
+std::string document(const std::string& title, const std::string& body) {
+  return fmt::format("{0}<title>{1}</title>\n<style>{2}</style>\n<h1>{1}</h1>\n{3}</html>\n", kHead,
+                     escape(title), kStyle, body);
+}
+
 std::string render(const Page& page) {
-  std::string html = kHead;
-  add(html, "<title>{0}</title>\n<style>{1}</style>\n<h1>{0}</h1>\n", escape(page.title), kStyle);
+  std::string html;
   add(html, "<p class=\"ending{}\">{}</p>\n", page.finished ? " finished" : "",
       escape(page.ending));
   for (const std::string& note : page.notes) add(html, "<p>{}</p>\n", escape(note));
@@ -56,7 +64,7 @@ std::string render(const Page& page) {
   if (page.clusters) html += section("Clusters", cluster_views(*page.clusters));
   html += section("Time per phase", phases(page.phase_seconds));
   html += section("The run", summary(page));
-  return html + "</html>\n";
+  return document(page.title, html);
 }
 
 }  // namespace tenon::pictures

@@ -8,9 +8,8 @@
 namespace tenon::pictures {
 namespace {
 
-// Iterations stop after about this many multiplications by an element. They converge slowly only
-// between axes of nearly equal variance, where either makes as good a picture.
-constexpr size_t kWork = 100'000'000;
+// Iterations converge slowly only between axes of nearly equal variance, where either makes as good
+// a picture.
 constexpr size_t kFewestIterations = 10;
 constexpr size_t kMostIterations = 200;
 // Loops of a fixed length become vector instructions.
@@ -70,7 +69,7 @@ void centre(std::vector<float>& values, size_t width) {
 
 }  // namespace
 
-Projection project(std::vector<float> values, int64_t dimensions) {
+Projection project(std::vector<float> values, int64_t dimensions, size_t work) {
   const auto width = static_cast<size_t>(dimensions);
   const size_t rows = values.size() / width;
   const auto row = [&](size_t index) { return std::span(values).subspan(index * width, width); };
@@ -81,8 +80,8 @@ Projection project(std::vector<float> values, int64_t dimensions) {
   for (std::vector<float>& axis : axes) {
     for (size_t i = 0; i < width; ++i) axis.push_back(std::normal_distribution<float>()(random));
   }
-  for (size_t left = std::clamp(kWork / values.size(), kFewestIterations, kMostIterations);
-       left > 0; --left) {
+  for (size_t left = std::clamp(work / values.size(), kFewestIterations, kMostIterations); left > 0;
+       --left) {
     Axes next{std::vector<float>(width), std::vector<float>(width)};
     for (size_t i = 0; i < rows; ++i) {
       for (const int k : {0, 1}) add_multiple(next[k], dot(row(i), axes[k]), row(i));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -12,7 +13,8 @@ struct Projection {
   std::array<double, 2> variance_shares{};
 };
 
-// `values` is [rows, dimensions], finite and not empty.
-Projection project(std::vector<float> values, int64_t dimensions);
+// `values` is [rows, dimensions], finite and not empty. Iterations stop after about `work`
+// multiplications by an element.
+Projection project(std::vector<float> values, int64_t dimensions, size_t work = 100'000'000);
 
 }  // namespace tenon::pictures
