@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // An interrupted matrix would leave many gigabytes behind.
-std::array<std::atomic<const char*>, 2> unfinished;
+std::array<std::atomic<const char*>, 3> unfinished;
 
 void remove_unfinished(int signal) {
   for (const auto& path : unfinished) {

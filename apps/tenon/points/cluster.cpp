@@ -6,6 +6,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "points/cluster_page.hpp"
 #include "points/cluster_runs.hpp"
 #include "points/npy_writer.hpp"
 #include "points/output.hpp"
@@ -144,7 +145,7 @@ void cluster(const Arguments& arguments) {
   const int64_t silhouette_rows = arguments.integer("silhouette-rows", 3, 50'000).value_or(5'000);
   const bool fits = !arguments.has("centroids");
   const std::string start_file = centroid_source(arguments);
-  const tenon_metric metric = metric_of(arguments, "euclidean");
+  const tenon_metric metric = cluster_metric(arguments);
   const int64_t seed = arguments.integer("seed", 0, INT64_MAX).value_or(0);
   const std::string clusterer = lower_case(arguments.string("clusterer", "kmeans"));
   const Words options = clusterer_options(arguments);
@@ -152,7 +153,8 @@ void cluster(const Arguments& arguments) {
   const LabelSource truth = find_labels(arguments);
 
   const Context context = load_plugins(arguments);
-  const Points points = open_points(context, arguments, truth.file.empty() ? truth.column : "");
+  const Points points = open_points(context, arguments, arguments.operands()[0],
+                                    truth.file.empty() ? truth.column : "");
   const tenon_table& table = points.table();
   std::optional<Points> label_table;
   if (!truth.file.empty()) {
@@ -168,6 +170,8 @@ void cluster(const Arguments& arguments) {
   }
   require(!fits || counts.last <= table.rows, arguments.operands()[0], ": cannot make ",
           counts.last, " clusters of ", table.rows, " rows");
+  const bool is_wide = has_wide_centroids(*points.get());
+  const char* real = is_wide ? "<f8" : "<f4";
   std::optional<OutputFolder> out;
   Words files;
   std::optional<NpyWriter> label_file;
@@ -177,8 +181,9 @@ void cluster(const Arguments& arguments) {
     const Words inputs{arguments.operands()[0], truth.file, fits ? "" : start_file};
     files = {out->claim("labels.npy", inputs)};
     if (fits) files.push_back(out->claim("centroids.npy", inputs));
+    files.push_back(out->claim("report.html", inputs));
     label_file.emplace(files[0], "<i4", Shape{table.rows});
-    if (fits) centroid_file.emplace(files[1], "<f4", Shape{counts.last, table.columns});
+    if (fits) centroid_file.emplace(files[1], real, Shape{counts.last, table.columns});
   }
   const double load = stopwatch.lap();
 
@@ -207,14 +212,16 @@ void cluster(const Arguments& arguments) {
                        {"run", stopwatch.lap() - run.prepare_seconds}};
   label_file->write(run.labels);
   // Until now it stood for the largest k, to check the disk's room.
-  if (counts.compares) centroid_file.emplace(files[1], "<f4", Shape{run.clusters, table.columns});
-  if (centroid_file) centroid_file->write(run.centroids);
+  if (counts.compares) centroid_file.emplace(files[1], real, Shape{run.clusters, table.columns});
+  if (centroid_file)
+    is_wide ? centroid_file->write(run.wide_centroids) : centroid_file->write(run.centroids);
   label_file->publish(out->replaces());
   if (centroid_file) centroid_file->publish(out->replaces());
 
   report.update(run.report);
   if (!fits) report["centroids"] = start_file;
   if (fits && start) report["options"].update({{"init", start_file}, {"restarts", 1}});
+  write_cluster_page(files.back(), out->replaces(), device, job, run.labels, report);
   print_outcome(report);
   end_report(arguments, profile, report, files);
   finish(0);
@@ -226,8 +233,8 @@ Command cluster_command() {
   return {"cluster",
           "FILE",
           "Cluster the rows of a .npy or CSV file",
-          "Clusters the rows of FILE, by k-means unless told otherwise, and writes labels.npy and\n"
-          "centroids.npy. With --labels it also gives accuracy, NMI and ARI.\n\n"
+          "Clusters the rows of FILE, by k-means unless told otherwise, and writes labels.npy,\n"
+          "centroids.npy and report.html. With --labels it also gives accuracy, NMI and ARI.\n\n"
           "  tenon cluster embeddings.npy -k 10 --metric cosine --labels classes.npy\n"
           "  tenon cluster flowers.csv -k 3 --labels species --out runs/flowers\n"
           "  tenon cluster embeddings.npy -k 2..20\n"

@@ -29,13 +29,24 @@ Json compared(const Json& report, double silhouette) {
 
 }  // namespace
 
+bool has_wide_centroids(const tenon_rows& points) {
+  return points.element != TENON_ELEMENT_F16 && points.element != TENON_ELEMENT_BF16 &&
+         points.element != TENON_ELEMENT_F32;
+}
+
 ClusterRun run_clustering(const ChosenDevice& device, const tenon_cluster_job& job) {
   Stopwatch stopwatch;
   const Clustering clustering(device, job);
   ClusterRun run{.clusters = job.clusters, .prepare_seconds = stopwatch.lap()};
   run.labels.resize(job.points->rows);
-  run.centroids.resize(job.clusters * job.points->columns);
-  tenon_cluster_result result{sizeof(result), run.labels.data(), run.centroids.data()};
+  tenon_cluster_result result{sizeof(result), run.labels.data()};
+  if (has_wide_centroids(*job.points)) {
+    run.wide_centroids.resize(job.clusters * job.points->columns);
+    result.wide_centroids = run.wide_centroids.data();
+  } else {
+    run.centroids.resize(job.clusters * job.points->columns);
+    result.centroids = run.centroids.data();
+  }
   clustering.run(result);
 
   run.report = describe_run(result);

@@ -8,10 +8,15 @@ namespace tenon::app {
 struct ClusterRun {
   int64_t clusters = 0;
   std::vector<int32_t> labels;
+  // One of the two is filled.
   std::vector<float> centroids;
+  std::vector<double> wide_centroids;
   Json report;  // its keys of the command's report
   double prepare_seconds = 0;
 };
+
+// Whether centroids need float64 to keep the digits of these points.
+bool has_wide_centroids(const tenon_rows& points);
 
 ClusterRun run_clustering(const ChosenDevice& device, const tenon_cluster_job& job);
 

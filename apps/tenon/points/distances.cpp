@@ -8,7 +8,37 @@
 namespace tenon::app {
 namespace {
 
-constexpr Flag kMetricFlag{"metric", "NAME", "cosine (the default) or euclidean"};
+constexpr Flag kMetricFlag{"metric", "NAME", "cosine (the default), euclidean or inner_product"};
+
+class Base : public Owned<tenon_base, tenon_base_destroy> {
+ public:
+  Base(const ChosenDevice& device, const tenon_neighbors_job& job)
+      : Owned(tenon_base_create, device.context(), device.get(), &job) {}
+};
+
+// A search for the rows of `queries`, or without them for the job's own.
+class Search {
+ public:
+  Search(const ChosenDevice& device, const tenon_neighbors_job& job, const tenon_rows* queries)
+      : queries_(queries), count_(job.count) {
+    if (queries == nullptr) {
+      own_.emplace(device, job);
+    } else {
+      base_.emplace(device, job);
+    }
+  }
+
+  void run(tenon_neighbors_result& result) const {
+    if (own_) own_->run(result);
+    if (base_) check(tenon_base_search(base_->get(), queries_, count_, &result));
+  }
+
+ private:
+  const tenon_rows* queries_;
+  int64_t count_;
+  std::optional<Neighbors> own_;
+  std::optional<Base> base_;
+};
 
 void neighbors(const Arguments& arguments) {
   Stopwatch stopwatch;
@@ -16,20 +46,28 @@ void neighbors(const Arguments& arguments) {
   profile.place_trace();
   const auto count = arguments.integer("neighbors", 1, 1024);
   require(count.has_value(), "-k is missing: give the number of neighbours");
-  const tenon_metric metric = metric_of(arguments, "cosine");
+  const tenon_metric metric = search_metric(arguments);
   const tenon_session_options session = session_options(arguments);
   const Context context = load_plugins(arguments);
-  const Points points = open_points(context, arguments);
+  const Points points = open_points(context, arguments, arguments.operands()[0]);
+  const std::string query_file = arguments.string("queries");
+  require(!arguments.has("queries") || !query_file.empty(), "--queries needs a file");
+  const std::unique_ptr<const Points> queries(
+      query_file.empty() ? nullptr : new Points(open_points(context, arguments, query_file)));
   const OutputFolder out(arguments, arguments.string("out"), "neighbors");
-  const Words files{out.claim("indices.npy", arguments.operands()),
-                    out.claim("distances.npy", arguments.operands())};
+  const Words inputs{arguments.operands()[0], query_file};
+  const Words files{out.claim("indices.npy", inputs), out.claim("distances.npy", inputs)};
   const double load = stopwatch.lap();
 
   const ChosenDevice device(context, arguments);
   Json report = begin_report(device, points, metric);
-  const Neighbors search(device,
-                         {sizeof(tenon_neighbors_job), points.get(), *count, metric, &session});
-  const Shape shape{points.table().rows, *count};
+  const Shape shape{(queries ? *queries : points).table().rows, *count};
+  if (queries) {
+    report["queries"] = shape[0];
+    print_line(text("queries ", format_count(shape[0]), ", from ", query_file));
+  }
+  const Search search(device, {sizeof(tenon_neighbors_job), points.get(), *count, metric, &session},
+                      queries ? queries->get() : nullptr);
   NpyWriter index_file(files[0], "<i8", shape);
   NpyWriter distance_file(files[1], "<f4", shape);
   const double prepare = stopwatch.lap();
@@ -58,10 +96,10 @@ void pairwise(const Arguments& arguments) {
   Stopwatch stopwatch;
   Profile profile(arguments);
   profile.place_trace();
-  const tenon_metric metric = metric_of(arguments, "cosine");
+  const tenon_metric metric = search_metric(arguments);
   const tenon_session_options session = session_options(arguments);
   const Context context = load_plugins(arguments);
-  const Points points = open_points(context, arguments);
+  const Points points = open_points(context, arguments, arguments.operands()[0]);
   const std::filesystem::path given = arguments.string("out");
   const bool names_file = lower_case(given.extension()) == ".npy";
   const std::string parent = given.has_parent_path() ? given.parent_path() : ".";
@@ -87,17 +125,22 @@ void pairwise(const Arguments& arguments) {
 }  // namespace
 
 Command neighbors_command() {
-  return {"neighbors",
-          "FILE",
-          "Find each row's exact nearest neighbours",
-          "Finds the K nearest other rows for each row of a .npy or CSV file, and writes\n"
-          "indices.npy and distances.npy, the nearest first. A cosine distance is 1 - cosine.\n\n"
-          "  tenon neighbors embeddings.npy -k 20 --max-memory 1GiB\n"
-          "  tenon neighbors places.csv -k 5 --metric euclidean --ignore name",
-          point_flags({{"neighbors,k", "K", "the neighbours of each row, at most 1024"},
-                       kMetricFlag,
-                       {"out", "DIR", "by default a new folder, such as embeddings-neighbors"}}),
-          neighbors};
+  return {
+      "neighbors",
+      "FILE",
+      "Find each row's exact nearest neighbours",
+      "Finds the K nearest other rows for each row of a .npy or CSV file, and writes\n"
+      "indices.npy and distances.npy, the nearest first. With --queries it finds the K nearest\n"
+      "rows of FILE for each query, and leaves none out. A cosine distance is 1 - cosine, and\n"
+      "that of inner_product is the product negated.\n\n"
+      "  tenon neighbors passages.npy --queries questions.npy -k 10 --metric inner_product\n"
+      "  tenon neighbors embeddings.npy -k 20 --max-memory 1GiB\n"
+      "  tenon neighbors places.csv -k 5 --metric euclidean --ignore name",
+      point_flags({{"neighbors,k", "K", "the neighbours of each row, at most 1024"},
+                   {"queries", "FILE", "find neighbours for these rows, in place of FILE's own"},
+                   kMetricFlag,
+                   {"out", "DIR", "by default a new folder, such as embeddings-neighbors"}}),
+      neighbors};
 }
 
 Command pairwise_command() {
@@ -105,7 +148,8 @@ Command pairwise_command() {
           "FILE",
           "Write the distances between all rows",
           "Streams the N x N distances between the rows of a .npy or CSV file to pairwise.npy,\n"
-          "which takes 4 N^2 bytes on the disk. A cosine distance is 1 - cosine.\n\n"
+          "which takes 4 N^2 bytes on the disk. A cosine distance is 1 - cosine, and that of\n"
+          "inner_product is the product negated.\n\n"
           "  tenon pairwise embeddings.npy --out /scratch/matrix.npy --max-memory 1GiB",
           point_flags(
               {kMetricFlag, {"out", "PATH", "a folder or a .npy file; by default a new folder"}}),

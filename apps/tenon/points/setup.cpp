@@ -11,7 +11,7 @@ namespace tenon::app {
 namespace {
 
 // In the order of their numbers, from 1.
-constexpr std::array kMetrics{"euclidean", "cosine"};
+constexpr std::array kMetrics{"euclidean", "cosine", "inner_product"};
 constexpr std::array kPrecisions{"fp32", "tf32", "bf16"};
 
 int32_t choose(std::span<const char* const> names, const char* flag, const std::string& given) {
@@ -35,6 +35,12 @@ tenon_table open_table(const Context& context, const tenon_table_request& reques
   return table;
 }
 
+// Tenon's own methods are exact at any precision.
+bool heeds_precision(const Json& report) {
+  const std::string clusterer = report.value("clusterer", "kmeans");
+  return clusterer != "kmeans" && clusterer != "minibatch_kmeans";
+}
+
 uint64_t peak_host_bytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -51,18 +57,22 @@ std::vector<Flag> point_flags(std::initializer_list<Flag> own) {
        {"ignore", "COLUMN", "leave out a CSV column, by name or number; may be repeated", true},
        {"device", "DEVICE",
         "auto (the default), cpu, cuda or cuda:N; a named device never falls back to another"},
-       {"precision", "NAME", "of products: fp32 or tf32"},
+       {"precision", "NAME", "fp32 or tf32, for a plugin's clusterer; the rest is always exact"},
        {"threads", "N", "CPU threads; by default, as many as this process is allowed"},
        {"max-memory", "SIZE",
         "the most device memory to use, such as 1GiB; more rows are streamed"},
-       {"no-replay", nullptr, "enqueue every kernel every time, for debugging"},
+       {"no-replay", nullptr, "enqueue every kernel of a plugin's clusterer anew, for debugging"},
        kProfileFlag,
        kTraceFlag});
   return flags;
 }
 
-tenon_metric metric_of(const Arguments& arguments, const std::string& fallback) {
-  return choose(kMetrics, "metric", arguments.string("metric", fallback));
+tenon_metric cluster_metric(const Arguments& arguments) {
+  return choose(std::span(kMetrics).first(2), "metric", arguments.string("metric", "euclidean"));
+}
+
+tenon_metric search_metric(const Arguments& arguments) {
+  return choose(kMetrics, "metric", arguments.string("metric", "cosine"));
 }
 
 const char* metric_name(tenon_metric metric) { return kMetrics.at(metric - 1); }
@@ -93,13 +103,13 @@ Points::Points(std::string name, const tenon_table& table)
 Points::Points(const Context& context, const tenon_table_request& request)
     : Points(request.path, open_table(context, request)) {}
 
-Points open_points(const Context& context, const Arguments& arguments,
+Points open_points(const Context& context, const Arguments& arguments, const std::string& file,
                    const std::string& label_column) {
   const Words ignored = arguments.all("ignore");
   const std::vector<const char*> columns = c_strings(ignored);
   return {context,
-          {sizeof(tenon_table_request), arguments.operands()[0].c_str(), label_column.c_str(),
-           columns.data(), columns.size()}};
+          {sizeof(tenon_table_request), file.c_str(), label_column.c_str(), columns.data(),
+           columns.size()}};
 }
 
 ChosenDevice::ChosenDevice(const Context& context, const Arguments& arguments)
@@ -127,7 +137,8 @@ Json begin_report(const ChosenDevice& device, const Points& points, tenon_metric
   print_line(text("device  ", report.value("device", ""), " (", report.value("device_name", ""),
                   "), because ", report.value("reason", "")));
   print_line(text("data    ", format_count(table.rows), " x ", format_count(table.columns), ", by ",
-                  metric_name(metric), " distance"));
+                  metric == TENON_METRIC_INNER_PRODUCT ? "inner product"
+                                                       : text(metric_name(metric), " distance")));
   return report;
 }
 
@@ -137,8 +148,8 @@ void end_report(const Arguments& arguments, const Profile& profile, Json report,
   const auto phase = [&](const char* name) {
     return text(name, " ", format_seconds(report.at("seconds").at(name)));
   };
-  print_line(text("time    ", phase("load"), ", ", phase("prepare"), ", ", phase("run"), ", at ",
-                  report.value("precision", "")));
+  print_line(text("time    ", phase("load"), ", ", phase("prepare"), ", ", phase("run"),
+                  heeds_precision(report) ? ", at " + report.value("precision", "") : ""));
   print_line(text("memory  peak ", format_bytes(report.at("peak_host_bytes")), " in the process, ",
                   format_bytes(report.at("peak_device_bytes")), " of tensors on the device",
                   report.value("streamed", false) ? ", with the rows streamed" : ""));

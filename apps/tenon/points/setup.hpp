@@ -12,7 +12,8 @@ namespace tenon::app {
 
 // A command's own flags, and then those that all of these take.
 std::vector<Flag> point_flags(std::initializer_list<Flag> own);
-tenon_metric metric_of(const Arguments& arguments, const std::string& fallback);
+tenon_metric cluster_metric(const Arguments& arguments);
+tenon_metric search_metric(const Arguments& arguments);
 const char* metric_name(tenon_metric metric);
 tenon_session_options session_options(const Arguments& arguments);
 // They last as long as `words`.
@@ -37,8 +38,8 @@ class Points {
   tenon_rows rows_;
 };
 
-// The file that is the command's operand, without the columns of --ignore.
-Points open_points(const Context& context, const Arguments& arguments,
+// A file, without the columns of --ignore.
+Points open_points(const Context& context, const Arguments& arguments, const std::string& file,
                    const std::string& label_column = "");
 
 // The device of --device, by the rules of `train`.

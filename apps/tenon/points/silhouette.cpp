@@ -44,10 +44,8 @@ Silhouette::Silhouette(const ChosenDevice& device, const tenon_cluster_job& job,
   SampledRows source{*job.points, sample_};
   const tenon_rows rows{sizeof(rows),       source.all.name, std::ssize(sample_),
                         source.all.columns, read_sampled,    &source};
-  tenon_session_options session = *job.session;
-  session.precision = TENON_PRECISION_FP32;
   tenon_pairwise_result result{sizeof(result), keep_distances, distances_.data()};
-  Pairwise(device, {sizeof(tenon_pairwise_job), &rows, job.metric, &session}).run(result);
+  Pairwise(device, {sizeof(tenon_pairwise_job), &rows, job.metric, job.session}).run(result);
   device_bytes_ = result.device_bytes;
 }
 
