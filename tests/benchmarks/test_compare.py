@@ -103,6 +103,12 @@ def test_a_peer_at_a_lower_precision_is_only_shown(compare):
     assert "flash-kmeans in fp16 1.10 s" in done.stdout
 
 
+@pytest.mark.parametrize(("device", "ratio"), [("cuda", "6.00x"), ("cpu", "2.00x")])
+def test_points_start_where_the_peers_do(compare, device, ratio):
+    ours, peers = {"steady_s": 3, "run_s": 1}, {"torch": {"steady_s": 6}}
+    assert f"| {ratio} |" in compare.time(ours, peers, "knn --peer torch", device).stdout
+
+
 def test_deciding_peers_come_first_and_only_jax_has_its_own_process(compare):
     peers = PEERS | {name: {"steady_s": 3} for name in ("jax", "torch", "torch-graph")}
     compare.time(OURS | {"steady_s": 1}, peers, "mnist dp-imdb --data .")

@@ -61,7 +61,7 @@ std::vector<Workload> open_workloads(const Arguments& arguments) {
             " applies only to private steps, such as dp-mnist or layers");
   }
   require(!arguments.has("rows") || std::ranges::any_of(workloads, times_points),
-          "--rows applies only to the k-means workloads and knn");
+          "--rows applies only to the kmeans and knn workloads");
   return workloads;
 }
 
@@ -81,8 +81,8 @@ Words csv_columns(const std::vector<Workload>& workloads) {
     keys.insert(keys.end(), {"epochs", "train_samples", "test_accuracy"});
   }
   if (std::ranges::any_of(workloads, times_points)) {
-    keys.insert(keys.end(),
-                {"rows", "columns", "k", "restarts", "inertia", "iterations", "mean_distance"});
+    keys.insert(keys.end(), {"run_s", "rows", "columns", "k", "restarts", "inertia", "iterations",
+                             "mean_distance"});
   }
   keys.insert(keys.end(), {"backend", "device_name", "precision", "repeats"});
   return keys;
@@ -158,8 +158,9 @@ Command bench_command() {
       "dp-mnist, dp-cifar10, dp-imdb and dp-names time a private step on random data, beside the\n"
       "plain step of the same model. 'layers' does so for seven single layers. simclr\n"
       "times a step on random images, with its augmentation.\n\n"
-      "kmeans-epoch, kmeans-wide and kmeans-large time 20 iterations on Gaussian points, and knn\n"
-      "times the search for 20 neighbours.\n\n"
+      "kmeans-tiny, -once, -epoch, -wide, -large, -text and -many time 20 iterations on Gaussian\n"
+      "points, and knn, knn-text and knn-space a search for neighbours. steady_s is a whole call\n"
+      "on rows in the host's memory, and run_s a run with the rows already on the device.\n\n"
       "Any other recipe, such as mnist or a file of your own, is timed from initial weights to\n"
       "the last evaluation, with the data already on the device. first_s includes preparing the\n"
       "kernels; steady_s is the median of the later runs, and step_ms that of their mean step.\n\n"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job.hpp"
+#include "tenon/search.h"
 
 namespace tenon::app {
 
@@ -11,6 +12,7 @@ struct PointWorkload {
   int64_t columns;
   int64_t k;
   int64_t restarts;  // zero for a neighbour search
+  tenon_metric metric = TENON_METRIC_EUCLIDEAN;
 };
 
 // Null if the name may be another workload's.
