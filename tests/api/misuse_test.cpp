@@ -13,6 +13,7 @@
 #include "tenon/distances.h"
 #include "tenon/model.hpp"
 #include "tenon/ops.hpp"
+#include "tenon/pictures.h"
 #include "tenon/privacy.h"
 #include "tenon/profile.h"
 #include "tenon/ranks.h"
@@ -325,6 +326,49 @@ TEST_F(Misuse, OfJobsOnPoints) {
   EXPECT_TRUE(is_refusal(create(job), "an option is null"));
 }
 
+TEST_F(Misuse, OfBases) {
+  Place<tenon_base, tenon_base_destroy> base;
+  MISUSE_MAKING(base, "", tenon_base_create, context.get(), device.get(), &neighbors_job);
+  check(tenon_base_create(context.get(), device.get(), &neighbors_job, base()));
+
+  Place<tenon_tensor, free_tensor> first;
+  Place<tenon_tensor, free_tensor> second;
+  const auto free_both = [&] { first(), second(); };
+  tenon_neighbors_result nearest{
+      .size = sizeof(nearest), .indices_tensor = first(), .distances_tensor = second()};
+  misuse("tenon_base_search", free_both, "1", tenon_base_search, base.handle, &rows, 2, &nearest);
+  MISUSE_MAKING(first, "", tenon_base_measure, base.handle, &rows, TENON_ELEMENT_F64);
+
+  EXPECT_TRUE(is_refusal(tenon_base_search(base.handle, &rows, 0, &nearest), "from 1 to"));
+  EXPECT_TRUE(is_refusal(tenon_base_search(base.handle, &rows, kRows + 1, &nearest), "among 12"));
+  EXPECT_TRUE(is_refusal(tenon_base_search(base.handle, nullptr, kRows, &nearest), "left out"));
+  EXPECT_TRUE(
+      is_refusal(tenon_base_measure(base.handle, &rows, TENON_ELEMENT_F16, first()), "F32 or F64"));
+  Shape narrow{kRows, kColumns - 1};
+  tenon_tensor other = inputs;
+  other.dl_tensor.shape = narrow.data();
+  const tenon_rows queries{.size = sizeof(queries), .tensor = &other};
+  EXPECT_TRUE(is_refusal(tenon_base_search(base.handle, &queries, 2, &nearest), "3 columns"));
+  cluster_job.metric = TENON_METRIC_INNER_PRODUCT;
+  EXPECT_TRUE(is_refusal(
+      tenon_clustering_create(context.get(), device.get(), &cluster_job, clustering()), "inner"));
+}
+
+TEST_F(Misuse, OfPages) {
+  tenon_cluster_page page{sizeof(page), &rows, classes.data(), 3, TENON_METRIC_COSINE, "{}"};
+  MISUSE("", tenon_cluster_draw, context.get(), device.get(), &page, &answer);
+  const auto draw = [&] { return tenon_cluster_draw(context.get(), device.get(), &page, &answer); };
+  for (const char* summary : {"{", "[]", R"({"comparison": [{"inertia": 1}]})"}) {
+    page.summary = summary;
+    EXPECT_TRUE(is_refusal(draw(), "summary")) << summary;
+  }
+  page.summary = nullptr;
+  values[5] = NAN;
+  EXPECT_TRUE(is_refusal(draw(), "is NaN"));
+  page.clusters = 2;
+  EXPECT_TRUE(is_refusal(draw(), "the label 2"));
+}
+
 TEST_F(Misuse, OfCallbacksThatFailWithNoReason) {
   constexpr auto kFail = [](auto...) -> tenon_status { return TENON_ERROR_INPUT; };
   const Model model = trained();
@@ -455,16 +499,16 @@ TEST_F(Misuse, OfADevicesTensorsWhoseResultsOutliveIt) {
     tensor.device = {kDLExtDev, 1};
     EXPECT_TRUE(is_refusal(create(), "far, cannot read"));
     tensor.device.device_id = 0;
-    tensor.dtype.bits = 16;
-    EXPECT_TRUE(is_refusal(create(), "not float16"));
-    tensor.dtype.bits = 32;
+    tensor.dtype = {kDLInt, 16, 1};
+    EXPECT_TRUE(is_refusal(create(), "not int16"));
+    tensor.dtype = {kDLFloat, 32, 1};
     Shape by_column{1, kRows};
     tensor.strides = by_column.data();
     EXPECT_TRUE(is_refusal(create(), "must be dense"));
     tensor.strides = nullptr;
+    values[9] = INFINITY;
+    EXPECT_TRUE(is_refusal(create(), "row 2, column 1 (counting from 0) is infinite"));
     values[9] = 1e35F;
-    EXPECT_TRUE(is_refusal(create(), "row 2 (counting from 0) is too large"));
-    values[9] = 1e6;
     check(create());
     tenon_cluster_result result{.size = sizeof(result), .labels_tensor = labels()};
     check(tenon_clustering_run(made.handle, &result));

@@ -120,6 +120,28 @@ static void search(tenon_context* context, tenon_device* device, const tenon_row
   printf("alike %d\n", alike);
 }
 
+/* Prints nothing unless an answer is wrong. */
+static void query(tenon_context* context, tenon_device* device) {
+  static int64_t indices[kRows];
+  static float distances[kRows];
+  const tenon_rows rows = {.size = sizeof(rows), .tensor = &kInputs};
+  const tenon_neighbors_job job = {
+      .size = sizeof(job), .points = &rows, .metric = TENON_METRIC_EUCLIDEAN};
+  tenon_neighbors_result result = {
+      .size = sizeof(result), .indices = indices, .distances = distances};
+  tenon_base* base = NULL;
+  tenon_tensor* matrix = NULL;
+  check(tenon_base_create(context, device, &job, &base));
+  check(tenon_base_search(base, &rows, 1, &result));
+  check(tenon_base_measure(base, &rows, TENON_ELEMENT_F64, &matrix));
+  tenon_base_destroy(base);
+  const double* all = matrix->dl_tensor.data;
+  for (int64_t row = 0; row < kRows; ++row) {
+    if (distances[row] != 0 || all[row * kRows + indices[row]] != 0) puts("a query is not found");
+  }
+  matrix->deleter(matrix);
+}
+
 static void plan_budget(tenon_context* context) {
   tenon_privacy_phase phase = {.size = sizeof(phase), .sample_rate = 0.01, .steps = 1000};
   const tenon_privacy_phase* phases[] = {&phase};
@@ -143,6 +165,7 @@ int main(int count, char** words) {
   const tenon_rows rows = {.size = sizeof(rows), .tensor = embeddings};
   tenon_tensor* labels = cluster(context, device, &rows);
   search(context, device, &rows);
+  query(context, device);
   plan_budget(context);
   tenon_device_close(device);
   tenon_context_destroy(context);

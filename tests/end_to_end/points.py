@@ -28,4 +28,5 @@ class Job:
         file = self.save("points.npy", points) if isinstance(points, np.ndarray) else points
         outcome = self.tenon(command, file, *words, "--device", self.device, "--json")
         report = outcome.json | {"log": outcome.err}
-        return report, *(np.load(self.tenon.folder / file) for file in report["files"])
+        arrays = (file for file in report["files"] if file.endswith(".npy"))
+        return report, *(np.load(self.tenon.folder / file) for file in arrays)

@@ -130,7 +130,7 @@ def check_clustering(ranks, devices, *flags, **options):
     expected, labels, centroids = job("cluster", *words)
     outcome = ranks(devices, "cluster", *words, "--json", **options)
     report = outcome.json | {"log": outcome.err}
-    found = [np.load(ranks.tenon.folder / file) for file in report["files"]]
+    found = [np.load(ranks.tenon.folder / file) for file in report["files"][:2]]
     np.testing.assert_array_equal(found[0], labels)
     np.testing.assert_allclose(found[1], centroids, atol=1e-5)
     for key in ("iterations", "inertia", "accuracy", "nmi", "empty_clusters"):

@@ -110,10 +110,48 @@ def test_k_means_and_neighbors_do_the_stated_work(tenon, device):
     epoch, wide, knn = results_of(tenon("bench", "kmeans-epoch", "kmeans-wide", "knn", *flags))
     shapes = [(run["rows"], run["columns"], run["k"]) for run in (epoch, wide, knn)]
     assert shapes == [(2000, 512, 10), (2000, 128, 1000), (2000, 128, 20)]
-    assert all(run["first_s"] > 0 and run["steady_s"] > 0 for run in (epoch, wide, knn))
+    assert all(
+        run[key] > 0 for run in (epoch, wide, knn) for key in ("first_s", "steady_s", "run_s")
+    )
     assert (epoch["restarts"], epoch["iterations"], epoch["backend"]) == (10, 20, device)
     # Ten centroids explain little of Gaussian points.
     assert 0.97 < epoch["inertia"] / (2000 * 512) < 1
     # The top hundredth of a Gaussian averages 2.67 deviations, and a cosine's is 1 / sqrt(128).
     assert knn["mean_distance"] == pytest.approx(1 - 2.67 / 128**0.5, abs=0.005)
-    tenon("bench", "knn", "kmeans", status=2).says("choose from kmeans-epoch")
+    tenon("bench", "knn", "kmeans", status=2).says("choose from kmeans-tiny")
+    tenon("bench", "knn-txt", status=2).says("knn-text, knn-space")
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "columns", "k"),
+    [
+        ("kmeans-tiny", None, 4, 3),
+        ("kmeans-once", 500, 512, 10),
+        ("kmeans-text", 1000, 768, 1000),
+        ("kmeans-many", 10_000, 384, 10_000),
+        ("knn-text", 500, 768, 15),
+        ("knn-space", 5000, 3, 10),
+    ],
+)
+def test_the_shapes_of_users_calls(tenon, device, name, rows, columns, k):
+    flags = ("--repeats", 1, "--device", device, *(("--rows", rows) if rows else ()))
+    run = tenon("bench", name, *flags).json
+    assert (run["rows"], run["columns"], run["k"]) == (rows or 150, columns, k)
+    assert (run["metric"], run.get("restarts", 1)) == ("euclidean", 1)
+
+
+def test_every_timed_call_takes_its_rows_anew(tenon):
+    def checks(repeats):
+        words = ("knn-space", "--rows", 500, "--repeats", repeats, "--max-memory", "12M")
+        programs = tenon("bench", *words, "--device", "cpu", "--profile").json["profile"][
+            "programs"
+        ]
+        return sum(one["calls"] for one in programs if one["name"] == "check rows")
+
+    assert checks(4) - checks(1) == 3
+
+
+def test_csv_has_both_times_of_a_job_on_points(tenon):
+    outcome = tenon("bench", "kmeans-tiny", "--csv", "--device", "cpu")
+    (run,) = csv.DictReader(outcome.out.splitlines())
+    assert float(run["steady_s"]) > 0 and float(run["run_s"]) > 0

@@ -172,6 +172,7 @@ def test_the_result_names_how_it_was_made(tenon):
         ("-k 2 -k 3", "given twice"),
         ("-k 11", "points.npy: cannot make 11 clusters of 10 rows"),
         ("-k 2 --metric manhattan", "euclidean or cosine"),
+        ("-k 2 --metric inner_product", "euclidean or cosine, not"),
         ("-k 2 --init kmeans++", "Did you mean 'k-means++'?"),
         ("-k 2 --init points.npy", "points.npy has 10 centroids"),
         ("-k 10 --init points.npy --restarts 2", "--restarts contradicts --init"),

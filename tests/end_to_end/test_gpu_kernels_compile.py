@@ -78,11 +78,13 @@ def test_a_shipped_recipe_compiles(compile_for, photos, name, architecture):
 
 
 @pytest.mark.parametrize("words", ["cluster -k 5", "neighbors -k 5 --max-memory 300K", "pairwise"])
-def test_a_job_on_points_compiles(tenon, tmp_path, plugin, words, architecture):
+def test_a_job_on_points_compiles_nothing(tenon, tmp_path, plugin, words):
+    """The searcher's kernels are built with the backend. This has none, so the CPU stands in."""
     np.save(tmp_path / "points.npy", np.random.default_rng(0).normal(size=(1000, 100)))
-    flags = ("--plugin", plugin, "--device", ARCHITECTURES[architecture])
-    tenon(*words.split(), "points.npy", *flags, env={"XDG_CACHE_HOME": tmp_path})
-    check_machine_code(sorted((tmp_path / "tenon/kernels").iterdir()), architecture)
+    flags = ("--plugin", plugin, "--device", ARCHITECTURES[90])
+    outcome = tenon(*words.split(), "points.npy", *flags, env={"XDG_CACHE_HOME": tmp_path})
+    assert "the dry backend cannot search, so cpu does" in outcome.err + outcome.out
+    assert not list(tmp_path.glob("tenon/kernels/*"))
 
 
 @pytest.mark.parametrize("precision", ["tf32", "bf16"])

@@ -4,11 +4,11 @@ import base64
 import io
 import json
 import signal
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 from harness import write_digits
+from page import Page
 from PIL import Image
 from runs import EVENTS, METRICS, MODEL, PAGE, interrupt, metrics, saved_steps, send, summary
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -28,31 +28,6 @@ PRIVATE = (
     1e-5,
     "--set=privacy.rows=1000",
 )
-
-
-class Page(HTMLParser):
-    def __init__(self, folder):
-        super().__init__()
-        self.elements = []  # each is [tag, attributes, the text up to the next tag]
-        self.source = (folder / PAGE).read_text()
-        self.feed(self.source)
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append([tag, dict(attributes), ""])
-
-    def handle_data(self, data):
-        if self.elements:
-            self.elements[-1][2] += data
-
-    def texts(self, tag):
-        return [text.strip() for name, _, text in self.elements if name == tag]
-
-    def values(self, attribute):
-        return [given[attribute] for _, given, _ in self.elements if attribute in given]
-
-    def matrix(self):
-        cells = [text for tag, given, text in self.elements if tag == "td" and "style" in given]
-        return np.array([int(text.strip() or 0) for text in cells])
 
 
 def weights(folder):

@@ -15,6 +15,7 @@ SMALL = ("--max-memory", "12M")
 PROFILE = ("--profile", *SMALL)
 APART = ("--threads", 1)  # the CPU then merges no kernels
 TRACE = "tenon-trace.json"
+KMEANS = ("check rows", "search", "sum clusters", "move centroids")
 NOISE = ("--noise-multiplier", 1.1, "--insecure-seed", "--set=privacy.rows=800")
 
 
@@ -178,32 +179,31 @@ def test_a_trace_replaces_only_a_trace(tenon, recipe):
 
 
 @pytest.mark.parametrize(
-    ("words", "program"),
+    ("words", "programs"),
     [
-        ("cluster points.npy -k 5", "iterate"),
-        ("neighbors points.npy -k 5", "search"),
-        ("pairwise points.npy", "distances"),
-        ("bench kmeans-wide --rows 2000 --repeats 1", "iterate"),
-        ("bench dp-mnist --steps 2 --repeats 1", "private step"),
+        ("cluster points.npy -k 5", (*KMEANS, "change sums")),
+        ("neighbors points.npy -k 5", ("check rows", "search")),
+        ("neighbors points.npy -k 5 --queries points.npy", ("check rows", "search")),
+        ("pairwise points.npy", ("check rows", "distances")),
+        ("bench kmeans-wide --rows 2000 --repeats 1", KMEANS),
+        ("bench dp-mnist --steps 2 --repeats 1", ("private step",)),
     ],
 )
-def test_the_other_commands_are_profiled(tenon, device, words, program):
+def test_the_other_commands_are_profiled(tenon, device, words, programs):
     np.save(tenon.folder / "points.npy", np.random.default_rng(0).normal(size=(500, 16)))
     flags = ("--device", device, "--json", "--profile", "--max-memory", "40M")
     profile = tenon(*words.split(), *flags).json["profile"]
-    assert calls(profile)[program] > 0 and "program" not in calls(profile)
+    assert all(calls(profile)[name] > 0 for name in programs) and "program" not in calls(profile)
     assert profile["floor_seconds"] > 0
-    assert program in {event["name"] for event in slices(tenon.folder / TRACE)}
+    assert set(programs) <= {event["name"] for event in slices(tenon.folder / TRACE)}
 
 
-@pytest.mark.parametrize(("clusters", "pays"), [(256, True), (100, False)])
-def test_a_search_among_many_centroids_is_screened_on_avx2(tenon, inventory, clusters, pays):
+def test_a_search_counts_the_products_of_the_plain_method(tenon, device):
     np.save(tenon.folder / "points.npy", np.random.default_rng(0).normal(size=(600, 128)))
-    words = ("cluster", "points.npy", "-k", clusters, "--init", "random", "--max-iterations", 1)
-    profile = tenon(*words, "--device", "cpu", "--json", *PROFILE, *APART).json["profile"]
-    (cpu,) = (found for found in inventory["devices"] if found["id"] == "cpu")
-    methods = {row["method"] for row in profile["ops"] if row["op"] == "tenon.largest_product"}
-    assert methods == {"screened" if pays and cpu["instruction_set"] == "AVX2" else ""}
+    words = ("neighbors", "points.npy", "-k", 5, "--device", device, "--json", "--profile")
+    kernels = tenon(*words, "--max-memory", "40M").json["profile"]["kernels"]
+    searches = [kernel for kernel in kernels if kernel["program"] == "search"]
+    assert sum(one["calls"] * one["multiply_adds"] for one in searches) == 600 * 600 * 128
 
 
 @pytest.mark.parametrize("collectives", ["mpi", "nccl"])

@@ -5,6 +5,7 @@ import pytest
 from harness import losses, write_idx
 
 SCORES = ("knn_accuracy", "cluster_accuracy", "nmi", "ari", "cluster_spread")
+MOVE_BYTES = 10 * 40  # the host reads five totals of each centroid after an iteration
 SMALL = """\
 [data]
 source = "mnist"
@@ -47,8 +48,18 @@ def test_a_small_model_learns_and_is_scored_on_the_device(tenon, small, device):
     assert report["knn_accuracy"] > 0.7
     assert report["cluster_accuracy"] > 0.3
     assert all(0 < epoch[name] <= 1 for epoch in report["epochs"] for name in SCORES)
-    assert 0 < report["epoch_transfer_bytes"] < 2000
+    # k-means++ reads, for each of 10 restarts and each row, a distance to the first centroid, and
+    # then 4 candidates' places and distances for each of the other 9. It also sorts the rows once.
+    seeding = report["train_samples"] * (10 * (4 + 9 * 4 * 8) + 4 + 4)
+    assert 0 < report["epoch_transfer_bytes"] < 2000 + seeding + 10 * 300 * MOVE_BYTES
     assert "of layer features at unit length, by kmeans with 10 restarts" in outcome.err
+
+
+@pytest.mark.parametrize(("restarts", "limit", "more"), [(1, 3, 0), (10, 10, 100 * MOVE_BYTES)])
+def test_a_random_start_moves_nothing_for_each_row(tenon, small, device, restarts, limit, more):
+    options = f'type = "kmeans", init = "random", restarts = {restarts}, max_iterations = {limit}'
+    report = tenon.train(*small, f"--set=embeddings.clusterer={{ {options} }}", device=device).json
+    assert 0 < report["epoch_transfer_bytes"] < 2000 + more
 
 
 def test_labels_serve_only_for_scoring(tenon, small, digits):

@@ -1,8 +1,11 @@
-/* program FOLDER: trains a run there, uses it, clusters and plans a budget, with ABI 1.0 alone. */
+/* program FOLDER: trains a run there, uses it, clusters, searches and plans a budget, with ABI 1.1
+ * alone. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <tenon/cluster.h>
+#include <tenon/distances.h>
 #include <tenon/model.h>
+#include <tenon/pictures.h>
 #include <tenon/privacy.h>
 #include <tenon/train.h>
 
@@ -57,12 +60,38 @@ static void cluster(tenon_context* context, tenon_device* device) {
                                  .clusters = 2,
                                  .metric = TENON_METRIC_EUCLIDEAN,
                                  .clusterer = "kmeans"};
-  tenon_cluster_result result = {.size = sizeof(result)};
+  int32_t labels[4];
+  double centroids[2];
+  tenon_cluster_result result = {
+      .size = sizeof(result), .labels = labels, .wide_centroids = centroids};
+  const tenon_cluster_page page = {sizeof(page), &rows, labels, 2, TENON_METRIC_EUCLIDEAN, NULL};
+  const char* html = NULL;
   tenon_clustering* clustering = NULL;
   must(tenon_clustering_create(context, device, &job, &clustering));
   must(tenon_clustering_run(clustering, &result));
   printf("\"inertia\": %.9f, ", result.inertia);
+  printf("\"centroid\": %.9f, ", centroids[labels[3]]);
   tenon_clustering_destroy(clustering);
+  must(tenon_cluster_draw(context, device, &page, &html));
+}
+
+static void search(tenon_context* context, tenon_device* device) {
+  double points[] = {0, 2, 100, 104};
+  double query = 3;
+  const tenon_rows rows = {sizeof(rows),      NULL,  4, 1, read_points, points, NULL,
+                           TENON_ELEMENT_F64, points};
+  const tenon_rows queries = {sizeof(queries), NULL, 1, 1, read_points, &query};
+  const tenon_neighbors_job job = {
+      .size = sizeof(job), .points = &rows, .metric = TENON_METRIC_INNER_PRODUCT};
+  int64_t index = 0;
+  float distance = 0;
+  tenon_neighbors_result result = {
+      .size = sizeof(result), .indices = &index, .distances = &distance};
+  tenon_base* base = NULL;
+  must(tenon_base_create(context, device, &job, &base));
+  must(tenon_base_search(base, &queries, 1, &result));
+  printf("\"nearest\": [%d, %.9f], ", (int)index, distance);
+  tenon_base_destroy(base);
 }
 
 int main(int count, char** words) {
@@ -78,6 +107,7 @@ int main(int count, char** words) {
   train(context, words[1]);
   evaluate(context, device, words[1]);
   cluster(context, device);
+  search(context, device);
   must(tenon_privacy_epsilon(context, "rdp", phases, 1, 1e-5, &epsilon));
   printf("\"epsilon\": %.9f}\n", epsilon);
   tenon_device_close(device);
