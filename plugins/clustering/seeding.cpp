@@ -5,8 +5,8 @@
 // Costs are counted on a weighted sample. Half of it is drawn by cost, again as the centroids grow
 // in number, so a few far rows are not missed.
 //
-// With many centroids, a round keeps many. For example, with 100 chosen and 900 to go, it draws 400
-// candidates and finds each sampled row's nearest four. It then keeps the best 100 one by one, and
+// With many centroids, a round keeps many. For example, with 64 chosen and 936 to go, it draws 768
+// candidates and finds each sampled row's nearest four. It then keeps the best 192 one by one, and
 // lowers the others' gains by what each has taken.
 #include "seeding.hpp"
 
@@ -18,7 +18,6 @@
 
 namespace tenon::clustering {
 namespace {
-inline int64_t EXP(const char* n, int64_t d) { return getenv(n) ? atoi(getenv(n)) : d; }
 
 // Up to here a round keeps one centroid, as the usual greedy start does.
 constexpr int64_t kMostOneByOne = 32;
@@ -62,8 +61,7 @@ class Seeding {
   Seeding(const Fit& fit, int64_t sets, Random& random)
       : fit_(fit), sets_(sets), random_(random), chosen_(sets), costs_(sets) {
     constexpr int64_t kValues = 1 << 21;
-    size_ = std::max(std::clamp<int64_t>(kValues / fit.columns, 2048, 16384),
-                     EXP("S", 6) * fit.clusters);
+    size_ = std::max(std::clamp<int64_t>(kValues / fit.columns, 2048, 16384), 6 * fit.clusters);
   }
 
   std::vector<int32_t> run() {
@@ -77,9 +75,7 @@ class Seeding {
         due = have() < all / 2 ? all / 2 : have() < all - all / 8 ? all - all / 8 : all;
       }
       const int64_t left = all - have();
-      const int64_t batch =
-          std::min(EXP("G", 3) * have(),
-                   std::max(left * EXP("L", 60) / 100, std::min(left, all / EXP("T", 32))));
+      const int64_t batch = std::min(3 * have(), std::max(left / 2, std::min(left, all / 32)));
       choose_next(all <= kMostOneByOne ? 1 : std::max<int64_t>(batch, 1));
     }
     return chosen_since(0, sets_);
@@ -181,7 +177,9 @@ class Seeding {
     const int64_t rows = std::ssize(sample_);
     const int64_t trials =
         std::min<int64_t>(2 + std::llround(std::floor(std::log(fit_.clusters))), 12);
-    const int64_t count = std::max(trials, batch > 1 ? kCandidatesInBatch * batch : 0);
+    const int64_t count = batch == 1 ? trials
+                                     : std::max(kCandidatesInBatch * batch,
+                                                std::min(2 * trials * batch, fit_.clusters / 2));
     const int64_t listed = count <= 12 ? count : kCandidatesInBatch;
     std::vector<int32_t> drawn;
     for (const std::vector<double>& costs : costs_) {

@@ -28,6 +28,7 @@ static tenon_status open_device(void* self, int32_t index, int32_t threads,
                                 tenon_device_interface* device) {
   const tenon_status status = cpu.open_device(self, index, threads, device);
   cpu_calls = *device;
+  device->searcher = NULL; /* the CPU's could not read this device's addresses */
   device->copy = copy;
   device->download = download;
   if (device->stream == NULL) device->stream = &cpu_calls;

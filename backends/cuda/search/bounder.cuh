@@ -36,6 +36,9 @@ class Bounder {
     }
   }
   __device__ float scale(int half) const { return scales_[half]; }
+  __device__ bool is_far(int half) const {
+    return scales_[half] > bounds::kFarQuery / (kDirectionLength * kDirectionLength);
+  }
   __device__ float error(int half) const { return errors_[half]; }
 
  private:

@@ -248,9 +248,9 @@ __device__ void multiply_slabs(const Products& job, Ring ring, MakeReader make_r
           add_slab_by_warp(sums, ring.queries(slot) + own_queries, ring.rows());
           __syncwarp();
         }
+        if (slab + 1 == slabs) pass_turn();
         if (lane() == 0) arrive(ring.empty(ring.stage));
       }
-      pass_turn();
       reader.read(tile, sums);
     }
     reader.finish();

@@ -32,8 +32,13 @@ Queue::Queue(int32_t index, const Target& target, cudaStream_t stream)
     : index_(index), target_(target), stream_(stream) {}
 
 void* Queue::allocate(size_t bytes) {
-  if (!std::exchange(has_tried_pool_, true)) pool_.reset(create_pool(index_));
   void* memory = nullptr;
+  if (!std::exchange(has_tried_pool_, true)) {
+    pool_.reset(create_pool(index_));
+    // Small results come from cudaMalloc, which is quick while its block of pages stays in use.
+    check_cuda(cudaMalloc(&memory, 1), "allocate memory");
+    anchor_.reset(memory);
+  }
   const cudaError_t error = pool_ ? cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream_)
                                   : cudaMalloc(&memory, bytes);
   if (error != cudaSuccess) check_cuda(error, text("allocate ", bytes, " bytes").c_str());

@@ -58,6 +58,7 @@ class Queue {
   cudaStream_t stream_;
   bool has_tried_pool_ = false;
   Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;  // null where the driver has none
+  Owned<void*, cudaFree> anchor_;
   Owned<void*, cudaFreeHost> pinned_;
   Array<int32_t> counters_;
   int64_t counters_left_ = 0;

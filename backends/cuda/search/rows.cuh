@@ -47,6 +47,13 @@ __device__ inline Four<double> load_four(const Rows& rows, int64_t row, int colu
   return widened(load_stored<__nv_bfloat16>(rows, row, column));
 }
 
+__device__ inline void prefetch_row(const Rows& rows, int64_t row) {
+  const int64_t bytes = int64_t{rows.columns} << max(rows.element - 1, 1);
+  for (int64_t at = 0; at < bytes; at += 128) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(rows.values + row * bytes + at));
+  }
+}
+
 // What takes a row to unit length under cosine, and else 1.
 __device__ inline double factor_of(const Rows& rows, int64_t row) {
   return rows.metric == TENON_METRIC_COSINE ? 1 / rows.lengths[row] : 1;

@@ -13,6 +13,7 @@ struct SetReader {
   const Search& search;
   int position;
   Bounder bounder{job, position};
+  int32_t queries[2] = {job.queries.rows[position], job.queries.rows[position + 8]};
 
   __device__ void read(int tile, const Fragment& sums) {
     const bounds::Terms* terms = lane_terms(job, tile);
@@ -25,11 +26,15 @@ struct SetReader {
     unsigned marks[2] = {};
     float least[2] = {INFINITY, INFINITY};
     float bars[2] = {INFINITY, INFINITY};
+    float2 loaded[4];
 #pragma unroll
     for (int slot = 0; slot < 32; ++slot) {
       if (slot >= slots) break;
-      const float2 loaded = __ldg(reinterpret_cast<const float2*>(terms + slot / 2 * 8 + slot % 2));
-      const bounds::Terms row{loaded.x, loaded.y};
+#pragma unroll
+      for (int i = 0; i < 4 && slot % 4 == 0; ++i) {
+        loaded[i] = __ldg(reinterpret_cast<const float2*>(terms + (slot + i) / 2 * 8 + i % 2));
+      }
+      const bounds::Terms row{loaded[slot % 4].x, loaded[slot % 4].y};
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
         const float lower = bounds::lower(sums[index_of(half, slot)], bounder.scale(half),
@@ -44,7 +49,7 @@ struct SetReader {
       if (bit >> size == 0) continue;
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        if (set < sets) write(set, position + 8 * half, marks[half]);
+        if (set < sets) write(set, half, marks[half]);
         least[half] = bars[half] = INFINITY;
       }
       bit = 1;
@@ -53,10 +58,10 @@ struct SetReader {
     __syncwarp();
   }
 
-  __device__ void write(int set, int at, unsigned marks) const {
-    const int32_t query = job.queries.rows[at];
+  __device__ void write(int set, int half, unsigned marks) const {
+    const int32_t query = queries[half];
     if (query < 0) return;
-    if (job.queries.terms[at].length > bounds::kFarQuery) marks = (1U << search.set_size) - 1;
+    if (bounder.is_far(half)) marks = (1U << search.set_size) - 1;
     const auto word = static_cast<int32_t>(marks | 1U << 31);
     write_place(search.job, set * search.queries.count + query,
                 __popc(marks) == 1 ? __ffs(word) - 1 : word);
@@ -72,15 +77,15 @@ __global__ void __launch_bounds__(kProductThreads, 1)
       job, [&](int position, int /*split*/) { return SetReader{job, search, position}; });
 }
 
-// A warp looks at eight answers, and settles those in doubt one by one. Its halves measure two rows
+// A warp looks at some answers, and settles those in doubt one by one. Its halves measure two rows
 // at once. The sets of a query have neighbouring blocks, so they share the cache.
-__global__ void settle_marks(Search search, Queries queries) {
-  constexpr int kEach = 8;
+__global__ void settle_marks(Search search, Queries queries, int each) {
   const int64_t set = blockIdx.x % search.job.sets;
-  const int64_t first = (blockIdx.x / search.job.sets * blockDim.x + threadIdx.x) / 32 * kEach;
+  const int64_t first = (blockIdx.x / search.job.sets * blockDim.x + threadIdx.x) / 32 * each;
   const int64_t start = set * search.queries.count + queries.first + first;
-  const bool exists = lane() < kEach && first + lane() < queries.count;
+  const bool exists = lane() < each && first + lane() < queries.count;
   const auto word = static_cast<int32_t>(exists ? read_place(search.job, start + lane()) : 0);
+  if (word < 0) prefetch_row(search.queries, queries.first + first + lane());
   for (unsigned doubts = __ballot_sync(kWarp, word < 0); doubts != 0; doubts &= doubts - 1) {
     const int own = __ffs(static_cast<int>(doubts)) - 1;
     double least = INFINITY;
@@ -112,7 +117,10 @@ void find_in_small_sets(const Queue& queue, const Search& search, const Queries&
   launch_products(
       queue, queue.target().architecture == 90 ? mark_contenders<true> : mark_contenders<false>,
       {queries, base, 0, static_cast<int>(base.positions / kBaseTile), 1}, search);
-  queue.launch(settle_marks, divide_up(some.count, 32) * search.job.sets, 128, 0, search, some);
+  // Few answers are spread over more warps.
+  const int each = some.count * search.job.sets > 1 << 17 ? 32 : 8;
+  queue.launch(settle_marks, divide_up(some.count, 4 * each) * search.job.sets, 128, 0, search,
+               some, each);
 }
 
 }  // namespace tenon::cuda
