@@ -19,6 +19,9 @@ PACKAGES = {
     "opacus": "Opacus",
     "sklearn": "scikit-learn",
     "flash_kmeans": "flash-kmeans",
+    "flashlib": "FlashLib",
+    "faiss": "faiss",
+    "onnxruntime": "ONNX Runtime",
 }
 
 
@@ -28,7 +31,7 @@ def run(words: list[str]) -> dict[str, Any]:
         try:
             runpy.run_path(words[0], run_name="__main__")
         except ModuleNotFoundError as error:
-            return {"failed": str(error)}
+            return {"missing": error.name}
     results = [json.loads(line) for line in printed.getvalue().splitlines() if line[:1] == "{"]
     versions = {
         name: version

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from .chart import svg
-from .results import Machine
+from .results import Result, merge, read, write
 from .tables import markdown
+from .workloads import FOLDER
 
 BEGIN, END = "<!-- compare.py writes from here -->", "<!-- to here -->"
+PUBLISHED = FOLDER / "results.jsonl"
 
 
 def kept_parts(page: Path) -> tuple[str, str]:
@@ -17,8 +19,11 @@ def kept_parts(page: Path) -> tuple[str, str]:
     return before, after
 
 
-def redraw(page: Path, machines: list[Machine]) -> None:
+def redraw(page: Path, results: list[Result]) -> None:
+    """Adds the results to the published ones, and draws the page from them all."""
     before, after = kept_parts(page)
+    machines = merge(read([PUBLISHED]) + results)
+    write(PUBLISHED, machines)
     chart = page.with_suffix(".svg")
     chart.write_text(svg(machines), "utf-8")
     picture = f"![The fastest peer's time over Tenon's, as in the tables below]({chart.name})"

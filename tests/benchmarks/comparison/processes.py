@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import select
+import shutil
 import signal
 import statistics
 import subprocess
@@ -15,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .results import Result
-from .workloads import GROUPS, MODELS, Workload
+from .workloads import FOLDER, Workload
 
 
 class RunError(Exception):
@@ -44,6 +45,12 @@ class Tenon:
         result: Result = json.loads(done.stdout)
         return result
 
+    def package(self) -> dict[str, str]:
+        """The environment in which `import tenon` is this tree's package on the command's build."""
+        root = Path(shutil.which(self.command) or self.command).resolve().parents[1]
+        paths = [str(FOLDER.parents[1] / "apps/python"), os.environ.get("PYTHONPATH")]
+        return {"TENON_ROOT": str(root), "PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
     def machine(self) -> str:
         for found in self.run(["devices"], 60)["devices"]:
             if found["backend"] == self.device:
@@ -54,10 +61,10 @@ class Tenon:
     def time(self, workload: Workload, timeout: float) -> Result:
         if workload.unit == "start":
             return self.time_starts(workload.name.removesuffix("-start"), timeout)
-        words: list[object] = [workload.name]
-        if workload.name in GROUPS["models"]:
+        words: list[object] = [workload.recipe or workload.name]
+        if workload.group == "models":
             # Their epoch is sized for a CPU, and is over in milliseconds on a GPU.
-            words = [MODELS / f"{workload.name}.toml", "--epochs", 1 if self.device == "cpu" else 8]
+            words += ["--epochs", 1 if self.device == "cpu" else 8]
         return self.run(
             ["bench", *words, "--device", self.device, "--repeats", self.repeats], timeout
         )
@@ -92,7 +99,8 @@ class Tenon:
 class Hosts:
     """Python processes that run peers' scripts. One that fails is replaced when next needed."""
 
-    def __init__(self, python: str) -> None:
+    def __init__(self, python: str, env: dict[str, str]) -> None:
+        self.env = os.environ | env
         self.command = [python, "-B", str(Path(__file__).with_name("host.py"))]
         self.running: dict[str, subprocess.Popen[str]] = {}
 
@@ -100,7 +108,7 @@ class Hosts:
         if name not in self.running:
             pipe = subprocess.PIPE
             self.running[name] = subprocess.Popen(
-                self.command, stdin=pipe, stdout=pipe, text=True, process_group=0
+                self.command, env=self.env, stdin=pipe, stdout=pipe, text=True, process_group=0
             )
         host = self.running[name]
         assert host.stdin and host.stdout

@@ -23,7 +23,7 @@ class Machine:
 
 def seconds(result: Result) -> float | None:
     """None for a start, and for a timing that has no figure."""
-    if WORKLOADS[result["workload"]].unit == "step":
+    if WORKLOADS[result["device"], result["workload"]].unit == "step":
         return result["step_ms"] / 1000 if "step_ms" in result else None
     # The peers' points are on the GPU before their clocks start.
     if result["device"] == "cuda" and "run_s" in result:
@@ -31,9 +31,18 @@ def seconds(result: Result) -> float | None:
     return result.get("steady_s")
 
 
+def line_of(result: Result) -> str:
+    return json.dumps({"version": VERSION} | result, sort_keys=True) + "\n"
+
+
 def append(path: Path, result: Result) -> None:
     with path.open("a") as file:
-        file.write(json.dumps({"version": VERSION} | result, sort_keys=True) + "\n")
+        file.write(line_of(result))
+
+
+def write(path: Path, machines: list[Machine]) -> None:
+    rows = [peers for machine in machines for _, peers in sorted(machine.workloads.items())]
+    path.write_text("".join(line_of(peers[name]) for peers in rows for name in sorted(peers)))
 
 
 def parse(line: str) -> Result:
@@ -42,8 +51,7 @@ def parse(line: str) -> Result:
         raise ValueError(f"this is not a result of version {VERSION}")
     if missing := {"run", "machine", "device", "repeats", "workload", "peer"} - result.keys():
         raise ValueError(f"the result lacks {', '.join(sorted(missing))}")
-    workload = WORKLOADS.get(result["workload"])
-    if not workload or result["device"] not in workload.aims:
+    if (result["device"], result["workload"]) not in WORKLOADS:
         raise ValueError(f"there is no workload {result['workload']} on {result['device']}")
     if result["peer"] not in ("tenon", *PEERS):
         raise ValueError(f"there is no peer {result['peer']}")

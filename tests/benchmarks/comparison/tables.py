@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from .results import Machine, Result, seconds
-from .verdicts import Row, judge_start
-from .workloads import NOT_RIVALS, PEERS, PRICES, SPEED
+from .rows import Row, rows_of
+from .workloads import NOT_RIVALS, PEERS, WORKLOADS
 
 STARTS = {"cold": "first start to exit", "warm": "later starts"}
+SLOWER = "A ratio is bold where a peer is faster."
 APART = "† Tenon and its peer were timed in different runs."
+LACKS_LEADER = "‡ A peer that is known to be fastest was not timed, so the ratio may be too high."
 
 
 def table(headings: list[str], rows: list[list[str]]) -> str:
@@ -17,6 +19,8 @@ def table(headings: list[str], rows: list[list[str]]) -> str:
 
 def duration(value: float) -> str:
     scaled, unit = (value * 1000, "ms") if value < 0.9995 else (value, "s")
+    if value < 1e-5:
+        scaled, unit = value * 1e6, "µs"
     decimals = sum(scaled < bound for bound in (99.95, 9.995, 0.9995))
     return f"{scaled:.{decimals}f} {unit}"
 
@@ -28,45 +32,51 @@ def outcome(result: Result | None) -> str:
         return duration(time)
     if "stopped_s" in result:
         return f"stopped after {result['stopped_s']:g} s"
+    if "missing" in result:
+        return "not installed"
     return "failed" if "failed" in result else "unsupported"
 
 
 def progress(result: Result) -> str:
     starts = [duration(result[kind]["wall"]) for kind in STARTS if kind in result]
-    cause = result.get("failed") or result.get("unsupported")
+    cause = result.get("failed") or result.get("unsupported") or result.get("missing")
     found = ", then ".join(starts) or outcome(result) + (f": {cause}" if cause else "")
     return f"[{result['spent_s']:5} s] {result['workload']} by {result['peer']}: {found}"
 
 
 def other_peers(row: Row) -> Iterator[str]:
-    for peer in row.aim.deciding + row.aim.others:
+    for peer in row.workload.peers:
         if peer != row.fastest and (peer in row.results or peer not in NOT_RIVALS):
             quoted = row.workload.quoted.get(peer) if peer not in row.times else None
             note = f" (quoted: {quoted})" if quoted else ""
             yield f"{PEERS[peer]} {outcome(row.results.get(peer))}{note}"
 
 
+def ratio_cell(row: Row) -> str:
+    if row.ratio is None:
+        return ""
+    figure = f"**{row.ratio:.2f}x**" if row.ratio < 1 else f"{row.ratio:.2f}x"
+    return figure + " †" * row.apart + " ‡" * row.lacks_leader
+
+
 def speed_cells(row: Row) -> list[str]:
+    workload = row.workload
+    unit = f" {workload.unit}" if workload.unit != "run" else ""
     return [
-        f"`{row.workload.name}`" + (" step" if row.workload.unit == "step" else ""),
+        f"`{workload.name}`{unit}" + ", on one core" * (workload.group == "calls"),
         outcome(row.results.get("tenon")),
         f"{PEERS[row.fastest]} {duration(row.times[row.fastest])}" if row.fastest else "",
-        f"{row.ratio:.2f}x{' †' * row.apart}" if row.ratio else "",
-        *(f"{aim:g}x" if aim else "" for aim in (row.aim.target, row.aim.goal)),
-        row.verdict,
+        ratio_cell(row),
         "; ".join(other_peers(row)),
     ]
 
 
 def start_cells(row: Row, kind: str) -> list[str]:
     ours = row.results.get("tenon")
-    taken, verdict = outcome(ours), ""
+    taken = outcome(ours)
     if ours and kind in ours:
         taken = f"{duration(ours[kind]['wall'])}, {ours[kind]['peak_host_bytes'] / 1e6:.0f} MB"
-        verdict = judge_start(ours[kind]["wall"], row.aim)
-    aims = (f"under {aim:g} s" if aim else "" for aim in (row.aim.target, row.aim.goal))
-    name = row.workload.name.removesuffix("-start")
-    return [f"`{name}`, {STARTS[kind]}", taken, "", "", *aims, verdict, ""]
+    return [f"`{row.workload.name.removesuffix('-start')}`, {STARTS[kind]}", taken, "", "", ""]
 
 
 def conditions(machine: Machine) -> str:
@@ -78,39 +88,45 @@ def conditions(machine: Machine) -> str:
 
 
 def speed_section(machine: Machine) -> str:
-    rows = [Row.of(workload, machine) for workload in SPEED if machine.device in workload.aims]
+    rows = [row for row in rows_of(machine) if row.workload.group != "layers"]
+    if not rows:
+        return ""
     cells = []
     for row in rows:
         is_start = row.workload.unit == "start"
         cells += [start_cells(row, kind) for kind in STARTS] if is_start else [speed_cells(row)]
-    headings = ["Workload", "Tenon", "Fastest peer", "Its time over Tenon's", "Target", "Goal"]
-    notes = conditions(machine) + f" {APART}" * any(row.apart for row in rows)
-    return f"### {machine.name}\n\n{table([*headings, 'Result', 'Other peers'], cells)}\n\n{notes}"
+    headings = ["Workload", "Tenon", "Fastest peer", "Its time over Tenon's", "Other peers"]
+    notes = {
+        conditions(machine): True,
+        SLOWER: any(row.ratio and row.ratio < 1 for row in rows),
+        APART: any(row.apart for row in rows),
+        LACKS_LEADER: any(row.lacks_leader for row in rows),
+    }
+    said = " ".join(note for note, applies in notes.items() if applies)
+    return f"### {machine.name}\n\n{table(headings, cells)}\n\n{said}"
 
 
-def price(result: Result | None, aims: tuple[tuple[float, float], ...]) -> str:
+def price(result: Result | None) -> str:
     if result is None or "time_ratio" not in result:
         return outcome(result)
-    ratios = (result["time_ratio"], result["memory_ratio"])
-    return " / ".join(
-        f"**{ratio:.2f}**" if aims and ratio > aims[0][index] else f"{ratio:.2f}"
-        for index, ratio in enumerate(ratios)
-    )
+    return f"{result['time_ratio']:.2f} / {result['memory_ratio']:.2f}"
 
 
 def price_section(machines: list[Machine]) -> str:
     rows = []
-    for name, aims in PRICES.items():
-        prices = [price(machine.workloads.get(name, {}).get("tenon"), aims) for machine in machines]
-        limits = [f"{time:g} / {memory:g}" for time, memory in aims] + [""] * (2 - len(aims))
-        rows.append([f"`{name}`", *prices, *limits])
-    headings = ["Time / memory", *(machine.name for machine in machines), "Target", "Goal"]
+    priced = (w.name for w in WORKLOADS.values() if w.group in ("private", "layers"))
+    for name in dict.fromkeys(priced):
+        results = [machine.workloads.get(name, {}).get("tenon") for machine in machines]
+        if any(results):
+            rows.append([f"`{name}`", *map(price, results)])
+    if not rows:
+        return ""
     return (
         "### The price of privacy\n\n"
-        "Tenon's private step over its own plain step. A figure in bold misses its target.\n\n"
-        + table(headings, rows)
+        "Each figure is Tenon's private step over its own plain step.\n\n"
+        + table(["Time / memory", *(machine.name for machine in machines)], rows)
     )
 
 
 def markdown(machines: list[Machine]) -> str:
-    return "\n\n".join([*map(speed_section, machines), price_section(machines)])
+    return "\n\n".join(filter(None, [*map(speed_section, machines), price_section(machines)]))

@@ -16,20 +16,20 @@ class Job(NamedTuple):
     workload: Workload
     peer: str
 
-    def host(self, device: str) -> str:
+    @property
+    def host(self) -> str:
         """JAX breaks PyTorch's graph capture. On the CPU, no script inherits another's settings."""
         if self.peer in ("tenon", "jax"):
             return self.peer
-        return str(self.workload.script) if device == "cpu" else "torch"
+        return str(self.workload.script) if self.workload.device == "cpu" else "torch"
 
 
-def plan(workloads: list[Workload], peers: list[str], device: str) -> list[Job]:
-    """Each row with the peers that decide it, and then the others: a cut costs the least there."""
+def plan(workloads: list[Workload], peers: list[str]) -> list[Job]:
+    """Each row with its leading peers, and then the others: a cut costs the least there."""
     first, later = [], []
     for workload in workloads:
-        aim = workload.aims[device]
-        chosen = [peer for peer in aim.deciding + aim.others if peer in peers and workload.script]
-        leading = [peer for peer in chosen if peer in aim.deciding] or chosen[:1]
+        chosen = [peer for peer in workload.peers if peer in peers and workload.script]
+        leading = [peer for peer in chosen if peer in workload.leading] or chosen[:1]
         first += [Job(workload, peer) for peer in ("tenon", *leading)]
         later += [Job(workload, peer) for peer in chosen if peer not in leading]
     # Starts come before any other process holds the GPU, which might hasten them.
@@ -37,15 +37,23 @@ def plan(workloads: list[Workload], peers: list[str], device: str) -> list[Job]:
 
 
 def peer_command(job: Job, given: argparse.Namespace) -> list[object]:
-    script = given.scripts.resolve() / job.workload.script
-    data = ["--data", given.data] if script.name == "mlp.py" else []
+    data = ["--data", given.data] if job.workload.group == "digits" else []
     choice = ["--workload", job.workload.name, "--peer", job.peer]
-    return [script, *choice, "--device", given.device, "--repeats", given.repeats, *data]
+    return [
+        job.workload.script,
+        *choice,
+        "--device",
+        given.device,
+        "--repeats",
+        given.repeats,
+        *data,
+    ]
 
 
 def measure(jobs: list[Job], given: argparse.Namespace) -> Iterator[Result]:
     deadline = time.monotonic() + given.budget
-    tenon, hosts = Tenon(given.tenon, given.device, given.repeats), Hosts(given.python)
+    tenon = Tenon(given.tenon, given.device, given.repeats)
+    hosts = Hosts(given.python, tenon.package())
     conditions = {
         "run": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "machine": tenon.machine(),
@@ -58,9 +66,9 @@ def measure(jobs: list[Job], given: argparse.Namespace) -> Iterator[Result]:
         if limit <= 0:
             return None
         try:
-            if job.peer == "tenon":
+            if job.peer == "tenon" and job.workload.unit != "call":
                 return tenon.time(job.workload, limit)
-            return hosts.run(job.host(given.device), peer_command(job, given), limit)
+            return hosts.run(job.host, peer_command(job, given), limit)
         except RunError as error:
             return {"failed": str(error)}
         except TimeoutError:
@@ -68,7 +76,7 @@ def measure(jobs: list[Job], given: argparse.Namespace) -> Iterator[Result]:
 
     try:
         for done, job in enumerate(jobs):
-            hosts.keep_only({left.host(given.device) for left in jobs[done:]})
+            hosts.keep_only({left.host for left in jobs[done:]})
             start = time.monotonic()
             if (result := attempt(job)) is None:
                 left = ", ".join(f"{left.workload.name} by {left.peer}" for left in jobs[done:])

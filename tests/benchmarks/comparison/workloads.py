@@ -1,9 +1,11 @@
-"""What is timed, against whom, and what Tenon aims for."""
+"""What is timed, and against whom."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-MODELS = Path(__file__).resolve().parents[1] / "models"
+FOLDER = Path(__file__).resolve().parents[1]
+SCRIPTS, MODELS = FOLDER / "peers", FOLDER / "models"
 PEERS = {
     "torch": "PyTorch",
     "torch-graph": "PyTorch in a CUDA graph",
@@ -13,114 +15,128 @@ PEERS = {
     "opacus-ghost": "Opacus ghost",
     "vmap": "`vmap`",
     "sklearn": "scikit-learn",
+    "faiss": "faiss",
+    "onnxruntime": "ONNX Runtime",
     "flash-kmeans-f32": "flash-kmeans",
+    "flashlib-f32": "FlashLib",
     "torch-plain": "PyTorch without privacy",
     "flash-kmeans-f16": "flash-kmeans in fp16",
+    "flashlib-bf16": "FlashLib in bf16",
     "airbench": "airbench",
 }
-# These are never the peer to beat: one has no privacy, the other a lower precision.
-NOT_RIVALS = ("torch-plain", "flash-kmeans-f16")
-# These run only if they are asked for by name. Compiling takes minutes.
-ON_REQUEST = ("torch-compile", *NOT_RIVALS)
-
-
-@dataclass(frozen=True)
-class Aim:
-    """The least that the fastest peer's time over Tenon's may be; for a start, the most seconds."""
-
-    target: float | None = None
-    goal: float | None = None
-    # The peers that are known to be fastest. No aim is met until all of them have been timed.
-    deciding: tuple[str, ...] = ()
-    others: tuple[str, ...] = ()
+# These run only if they are asked for by name.
+ON_REQUEST = ("torch-plain", "flash-kmeans-f16")
+# These enter no ratio: they have no privacy, or a lower precision.
+NOT_RIVALS = (*ON_REQUEST, "flashlib-bf16")
 
 
 @dataclass(frozen=True)
 class Workload:
+    device: str
+    group: str
     name: str
-    unit: str  # "run", "step" or "start"
-    script: str | None  # in the peers' folder, unless it is absolute
-    aims: dict[str, Aim]  # for each device that runs it
+    unit: str  # "run", "step", "start", or "call" where the script times Tenon too
+    script: Path | None = None
+    leading: tuple[str, ...] = ()  # the peers that are known to be fastest
+    others: tuple[str, ...] = ()
+    recipe: Path | None = None  # for `tenon bench`, if it does not know the name
     quoted: dict[str, str] = field(default_factory=dict)  # for peers that are not timed
 
+    @property
+    def peers(self) -> tuple[str, ...]:
+        return self.leading + self.others
 
-def perceptron(name: str, gpu: tuple[float, float], cpu: tuple[float, float]) -> Workload:
-    aims = {
-        "cuda": Aim(*gpu, ("jax",), ("torch-graph", "torch")),
-        "cpu": Aim(*cpu, ("jax",), ("torch",)),
+
+def family(
+    device: str,
+    group: str,
+    unit: str,
+    script: Path | None,
+    leaders: dict[str, str],
+    peers: str = "",
+    recipes: Path | None = None,
+) -> list[Workload]:
+    """A row for each key of `leaders`, beside its leading peers and the rest of `peers`."""
+    rows = []
+    for name, names in leaders.items():
+        leading = tuple(names.split())
+        others = tuple(peer for peer in peers.split() if peer not in leading)
+        recipe = recipes / f"{name}.toml" if recipes else None
+        rows.append(Workload(device, group, name, unit, script, leading, others, recipe))
+    return rows
+
+
+def each(names: str, leading: str = "") -> dict[str, str]:
+    return dict.fromkeys(names.split(), leading)
+
+
+OPACUS = "opacus-hooks opacus-ghost"
+PRIVATE = f"{OPACUS} vmap torch-plain"
+LAYERS = each(
+    "layer-group-norm layer-instance-norm layer-layer-norm "
+    "layer-dense layer-conv2d layer-embedding layer-lstm"
+)
+
+
+def gpu_workloads() -> list[Workload]:
+    rows = partial(family, "cuda")
+    private = each("dp-mnist dp-cifar10 dp-imdb dp-names", "vmap") | {"dp-cifar10": "opacus-hooks"}
+    points = {
+        "kmeans-tiny": "torch",
+        **each("kmeans-once kmeans-large", "flashlib-f32"),
+        **each("kmeans-text kmeans-many", "torch"),
+        "knn": "flashlib-f32",
+        "knn-text": "torch",
+        "knn-space": "flashlib-f32",
     }
-    return Workload(name, "run", "mlp.py", aims)
-
-
-def private(name: str, gpu: tuple[float, float, str], cpu: tuple[float, float, str]) -> Workload:
-    def aim(target: float, goal: float, fastest: str) -> Aim:
-        everyone = ("opacus-hooks", "opacus-ghost", "vmap", "torch-plain")
-        deciding = tuple(fastest.split())
-        return Aim(target, goal, deciding, tuple(peer for peer in everyone if peer not in deciding))
-
-    return Workload(name, "step", "private.py", {"cuda": aim(*gpu), "cpu": aim(*cpu)})
-
-
-def points(name: str, **aims: Aim) -> Workload:
-    return Workload(name, "run", "cluster.py", aims)
-
-
-def model(name: str) -> Workload:
-    aims = {"cuda": Aim(1, None, ("torch-graph",)), "cpu": Aim(1.3, None, ("torch",))}
-    return Workload(name, "step", str(MODELS / "peer.py"), aims)
-
-
-OPACUS, TORCH = "opacus-hooks opacus-ghost", ("torch",)
-FLASH = ("flash-kmeans-f32", "flash-kmeans-f16")
-SPEED = [
-    perceptron("mnist", (2, 5), (2, 3.5)),
-    perceptron("mnist-deep", (1.5, 4), (1.3, 1.8)),
-    private("dp-mnist", (2, 6, "vmap"), (3, 8, OPACUS)),
-    private("dp-cifar10", (2.5, 6, "opacus-hooks"), (3, 5, "vmap opacus-hooks")),
-    private("dp-imdb", (5, 15, "vmap"), (5, 20, OPACUS)),
-    private("dp-names", (4, 12, "vmap"), (10, 20, OPACUS)),
-    points("kmeans-epoch", cuda=Aim(1.5, 4, TORCH, FLASH), cpu=Aim(2, 3, TORCH, ("sklearn",))),
-    points("kmeans-wide", cuda=Aim(2, 4, TORCH, FLASH), cpu=Aim(1.4, 1.8, ("sklearn",), TORCH)),
-    points("kmeans-large", cuda=Aim(1.2, 2, FLASH[:1], (*TORCH, *FLASH[1:]))),
-    points("knn", cuda=Aim(3, 8, TORCH), cpu=Aim(2, 4, TORCH)),
-    Workload(
-        "simclr",
-        "step",
-        "simclr.py",
-        {"cuda": Aim(1, 1.6, ("torch-compile",), TORCH)},
-        {"torch-compile": "11.2 ms on an H200"},
-    ),
-    Workload(
-        "cifar10-fast",
-        "run",
-        None,
-        {"cuda": Aim(1, 2, ("airbench",))},
-        {"airbench": "2.01 s on an H200"},
-    ),
-    *map(model, ("perceptron", "vgg", "resnet")),
-    Workload("mnist-start", "start", None, {"cuda": Aim(1.5, 0.6), "cpu": Aim()}),
-    Workload("cifar10-fast-start", "start", None, {"cuda": Aim(10, 3)}),
-]
-
-NORMS = ["layer-group-norm", "layer-instance-norm", "layer-layer-norm"]
-LAYERS = [*NORMS, "layer-dense", "layer-conv2d", "layer-embedding", "layer-lstm"]
-WORKLOADS = {
-    workload.name: workload
-    for workload in (
-        *SPEED,
-        *(Workload(name, "step", None, {"cuda": Aim(), "cpu": Aim()}) for name in LAYERS),
+    everyday = {"lstm": "torch-graph"} | each("resnet18 resnet50 wide-mlp", "torch-compile")
+    [simclr] = rows("images", "step", SCRIPTS / "simclr.py", {"simclr": "torch-compile"}, "torch")
+    [fast] = rows("images", "run", None, {"cifar10-fast": "airbench"})
+    mnist, kmeans = each("mnist mnist-deep", "jax"), each("kmeans-epoch kmeans-wide", "torch")
+    models, flash = (
+        each("perceptron vgg resnet", "torch-graph"),
+        "flash-kmeans-f32 flash-kmeans-f16",
     )
-}
-GROUPS = {
-    "private": [workload.name for workload in SPEED if workload.script == "private.py"],
-    "clustering": [workload.name for workload in SPEED if workload.script == "cluster.py"],
-    "models": [path.stem for path in MODELS.glob("*.toml")],
-    "starts": [workload.name for workload in SPEED if workload.unit == "start"],
-    "layers": LAYERS,
-}
-# The most time and memory that a private step may take, over a plain one's: targets, then goals.
-PRICES: dict[str, tuple[tuple[float, float], ...]] = {
-    **dict.fromkeys(GROUPS["private"], ((1.5, 1.3), (1.15, 1.05))),
-    **dict.fromkeys(LAYERS, ()),
-    **dict.fromkeys(NORMS, ((2.0, 1.3),)),
-}
+    large = partial(rows, "everyday", "step", SCRIPTS / "everyday.py", recipes=SCRIPTS / "everyday")
+    return [
+        *rows("digits", "run", SCRIPTS / "mlp.py", mnist, "torch-graph torch"),
+        *rows("private", "step", SCRIPTS / "private.py", private, PRIVATE),
+        *rows("clustering", "run", SCRIPTS / "cluster.py", kmeans, flash),
+        *rows("points", "call", SCRIPTS / "points.py", points, "torch flashlib-f32 flashlib-bf16"),
+        replace(simclr, quoted={"torch-compile": "11.2 ms on an H200"}),
+        replace(fast, quoted={"airbench": "2.01 s on an H200"}),
+        *rows("models", "step", MODELS / "peer.py", models, recipes=MODELS),
+        *large(everyday, "torch-graph"),
+        *large({"dp-wrn": OPACUS}),
+        *rows("starts", "start", None, each("mnist-start cifar10-fast-start")),
+        *rows("layers", "step", None, LAYERS),
+    ]
+
+
+def cpu_workloads() -> list[Workload]:
+    rows = partial(family, "cpu")
+    private = each("dp-mnist dp-cifar10 dp-imdb dp-names", OPACUS)
+    private["dp-cifar10"] = "vmap opacus-hooks"
+    kmeans = {"kmeans-epoch": "torch", "kmeans-wide": "sklearn"}
+    calls = {
+        "fit-tiny": "sklearn",
+        **each("assign-row assign-text assign-space", "sklearn faiss"),
+        **each("neighbors-space neighbors-groups", "sklearn"),
+        "queries": "faiss sklearn",
+        **each("predict-row predict-batch predict-varying", "onnxruntime"),
+    }
+    models = each("perceptron vgg resnet", "torch")
+    return [
+        *rows("digits", "run", SCRIPTS / "mlp.py", each("mnist mnist-deep", "jax"), "torch"),
+        *rows("private", "step", SCRIPTS / "private.py", private, PRIVATE),
+        *rows("clustering", "run", SCRIPTS / "cluster.py", kmeans, "torch sklearn"),
+        *rows("clustering", "run", SCRIPTS / "cluster.py", {"knn": "torch"}),
+        *rows("models", "step", MODELS / "peer.py", models, recipes=MODELS),
+        *rows("calls", "call", SCRIPTS / "calls.py", calls),
+        *rows("starts", "start", None, each("mnist-start")),
+        *rows("layers", "step", None, LAYERS),
+    ]
+
+
+# By device and name, in the order of the tables.
+WORKLOADS = {(row.device, row.name): row for row in gpu_workloads() + cpu_workloads()}
