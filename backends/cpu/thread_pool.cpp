@@ -55,6 +55,16 @@ ComputeMode::~ComputeMode() {
 #endif
 }
 
+#if HWY_ARCH_X86
+ExactMode::ExactMode() : float_control_(_mm_getcsr()) {
+  _mm_setcsr(float_control_ & ~(_MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON));
+}
+ExactMode::~ExactMode() { _mm_setcsr(float_control_); }
+#else
+ExactMode::ExactMode() = default;
+ExactMode::~ExactMode() = default;
+#endif
+
 ThreadPool::ThreadPool(int threads) : seats_(threads) {
   try {
     for (int part = 1; part < threads; ++part) {

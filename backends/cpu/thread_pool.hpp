@@ -26,6 +26,18 @@ class ComputeMode {
   unsigned float_control_ = 0;
 };
 
+// While it lives, this thread keeps denormals again.
+class ExactMode {
+ public:
+  ExactMode();
+  ExactMode(const ExactMode&) = delete;
+  ExactMode& operator=(const ExactMode&) = delete;
+  ~ExactMode();
+
+ private:
+  unsigned float_control_ = 0;
+};
+
 struct Range {
   int64_t begin;
   int64_t end;
@@ -83,6 +95,15 @@ class ThreadPool {
   template <class Work>
   void run(int parts, const Work& work) {
     run(parts, &work, [](const void* self, int part) { (*static_cast<const Work*>(self))(part); });
+  }
+
+  // Likewise, with denormals.
+  template <class Work>
+  void run_exactly(int parts, const Work& work) {
+    run(parts, [&](int part) {
+      const ExactMode mode;
+      work(part);
+    });
   }
 
   // A pool of the calling thread alone, for the kernels that run inside that part.

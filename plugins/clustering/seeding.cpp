@@ -7,7 +7,8 @@
 //
 // With many centroids, a round keeps many. For example, with 64 chosen and 936 to go, it draws 768
 // candidates and finds each sampled row's nearest four. It then keeps the best 192 one by one, and
-// lowers the others' gains by what each has taken.
+// lowers the others' gains by what each has taken. A round ends early once the total cost has
+// fallen so far that its candidates are no longer a fair draw.
 #include "seeding.hpp"
 
 #include <bit>
@@ -22,6 +23,9 @@ namespace {
 // Up to here a round keeps one centroid, as the usual greedy start does.
 constexpr int64_t kMostOneByOne = 32;
 constexpr int64_t kCandidatesInBatch = 4;  // for each that is kept
+// The shares of the total cost at which a round's candidates, and a sample, are stale.
+constexpr double kStaleRound = 0.5;
+constexpr double kStaleSample = 1.0 / 16;
 
 // Draws places with chances in proportion to some weights.
 class Lottery {
@@ -33,9 +37,14 @@ class Lottery {
   }
   double total() const { return ends_.back(); }
   // `share` is from 0 to below 1.
-  int64_t at(double share) const {
+  int32_t at(double share) const {
     const double point = std::min(share * total(), std::nextafter(total(), 0));
-    return std::ranges::upper_bound(ends_, point) - ends_.begin();
+    // As upper_bound, but with no branch to mispredict.
+    int64_t first = 0;
+    for (int64_t left = std::ssize(ends_); left > 1; left -= left / 2) {
+      first += left / 2 * static_cast<int64_t>(ends_[first + left / 2 - 1] <= point);
+    }
+    return static_cast<int32_t>(first);
   }
 
  private:
@@ -44,7 +53,7 @@ class Lottery {
 
 // One set's candidates, as each sampled row's nearest few of them.
 struct Candidates {
-  int64_t count;
+  std::span<const int32_t> rows;  // their own places in the sample
   int64_t listed;
   std::span<const int32_t> places;  // [rows, listed]
   std::span<const float> distances;
@@ -52,8 +61,19 @@ struct Candidates {
 
 // A sampled row whose cost a candidate would lower.
 struct Gainer {
+  int32_t candidate;
   int32_t row;
   float distance;
+};
+
+struct Totals {
+  double weight = 0;
+  double cost = 0;
+
+  void add(double more_weight, double more_cost) {
+    weight += more_weight;
+    cost += more_cost;
+  }
 };
 
 class Seeding {
@@ -70,11 +90,12 @@ class Seeding {
     choose_firsts(samples);
     const int64_t all = fit_.clusters;
     for (int64_t due = 1; have() < all;) {
-      if (samples && have() >= due) {
+      if (samples && (have() >= due || total_of(costs_[0]) < kStaleSample * sampled_cost_)) {
         draw_sample();
         due = have() < all / 2 ? all / 2 : have() < all - all / 8 ? all - all / 8 : all;
       }
       const int64_t left = all - have();
+      // The last rounds are small, since there a poor choice is not made good later.
       const int64_t batch = std::min(3 * have(), std::max(left / 2, std::min(left, all / 32)));
       choose_next(all <= kMostOneByOne ? 1 : std::max<int64_t>(batch, 1));
     }
@@ -86,6 +107,14 @@ class Seeding {
   double cost_of(float distance) const {
     const double bounded = std::min(distance, FLT_MAX);
     return fit_.metric == TENON_METRIC_COSINE ? bounded : bounded * bounded;
+  }
+
+  // A distance that obeys the triangle inequality. Its square is the cost.
+  double length_of(float distance) const {
+    return fit_.metric == TENON_METRIC_COSINE ? std::sqrt(distance) : std::min(distance, FLT_MAX);
+  }
+  double total_of(const std::vector<double>& costs) const {
+    return std::transform_reduce(costs.begin(), costs.end(), weights_.begin(), 0.0);
   }
 
   std::vector<int32_t> chosen_since(int64_t first, int64_t sets) const {
@@ -148,29 +177,43 @@ class Seeding {
     const std::span found = distances(1, fit_.rows);
     nearest_.resize(fit_.rows, INFINITY);
     measured_ = have();
-    double weight = 0;
-    double cost = 0;
-    for (int64_t row = 0; row < fit_.rows; ++row) {
-      nearest_[row] = std::min(nearest_[row], found[row]);
-      weight += fit_.weight(row);
-      cost += fit_.weight(row) * cost_of(nearest_[row]);
+    std::ranges::transform(nearest_, found, nearest_.begin(),
+                           [](float a, float b) { return std::min(a, b); });
+    // Most blocks of rows have no draw, and are passed over by their totals.
+    constexpr int32_t kBlock = 8;
+    const auto end_of = [&](int64_t first) { return std::min(first + kBlock, fit_.rows); };
+    Totals all;
+    blocks_.clear();
+    for (int64_t first = 0; first < fit_.rows; first += kBlock) {
+      Totals block;
+      for (int64_t row = first; row < end_of(first); ++row) {
+        block.add(fit_.weight(row), fit_.weight(row) * cost_of(nearest_[row]));
+      }
+      blocks_.push_back(block);
+      all.add(block.weight, block.cost);
     }
-    const double by_weight = static_cast<double>(size_) / 2 / weight;
-    const double by_cost = cost > 0 ? static_cast<double>(size_) / 2 / cost : 0;
+    const double by_weight = static_cast<double>(size_) / 2 / all.weight;
+    const double by_cost = all.cost > 0 ? static_cast<double>(size_) / 2 / all.cost : 0;
     sample_.clear();
     weights_.clear();
     double reached = 0;
     double next = uniform(random_);
-    for (int32_t row = 0; row < fit_.rows; ++row) {
-      const double chance = by_weight + by_cost * cost_of(nearest_[row]);
-      reached += fit_.weight(row) * chance;
-      if (next >= reached) continue;
-      sample_.push_back(row);
-      double& drawn = weights_.emplace_back();
-      for (; next < reached; next = std::floor(next) + 1 + uniform(random_)) drawn += 1 / chance;
+    for (int64_t first = 0; first < fit_.rows; first += kBlock) {
+      const Totals& block = blocks_[first / kBlock];
+      const double end = reached + (by_weight * block.weight + by_cost * block.cost);
+      for (int64_t row = first; next < end && row < end_of(first); ++row) {
+        const double chance = by_weight + by_cost * cost_of(nearest_[row]);
+        reached += fit_.weight(row) * chance;
+        if (next >= reached) continue;
+        sample_.push_back(static_cast<int32_t>(row));
+        double& drawn = weights_.emplace_back();
+        for (; next < reached; next = std::floor(next) + 1 + uniform(random_)) drawn += 1 / chance;
+      }
+      reached = end;
     }
     fit_.select_rows(sample_);
     lower_costs(0);
+    sampled_cost_ = total_of(costs_[0]);
   }
 
   void choose_next(int64_t batch) {
@@ -186,56 +229,100 @@ class Seeding {
       Lottery lottery(rows, [&](int64_t i) { return weights_[i] * costs[i]; });
       // Every row lies on a centroid.
       if (lottery.total() <= 0) lottery = {rows, [&](int64_t i) { return weights_[i]; }};
-      for (int64_t i = 0; i < count; ++i) drawn.push_back(sample_[lottery.at(uniform(random_))]);
+      for (int64_t i = 0; i < count; ++i) drawn.push_back(lottery.at(uniform(random_)));
     }
-    fit_.place_at(sets_, drawn);
+    std::vector<int32_t> drawn_rows(drawn.size());
+    std::ranges::transform(drawn, drawn_rows.begin(), [&](int32_t i) { return sample_[i]; });
+    fit_.place_at(sets_, drawn_rows);
     const int64_t each = rows * listed;
     places_.resize(sets_ * each);
     distances_.resize(std::max<size_t>(distances_.size(), sets_ * each));
     check(fit_.nearest(fit_.self, listed, places_.data(), distances_.data()));
     const int64_t first = have();
     for (int64_t set = 0; set < sets_; ++set) {
-      const Candidates candidates{count, listed, std::span(places_).subspan(set * each, each),
+      const Candidates candidates{std::span(drawn).subspan(set * count, count), listed,
+                                  std::span(places_).subspan(set * each, each),
                                   std::span(distances_).subspan(set * each, each)};
-      for (const int64_t best : keep_best(candidates, batch, costs_[set])) {
-        chosen_[set].push_back(drawn[set * count + best]);
+      // All sets keep as many as the first.
+      const int64_t most = set == 0 ? batch : have() - first;
+      for (const int64_t best : keep_best(candidates, most, set == 0, costs_[set])) {
+        chosen_[set].push_back(drawn_rows[set * count + best]);
       }
     }
     if (listed < count && have() < fit_.clusters) lower_costs(first);
   }
 
-  // A gain only falls as others are kept, so only the best so far is counted again.
-  std::vector<int64_t> keep_best(const Candidates& candidates, int64_t batch,
-                                 std::vector<double>& costs) {
-    const auto each_gainer = [&](const auto& visit) {
-      for (int32_t row = 0; row < std::ssize(costs); ++row) {
-        for (int64_t i = row * candidates.listed; i < (row + 1) * candidates.listed; ++i) {
-          if (cost_of(candidates.distances[i]) >= costs[row]) break;
-          visit(candidates.places[i], Gainer{row, candidates.distances[i]});
+  // Sorts them by candidate.
+  void find_gainers(const Candidates& candidates, const std::vector<double>& costs) {
+    // Each pair is written, and only a gainer is then kept, which needs no branch.
+    unsorted_.resize(std::max(unsorted_.size(), candidates.places.size()));
+    size_t count = 0;
+    for (int32_t row = 0; row < std::ssize(costs); ++row) {
+      for (int64_t i = row * candidates.listed; i < (row + 1) * candidates.listed; ++i) {
+        unsorted_[count] = {candidates.places[i], row, candidates.distances[i]};
+        count += static_cast<size_t>(cost_of(candidates.distances[i]) < costs[row]);
+      }
+    }
+    const std::span found = std::span(unsorted_).first(count);
+    starts_.assign(candidates.rows.size() + 2, 0);
+    for (const Gainer& one : found) ++starts_[one.candidate + 2];
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    gainers_.resize(std::max(gainers_.size(), count));
+    for (const Gainer& one : found) gainers_[starts_[one.candidate + 1]++] = one;
+  }
+
+  std::span<const Gainer> gainers_of(int64_t candidate) const {
+    return {gainers_.data() + starts_[candidate], gainers_.data() + starts_[candidate + 1]};
+  }
+
+  // Lowers the costs by a candidate that is kept, and gives by how much. In a far group with many
+  // candidates, most rows do not list this one. They are reached by way of those that they do list,
+  // and the length of that path bounds their distance. `reaches` has each candidate's least so far.
+  double keep(const Candidates& candidates, int64_t kept, std::vector<double>& reaches,
+              std::vector<double>& costs) const {
+    double gain = 0;
+    reaches[kept] = 0;
+    for (std::queue<int64_t> waiting({kept}); !waiting.empty(); waiting.pop()) {
+      for (const Gainer& one : gainers_of(waiting.front())) {
+        const double path = reaches[one.candidate] + length_of(one.distance);
+        const double before = costs[one.row];
+        costs[one.row] = std::min(before, path * path);
+        gain += weights_[one.row] * (before - costs[one.row]);
+        if (4 * path * path >= before) continue;
+        for (int64_t i = 0; i < candidates.listed; ++i) {
+          const int64_t slot = one.row * candidates.listed + i;
+          const double reach = path + length_of(candidates.distances[slot]);
+          if (2 * reach >= reaches[candidates.places[slot]]) continue;
+          reaches[candidates.places[slot]] = reach;
+          waiting.push(candidates.places[slot]);
         }
       }
-    };
-    std::vector<int64_t> starts(candidates.count + 2);
-    each_gainer([&](int32_t candidate, Gainer) { ++starts[candidate + 2]; });
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    gainers_.resize(starts.back());
-    each_gainer([&](int32_t candidate, Gainer one) { gainers_[starts[candidate + 1]++] = one; });
+    }
+    return gain;
+  }
 
-    const auto gainers_of = [&](int64_t i) {
-      return std::span(gainers_).subspan(starts[i], starts[i + 1] - starts[i]);
-    };
+  // A gain only falls as others are kept, so only the best so far is counted again.
+  std::vector<int64_t> keep_best(const Candidates& candidates, int64_t most, bool may_stop,
+                                 std::vector<double>& costs) {
+    find_gainers(candidates, costs);
     // Rounded, so that the order of a sum settles no tie. Of equal ones, the first drawn wins.
     const auto ranked = [&](int64_t i) {
       double gain = 0;
-      for (const auto [row, distance] : gainers_of(i)) {
-        gain += weights_[row] * std::max(0.0, costs[row] - cost_of(distance));
+      for (const Gainer& one : gainers_of(i)) {
+        const double cost = costs[one.row];
+        gain += weights_[one.row] * (cost - std::min(cost, cost_of(one.distance)));
       }
       return std::pair(std::bit_cast<uint64_t>(gain) >> 20, -i);
     };
     std::priority_queue<std::pair<uint64_t, int64_t>> queue;
-    for (int64_t i = 0; i < candidates.count; ++i) queue.push(ranked(i));
+    std::vector<double> reaches;
+    for (const int32_t row : candidates.rows) {
+      queue.push(ranked(std::ssize(reaches)));
+      reaches.push_back(std::sqrt(costs[row]));
+    }
     std::vector<int64_t> kept;
-    while (std::ssize(kept) < batch) {
+    double allowed = may_stop && most > 1 ? (1 - kStaleRound) * total_of(costs) : INFINITY;
+    while (std::ssize(kept) < most && allowed >= 0) {
       const int64_t best = -queue.top().second;
       queue.pop();
       if (!kept.empty() && !queue.empty()) {
@@ -245,9 +332,7 @@ class Seeding {
         }
       }
       kept.push_back(best);
-      for (const auto [row, distance] : gainers_of(best)) {
-        costs[row] = std::min(costs[row], cost_of(distance));
-      }
+      allowed -= keep(candidates, best, reaches, costs);
     }
     return kept;
   }
@@ -263,9 +348,13 @@ class Seeding {
   // Of every row, from the first `measured_` centroids of the first set.
   std::vector<float> nearest_;
   int64_t measured_ = 0;
+  double sampled_cost_ = 0;  // the first set's, when the sample was drawn
   std::vector<int32_t> places_;
   std::vector<float> distances_;
+  std::vector<Totals> blocks_;
+  std::vector<Gainer> unsorted_;
   std::vector<Gainer> gainers_;
+  std::vector<int64_t> starts_;  // of each candidate's gainers
 };
 
 }  // namespace

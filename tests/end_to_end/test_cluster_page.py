@@ -117,3 +117,13 @@ def test_a_page_is_not_replaced_unasked(job):
     assert [file.read_text() for file in out.iterdir()] == ["mine"]
     job.tenon(*words, "--overwrite")
     assert Page(out).texts("h1") == ["p.npy"]
+
+
+def test_a_training_runs_folder_keeps_its_own_page(job):
+    out = job.tenon.folder / "out"
+    out.mkdir()
+    for name in ("run.json", "report.html"):
+        (out / name).write_text("the run's")
+    job.tenon("cluster", job.save("p.npy", np.eye(4)), "-k", 2, "--out", "out", "--device", "cpu")
+    assert (out / "report.html").read_text() == "the run's"
+    assert "p.npy" in (out / "clusters.html").read_text()

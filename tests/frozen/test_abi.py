@@ -59,6 +59,9 @@ def breaches(frozen, folder):
         for name in re.findall(r"TENON_\w+", enum):
             claim(f"(int){name} == (int)OLD_{name}", f"{name} changed")
     for struct, body in old.structs.items():
+        if struct not in new.structs:
+            claim(0, f"{struct} is gone")
+            continue
         before = f"struct old_{struct}"
         lines.append(f"{before} {{{body}}};")
         for field in old.fields(struct):

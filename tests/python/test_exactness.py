@@ -13,6 +13,29 @@ each_kind = pytest.mark.parametrize("kind", KINDS)
 SHAPES = [(700, 2, "f4"), (700, 3, "f8"), (500, 19, "f4"), (400, 70, "f8"), (600, 130, "f4")]
 
 
+@pytest.mark.parametrize("columns", [2, 5, 20])
+@pytest.mark.parametrize("count", [1, 7])
+def test_the_earlier_row_wins_a_tie_in_any_batch(place, device, columns, count):
+    random = np.random.default_rng(columns)
+    base, queries = (random.integers(5, size=(rows, columns)).astype("f4") for rows in (5000, 600))
+    expected = np.argsort(distances(queries, base, "euclidean")[0], axis=1, kind="stable")[
+        :, :count
+    ]
+    for max_memory in (None, 100_000):
+        search = tenon.NearestNeighbors(count, device=device, max_memory=max_memory)
+        search.fit(place.put(base))
+        for rows in (3, 600):
+            found = search.kneighbors(place.put(queries[:rows]), return_distance=False)
+            assert_array_equal(place.get(found), expected[:rows])
+
+
+def test_denormal_rows_keep_their_distances(place, device):
+    rows = np.array([[0], [1], [3], [7]], "f4") * np.float32(2.0**-140)
+    found, indices = tenon.NearestNeighbors(1, device=device).fit(place.put(rows)).kneighbors()
+    assert_array_equal(place.get(indices), [[1], [0], [1], [2]])
+    assert_array_equal(place.get(found).astype("f8") * 2.0**140, [[1], [1], [2], [4]])
+
+
 @each_kind
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
 @pytest.mark.parametrize("max_memory", [None, 100_000])

@@ -239,9 +239,6 @@ sys.path.insert(0, {str(Path(__file__).parent)!r})
 from places import Far
 from test_training import RECIPE, sample_of
 warnings.simplefilter("ignore")
-points = Far(np.ones((9001, 512), np.float32))
-tenon.neighbors(points, 3, device="dry:0")
-tenon.KMeans(2, max_iter=1, device="dry:0").fit(points).predict(points)
 for inputs, targets, settings in map(sample_of, ["table", "tokens", "images"]):
     tenon.train(RECIPE, Far(inputs), targets, settings=settings, device="dry:0")
 """

@@ -181,7 +181,7 @@ void cluster(const Arguments& arguments) {
     const Words inputs{arguments.operands()[0], truth.file, fits ? "" : start_file};
     files = {out->claim("labels.npy", inputs)};
     if (fits) files.push_back(out->claim("centroids.npy", inputs));
-    files.push_back(out->claim("report.html", inputs));
+    files.push_back(out->claim(out->has("run.json") ? "clusters.html" : "report.html", inputs));
     label_file.emplace(files[0], "<i4", Shape{table.rows});
     if (fits) centroid_file.emplace(files[1], real, Shape{counts.last, table.columns});
   }

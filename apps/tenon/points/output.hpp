@@ -18,6 +18,7 @@ class OutputFolder {
 
   // The path for a file, which may be taken only under --overwrite, and never by one of `inputs`.
   std::string claim(const std::string& name, const Words& inputs) const;
+  bool has(const std::string& name) const { return std::filesystem::exists(folder_ / name); }
   bool replaces() const { return replaces_; }
 
  private:

@@ -113,7 +113,7 @@ struct Search {
     // Short items are taken several at a time.
     const auto together = static_cast<int64_t>(
         std::clamp(4 * kCyclesPerPart * items / (cycles + 1), 1.0, items / (8.0 * parts) + 1));
-    pool.run(parts, [&](int) {
+    pool.run_exactly(parts, [&](int) {
       auto work = start();
       for (int64_t first = 0; (first = next.fetch_add(together)) < items;) {
         stop_if_asked();

@@ -121,7 +121,7 @@ void measure_in(const Rows& queries, const Rows& base, Real least_sure, Out* to,
   const int64_t chunks = divide_up(base.count, kChunk);
   const double cycles = static_cast<double>(queries.count * base.count) * (base.columns / 4.0 + 8);
   const int parts = pool.parts_for(cycles, blocks * chunks);
-  pool.run(parts, [&](int part) {
+  pool.run_exactly(parts, [&](int part) {
     QueryBlock<Real> block(queries);
     BaseChunk<Real> chunk(base);
     std::vector<double> query(queries.columns);

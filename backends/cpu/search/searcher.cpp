@@ -64,7 +64,7 @@ uint64_t Searcher::row_bytes(int64_t columns) {
 template <class Work>
 void Searcher::in_parts(int64_t rows, int64_t columns, const Work& work) {
   const int parts = pool_.parts_for(static_cast<double>(rows) * columns / 4, rows);
-  pool_.run(parts, [&](int part) { work(share_units(rows, panel_rows(), part, parts)); });
+  pool_.run_exactly(parts, [&](int part) { work(share_units(rows, panel_rows(), part, parts)); });
 }
 
 std::unique_ptr<Searcher::Points> Searcher::open(const tenon_matrix& matrix, tenon_metric metric,

@@ -43,12 +43,12 @@ void add_to_clusters(const Rows& rows, const tenon_summing& job, ThreadPool& poo
   if (64 * parts * job.clusters > rows.count ||
       std::cmp_greater((parts - 1) * size * sizeof(double), job.work_bytes)) {
     parts = pool.parts_for(cycles, job.clusters);
-    return pool.run(parts, [&](int part) {
+    return pool.run_exactly(parts, [&](int part) {
       add_some(rows, job, {0, rows.count}, share(job.clusters, part, parts), job.sums);
     });
   }
   std::vector<std::vector<double>> partials(parts);
-  pool.run(parts, [&](int part) {
+  pool.run_exactly(parts, [&](int part) {
     if (part > 0) partials[part].resize(size);
     add_some(rows, job, share(rows.count, part, parts), {0, job.clusters},
              part > 0 ? partials[part].data() : job.sums);
@@ -62,7 +62,7 @@ void move_centroids(const tenon_matrix& centroids, tenon_metric metric, const do
                     double* next, double* summary, ThreadPool& pool) {
   const int64_t columns = centroids.columns;
   const int parts = pool.parts_for(8.0 * centroids.rows * columns, centroids.rows);
-  pool.run(parts, [&](int part) {
+  pool.run_exactly(parts, [&](int part) {
     for (auto [i, end] = share(centroids.rows, part, parts); i < end; ++i) {
       const double* old = static_cast<const double*>(centroids.values) + i * columns;
       const double* sum = sums + i * (columns + TENON_SUM_TOTALS);

@@ -11,6 +11,7 @@ Tree::Tree(const Rows& rows, ThreadPool& pool)
       columns_(rows.columns),
       leaves_(static_cast<int64_t>(std::bit_ceil<uint64_t>(divide_up(count_, kLeaf)))),
       order_(count_),
+      first_rows_(2 * leaves_),
       boxes_(4 * leaves_ * columns_),
       values_(count_ * columns_) {
   std::vector<double> values(count_ * columns_);
@@ -18,7 +19,7 @@ Tree::Tree(const Rows& rows, ThreadPool& pool)
   std::iota(order_.begin(), order_.end(), 0);
   for (int64_t width = 1; width <= leaves_; width *= 2) {
     const int parts = pool.parts_for(30.0 * count_, width);
-    pool.run(parts, [&](int part) {
+    pool.run_exactly(parts, [&](int part) {
       const auto [begin, end] = share(width, part, parts);
       for (int64_t i = begin; i < end; ++i) split(width + i, values);
     });
@@ -48,8 +49,9 @@ void Tree::split(int64_t node, const std::vector<double>& values) {
     box[2 * k + 1] = high;
     if (high - low > box[2 * widest + 1] - box[2 * widest]) widest = k;
   }
-  if (node >= leaves_) return;
   const auto first = order_.begin();
+  first_rows_[node] = begin < end ? *std::min_element(first + begin, first + end) : INT32_MAX;
+  if (node >= leaves_) return;
   std::ranges::nth_element(first + begin, first + rows_of(2 * node).end, first + end, {},
                            [&](int32_t row) { return values[row * columns_ + widest]; });
 }
@@ -64,13 +66,16 @@ double Tree::gap(int64_t node, const double* query) const {
   return total;
 }
 
-// A box that can only tie is left out, so that many equal rows cost nothing.
+// A box that can only tie, and with later rows, is left out. So many equal rows cost nothing.
 void Tree::visit(int64_t node, const double* query, int64_t own, Nearest& nearest) const {
   if (node < leaves_) {
-    const std::array gaps{gap(2 * node, query), gap(2 * node + 1, query)};
-    const int nearer = gaps[1] < gaps[0] ? 1 : 0;
+    const std::array best{Neighbor{gap(2 * node, query), first_rows_[2 * node]},
+                          Neighbor{gap(2 * node + 1, query), first_rows_[2 * node + 1]}};
+    const int nearer = best[1] < best[0] ? 1 : 0;
     for (const int child : {nearer, 1 - nearer}) {
-      if (gaps[child] < nearest.bar()) visit(2 * node + child, query, own, nearest);
+      if (!nearest.is_full() || best[child] < nearest.farthest()) {
+        visit(2 * node + child, query, own, nearest);
+      }
     }
     return;
   }

@@ -28,8 +28,9 @@ class Tree {
   int64_t columns_;
   int64_t leaves_ = 1;
   std::vector<int32_t> order_;
-  std::vector<double> boxes_;   // for each node and column, the least and the most
-  std::vector<double> values_;  // for each leaf, [columns, its rows]
+  std::vector<int32_t> first_rows_;  // by node
+  std::vector<double> boxes_;        // for each node and column, the least and the most
+  std::vector<double> values_;       // for each leaf, [columns, its rows]
 };
 
 }  // namespace tenon::cpu

@@ -98,26 +98,28 @@ __global__ void __launch_bounds__(256)
   }
 }
 
+// A block takes a query. Each warp lists the least of its share, and the first merges the lists.
 __global__ void pick_least(Search search, Queries queries, const double* keys) {
   constexpr int kAtOnce = 8;
-  for (int64_t i = thread_number() / 32; i < queries.count; i += thread_count() / 32) {
-    const int64_t query = query_at(queries, i);
-    Nearest nearest(search, query);
-    for (int64_t first = 0; first < search.base.count; first += 32 * kAtOnce) {
-      double loaded[kAtOnce];
+  const int64_t rows = search.base.count;
+  const int64_t query = query_at(queries, blockIdx.x);
+  keys += blockIdx.x * rows;
+  Nearest nearest(search, query);
+  for (int64_t first = threadIdx.x / 32 * 32 * kAtOnce + lane(); first - lane() < rows;
+       first += int64_t{blockDim.x} * kAtOnce) {
+    double loaded[kAtOnce];
 #pragma unroll
-      for (int j = 0; j < kAtOnce; ++j) {
-        loaded[j] =
-            keys[i * search.base.count + min(first + 32 * j + lane(), search.base.count - 1)];
-      }
+    for (int j = 0; j < kAtOnce; ++j) loaded[j] = keys[min(first + 32 * j, rows - 1)];
 #pragma unroll
-      for (int j = 0; j < kAtOnce; ++j) {
-        const int64_t row = first + 32 * j + lane();
-        nearest.offer(loaded[j], row < search.base.count ? static_cast<int32_t>(row) : -1);
-      }
+    for (int j = 0; j < kAtOnce; ++j) {
+      const int64_t row = first + 32 * j;
+      nearest.offer(loaded[j], row < rows ? static_cast<int32_t>(row) : -1);
     }
-    nearest.write(search, 0, query);
   }
+  __syncthreads();
+  if (threadIdx.x >= 32) return;
+  nearest.merge_other_warps();
+  nearest.write(search, 0, query);
 }
 
 // The sets of one stretch of rows have neighbouring blocks, so they share the cache.
@@ -183,12 +185,14 @@ void search_by_matrix(Queue& queue, const Search& search, const Queries& queries
   const int64_t most =
       std::min(queries.count, static_cast<int64_t>(bytes / sizeof(double)) / search.base.count);
   const auto keys = queue.array<double>(most * search.base.count);
-  const ListLaunch lists(search.job.count);
+  // Short lists fill soon, so sharing a query among warps adds few insertions.
+  const int64_t warps = search.base.count / (256 * search.job.count);
+  const ListLaunch lists(search.job.count, std::clamp<int64_t>(warps, 1, 8));
   for (int64_t done = 0; done < queries.count; done += most) {
     const Queries some{std::min(most, queries.count - done), queries.first + done, queries.listed};
     launch_matrix(queue, search.queries, some, search.base, keys.get(), 0);
-    queue.launch(pick_least, queue.blocks_for(some.count, lists.warps), 32 * lists.warps,
-                 lists.shared_bytes, search, some, keys.get());
+    queue.launch(pick_least, some.count, 32 * lists.warps, lists.shared_bytes, search, some,
+                 keys.get());
   }
 }
 

@@ -37,8 +37,8 @@ __device__ inline int64_t read_place(const tenon_search& job, int64_t slot) {
 
 // How to launch a kernel whose warps each have such a list.
 struct ListLaunch {
-  explicit ListLaunch(int64_t count)
-      : warps(static_cast<unsigned>(std::clamp<int64_t>((32 << 10) / (12 * count), 1, 4))),
+  explicit ListLaunch(int64_t count, int64_t most_warps = 4)
+      : warps(static_cast<unsigned>(std::clamp<int64_t>((32 << 10) / (12 * count), 1, most_warps))),
         shared_bytes(12 * count * warps) {}
 
   unsigned warps;
@@ -64,11 +64,13 @@ class Nearest {
   }
 
   __device__ double bar() const { return bar_; }
+  __device__ int32_t last_row() const { return rows_[count_ - 1]; }
 
   // A lane with a negative row offers none.
   __device__ void offer(double key, int32_t row) {
     bool waits = row >= 0 && row != own_;
-    while (const unsigned lanes = __ballot_sync(kWarp, waits && key <= bar_)) {
+    while (const unsigned lanes =
+               __ballot_sync(kWarp, waits && (key < bar_ || (key == bar_ && row < last_row())))) {
       const int giver = __ffs(static_cast<int>(lanes)) - 1;
       insert(__shfl_sync(kWarp, key, giver), __shfl_sync(kWarp, row, giver));
       waits &= lane() != giver;
@@ -85,6 +87,14 @@ class Nearest {
       const double key =
           key_of(search.queries, query, search.base, row < 0 ? -1 : first + row, lanes);
       offer(key, lane() % lanes == 0 ? row : -1);
+    }
+  }
+
+  // For a block's first warp, once all have finished with the same query.
+  __device__ void merge_other_warps() {
+    const int end = static_cast<int>(blockDim.x / 32) * count_;
+    for (int i = count_ + lane(); i - lane() < end; i += 32) {
+      offer(i < end ? keys_[i] : 0, i < end ? rows_[i] : -1);
     }
   }
 

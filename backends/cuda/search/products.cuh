@@ -215,16 +215,6 @@ __device__ void multiply_slabs(const Products& job, Ring ring, MakeReader make_r
   const int slabs = job.base.slabs;
   const int warp = __shfl_sync(kWarp, static_cast<int>(threadIdx.x / 32) - 4, 0);
   const unsigned own_queries = (kWarpgroups ? warp / 4 * 64 : warp * 16) * 128;
-  // Reading a tile of few slabs takes as long as multiplying it, so two pairs of warpgroups take
-  // turns at the tensor cores.
-  const bool takes_turns = 2 * slabs <= ring.stages;
-  const auto await_turn = [&] {
-    if (takes_turns) asm volatile("barrier.sync %0, 512;" ::"r"(1 + warp / 8) : "memory");
-  };
-  const auto pass_turn = [&] {
-    if (takes_turns) asm volatile("barrier.arrive %0, 512;" ::"r"(2 - warp / 8) : "memory");
-  };
-  if (warp >= 8) pass_turn();
   int slot = 0;
   each_item(job, [&](int block, int split, int first, int end) {
     auto reader = make_reader(block * kQueryBlock + warp * 16 + lane() / 4, split);
@@ -234,7 +224,6 @@ __device__ void multiply_slabs(const Products& job, Ring ring, MakeReader make_r
       if (slabs <= ring.stages) slot = first_slot;
       asm volatile("prefetch.global.L1 [%0];" ::"l"(job.base.terms + int64_t{tile} * kBaseTile +
                                                     4 * lane()));
-      await_turn();
       Fragment sums;
       if constexpr (!kWarpgroups) {
         for (float& sum : sums) sum = 0;
@@ -248,14 +237,12 @@ __device__ void multiply_slabs(const Products& job, Ring ring, MakeReader make_r
           add_slab_by_warp(sums, ring.queries(slot) + own_queries, ring.rows());
           __syncwarp();
         }
-        if (slab + 1 == slabs) pass_turn();
         if (lane() == 0) arrive(ring.empty(ring.stage));
       }
       reader.read(tile, sums);
     }
     reader.finish();
   });
-  if (warp < 8) await_turn();
 }
 
 template <bool kWantsWarpgroups, class MakeReader>

@@ -70,18 +70,19 @@ class Ranking {
 
   void find_directly(const Queries& queries) {
     const int64_t line = search_.base.count * int64_t{sizeof(double)};
-    if (job_.sets > 1 || line > budget_ || is_short_scan(search_, queries.count)) {
-      return scan(queue_, search_, queries);
+    if (is_short_scan(search_, queries.count)) return scan(queue_, search_, queries);
+    const bool scans = job_.sets > 1 || line > budget_;
+    if (!scans) {
+      job_.used_bytes =
+          std::max<uint64_t>(job_.used_bytes, held_ + std::min(budget_, line * queries.count));
     }
-    job_.used_bytes =
-        std::max<uint64_t>(job_.used_bytes, held_ + std::min(budget_, line * queries.count));
-    const int64_t most =
-        std::max<int64_t>(kMostProducts / 64 / search_.base.count / search_.base.columns, 64);
+    const int64_t most = std::max<int64_t>(
+        kMostProducts / 64 / search_.base.count / search_.base.columns, scans ? 4096 : 64);
     for (int64_t done = 0; done < queries.count; done += most) {
       if (done > 0) stop_if_asked();
-      search_by_matrix(queue_, search_,
-                       {std::min(most, queries.count - done), queries.first + done, queries.listed},
-                       budget_);
+      const Queries some{std::min(most, queries.count - done), queries.first + done,
+                         queries.listed};
+      scans ? scan(queue_, search_, some) : search_by_matrix(queue_, search_, some, budget_);
     }
   }
 

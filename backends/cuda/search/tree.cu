@@ -63,9 +63,10 @@ __global__ void fill_leaves(Rows rows, const int32_t* order, double* sorted, dou
   load_short_row(rows, exists ? order[place] : 0, values);
   for (int k = 0; k < rows.columns; ++k) {
     if (exists) sorted[(place / 32 * rows.columns + k) * 32 + lane()] = values[k];
-    write_box(exists ? values[k] : INFINITY, exists ? values[k] : -INFINITY, k, rows.columns,
+    write_box(exists ? values[k] : INFINITY, exists ? values[k] : -INFINITY, k, rows.columns + 1,
               boxes);
   }
+  write_box(exists ? order[place] : INT32_MAX, 0, rows.columns, rows.columns + 1, boxes);
 }
 
 __global__ void join_boxes(const double* children, int64_t groups, int columns, double* boxes) {
@@ -78,7 +79,7 @@ __global__ void join_boxes(const double* children, int64_t groups, int columns, 
 }
 
 // A warp takes a query, and always goes on with the nearest box of a level that it has not seen. A
-// box that can only tie is left out, so that many equal rows cost nothing.
+// box that can only tie, and with later rows, is left out. So many equal rows cost nothing.
 __global__ void __launch_bounds__(128) walk(Search search, Tree::View tree, bool are_own) {
   // The upper half of each box's squared distance, with its lane in the last five bits.
   __shared__ unsigned gaps[Tree::kMostLevels][128];
@@ -90,8 +91,11 @@ __global__ void __launch_bounds__(128) walk(Search search, Tree::View tree, bool
     double own[kMostColumns];
     load_short_row(search.queries, query, own);
     Nearest nearest(search, query);
+    const auto own_box = [&](int level, int64_t group) {
+      return tree.boxes[level] + group * (columns + 1) * 64 + lane();
+    };
     const auto enter = [&](int level, int64_t group) {
-      const double* box = tree.boxes[level] + group * columns * 64 + lane();
+      const double* box = own_box(level, group);
       double total = 0;
 #pragma unroll
       for (int k = 0; k < kMostColumns; ++k) {
@@ -106,10 +110,17 @@ __global__ void __launch_bounds__(128) walk(Search search, Tree::View tree, bool
     for (int level = tree.top; level <= tree.top;) {
       const unsigned least =
           combined(gaps[level][threadIdx.x], 32, [](unsigned a, unsigned b) { return min(a, b); });
-      if (least == kSeen || __hiloint2double(static_cast<int>(least & ~31U), 0) >= nearest.bar()) {
+      const double gap = __hiloint2double(static_cast<int>(least & ~31U), 0);
+      if (least == kSeen || gap > nearest.bar() || isinf(gap)) {
         ++level;
         group /= 32;
         continue;
+      }
+      if (gap == nearest.bar()) {
+        const bool is_later = own_box(level, group)[64 * columns] > nearest.last_row();
+        if (is_later) gaps[level][threadIdx.x] = kSeen;
+        if (__shfl_sync(kWarp, static_cast<int>(is_later), static_cast<int>(least % 32)) != 0)
+          continue;
       }
       if (lane() == least % 32) gaps[level][threadIdx.x] = kSeen;
       const int64_t child = 32 * group + least % 32;
@@ -123,8 +134,8 @@ __global__ void __launch_bounds__(128) walk(Search search, Tree::View tree, bool
 #pragma unroll
       for (int k = 0; k < kMostColumns; ++k) {
         if (k >= columns || !exists) break;
-        const double gap = tree.values[(child * columns + k) * 32 + lane()] - own[k];
-        key += gap * gap;
+        const double apart = tree.values[(child * columns + k) * 32 + lane()] - own[k];
+        key += apart * apart;
       }
       nearest.offer(key, exists ? tree.order[32 * child + lane()] : -1);
     }
@@ -155,16 +166,16 @@ Tree::Tree(Queue& queue, const Rows& rows) : order_(queue.array<int32_t>(rows.co
   while (groups.back() > 1) groups.push_back(divide_up(groups.back(), 32));
   const int64_t values = divide_up(rows.count, 32) * 32 * rows.columns;
   int64_t size = values;
-  for (const int64_t count : groups) size += 64 * count * rows.columns;
+  for (const int64_t count : groups) size += 64 * count * (rows.columns + 1);
   numbers_ = queue.array<double>(size);
   view_ = {
       order_.get(), numbers_.get(), {numbers_.get() + values}, static_cast<int>(groups.size()) - 1};
   queue.launch(fill_leaves, 4 * groups[0], 256, 0, rows, order_.get(), numbers_.get(),
                view_.boxes[0]);
   for (int level = 1; level <= view_.top; ++level) {
-    view_.boxes[level] = view_.boxes[level - 1] + 64 * groups[level - 1] * rows.columns;
+    view_.boxes[level] = view_.boxes[level - 1] + 64 * groups[level - 1] * (rows.columns + 1);
     queue.launch(join_boxes, 4 * groups[level], 256, 0, view_.boxes[level - 1], groups[level - 1],
-                 rows.columns, view_.boxes[level]);
+                 rows.columns + 1, view_.boxes[level]);
   }
 }
 

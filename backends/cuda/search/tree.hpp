@@ -20,7 +20,8 @@ class Tree {
   struct View {
     const int32_t* order;
     const double* values;  // [groups of 32 rows, columns, 32]
-    // Level 0 has a box for each group of rows. Each is [groups of 32 boxes, columns, 2, 32].
+    // Level 0 has a box for each group of rows. Each is [groups of 32 boxes, columns + 1, 2, 32],
+    // where the added column has a box's first row.
     double* boxes[kMostLevels];
     int top;
   };

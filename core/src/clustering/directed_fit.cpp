@@ -41,7 +41,7 @@ class Director {
     const int64_t most = passes_.is_selection() ? Passes::kMostNearest : 1;
     require(count >= 1 && count <= std::min(most, placed().count()), "it cannot find ", count,
             " nearest centroids");
-    lloyd_.nearest(count, places, &non_null(distances, "its place for distances"));
+    lloyd_.nearest(placed(), count, places, &non_null(distances, "its place for distances"));
     if (!passes_.is_selection()) return;
     const int64_t total = placed().sets() * passes_.seen() * count;
     agree(distances, total);

@@ -39,14 +39,14 @@ void Lloyd::add_up(std::span<double> values) const {
   });
 }
 
-void Lloyd::nearest(int64_t count, int32_t* places, float* distances) {
-  if (!spans_ranks()) return passes_.nearest(centroids_, count, passes_.seen(), places, distances);
+void Lloyd::nearest(Centroids& centroids, int64_t count, int32_t* places, float* distances) {
+  if (!spans_ranks()) return passes_.nearest(centroids, count, passes_.seen(), places, distances);
   const int64_t rows = passes_.rows().source().rows();
-  const int64_t total = centroids_.sets() * rows;
+  const int64_t total = centroids.sets() * rows;
   const int64_t first = passes_.row_at(0);
   std::fill_n(distances, total, 0);
   if (places != nullptr) std::fill_n(places, total, 0);
-  passes_.nearest(centroids_, 1, rows, places != nullptr ? places + first : nullptr,
+  passes_.nearest(centroids, 1, rows, places != nullptr ? places + first : nullptr,
                   distances + first);
   ranks::world().sum(distances, total, TENON_F32);
   if (places != nullptr) ranks::world().sum(places, total, TENON_I32);
@@ -90,23 +90,31 @@ void Lloyd::assign(bool keeps_sums, double* inertias) {
   if (inertias != nullptr) add_up({inertias, static_cast<size_t>(sets)});
 }
 
-std::vector<double> Lloyd::all_sums() const {
-  std::vector<double> sums = engine_.download(sums_.as<double>(), sum_count());
+std::vector<double> Lloyd::sums_of_all_ranks(Range clusters) const {
+  std::vector<double> sums =
+      engine_.download(sums_.as<double>() + clusters.first * width(), clusters.count * width());
   add_up(sums);
   return sums;
 }
 
-// By `sums` if they are given.
-void Lloyd::move(const std::vector<double>* sums) {
-  const tenon_matrix& old = centroids_.matrix();
-  const search::Buffer used = sums != nullptr ? engine_.upload<double>(*sums)
-                              : spans_ranks() ? engine_.upload<double>(all_sums())
-                                              : sums_;
+// `sums` are those clusters' own, on the device.
+void Lloyd::move(Range clusters, const double* sums) {
+  tenon_matrix old = centroids_.matrix();
+  const int64_t skipped = clusters.first * old.columns;
   if (!next_.memory) next_ = engine_.allocate(old.rows * old.columns * sizeof(double));
-  const search::Buffer summary = engine_.allocate(old.rows * kTotals * sizeof(double));
-  engine_.move(old, passes_.problem().metric, used.as<double>(), next_.as<double>(),
+  summary_.resize(old.rows * kTotals);
+  old.values = static_cast<const double*>(old.values) + skipped;
+  old.rows = clusters.count;
+  const size_t bytes = clusters.count * kTotals * sizeof(double);
+  const search::Buffer summary = engine_.allocate(bytes);
+  engine_.move(old, passes_.problem().metric, sums, next_.as<double>() + skipped,
                summary.as<double>());
-  summary_ = engine_.download(summary.as<double>(), old.rows * kTotals);
+  engine_.device().download(&summary_[clusters.first * kTotals], summary.as(), bytes);
+}
+
+void Lloyd::move_all() {
+  const Range all{0, centroids_.matrix().rows};
+  move(all, (spans_ranks() ? engine_.upload<double>(sums_of_all_ranks(all)) : sums_).as<double>());
 }
 
 // A sum's error follows all that has passed through it, such as an outlier that has left again.
@@ -144,62 +152,52 @@ bool Lloyd::move_row(int64_t row, double distance, std::span<double> from,
 }
 
 // The farthest row goes to an empty cluster, the next to another, and so on.
-std::vector<bool> Lloyd::fill_empty(std::vector<double>& sums) {
+bool Lloyd::fill_empty(int64_t set) {
+  const Range clusters{set * centroids_.count(), centroids_.count()};
+  std::vector<int64_t> empty;
+  for (int64_t i = 0; i < clusters.count; ++i) {
+    if (summary_[(clusters.first + i) * kTotals + kWeight] <= 0) empty.push_back(i);
+  }
+  if (empty.empty()) return false;
+
   const int64_t rows = spans_ranks() ? passes_.rows().source().rows() : passes_.seen();
   const auto row_at = [&](int64_t i) { return passes_.is_selection() ? passes_.row_at(i) : i; };
   const std::span weights = passes_.problem().weights;
-  std::vector<int32_t> labels(centroids_.sets() * rows);
-  std::vector<float> distances(labels.size());
-  nearest(1, labels.data(), distances.data());
-  std::vector<bool> has_moved(centroids_.sets());
-  for (int64_t set = 0; set < centroids_.sets(); ++set) {
-    const auto sums_of = [&](int64_t cluster) {
-      return std::span(sums).subspan((set * centroids_.count() + cluster) * width(), width());
-    };
-    std::vector<int64_t> empty;
-    for (int64_t i = 0; i < centroids_.count(); ++i) {
-      if (summary_[(set * centroids_.count() + i) * kTotals + kWeight] <= 0) empty.push_back(i);
-    }
-    std::vector<std::pair<float, int64_t>> farthest;
-    for (int64_t i = 0; i < rows && !empty.empty(); ++i) {
-      const float distance = distances[set * rows + i];
-      if (distance > 0 && (weights.empty() || weights[row_at(i)] > 0)) {
-        farthest.emplace_back(-distance, i);
-      }
-    }
-    const int64_t moves = std::min(std::ssize(empty), std::ssize(farthest));
-    std::ranges::partial_sort(farthest, farthest.begin() + moves);
-    for (int64_t i = 0; i < moves; ++i) {
-      const auto [negated, place] = farthest[i];
-      if (move_row(row_at(place), -negated, sums_of(labels[set * rows + place]),
-                   sums_of(empty[i]))) {
-        has_moved[set] = true;
-      }
+  std::vector<int32_t> labels(rows);
+  std::vector<float> distances(rows);
+  Centroids own = centroids_.copy(set, TENON_ELEMENT_F64);
+  nearest(own, 1, labels.data(), distances.data());
+  std::vector<std::pair<float, int64_t>> farthest;
+  for (int64_t i = 0; i < rows; ++i) {
+    if (distances[i] > 0 && (weights.empty() || weights[row_at(i)] > 0)) {
+      farthest.emplace_back(-distances[i], i);
     }
   }
+  const int64_t moves = std::min(std::ssize(empty), std::ssize(farthest));
+  std::ranges::partial_sort(farthest, farthest.begin() + moves);
+
+  std::vector<double> sums = sums_of_all_ranks(clusters);
+  const auto sums_of = [&](int64_t i) { return std::span(sums).subspan(i * width(), width()); };
+  bool has_moved = false;
+  for (int64_t i = 0; i < moves; ++i) {
+    const auto [negated, place] = farthest[i];
+    has_moved |= move_row(row_at(place), -negated, sums_of(labels[place]), sums_of(empty[i]));
+  }
+  move(clusters, engine_.upload<double>(sums).as<double>());
   return has_moved;
 }
 
 void Lloyd::step(uint32_t flags, double* moves, double* inertias) {
-  const bool keeps_sums = (flags & TENON_STEP_KEEPS_SUMS) != 0;
-  assign(keeps_sums, inertias);
-  move(nullptr);
+  assign((flags & TENON_STEP_KEEPS_SUMS) != 0, inertias);
+  move_all();
   if (has_lost_digits()) {
     if (labels_match_sums_) {
       passes_.each([&](const Passes::Block& block) { add_rows(block, nullptr, true); });
     }
-    move(nullptr);
-  }
-  std::vector<bool> has_moved(centroids_.sets());
-  bool has_empty = false;
-  for (size_t i = kWeight; i < summary_.size(); i += kTotals) has_empty |= summary_[i] <= 0;
-  if (has_empty && (flags & TENON_STEP_LEAVES_EMPTY) == 0) {
-    std::vector<double> sums = all_sums();
-    has_moved = fill_empty(sums);
-    move(&sums);
+    move_all();
   }
   for (int64_t set = 0; set < centroids_.sets(); ++set) {
-    moves[set] = has_moved[set] ? INFINITY : 0;
+    moves[set] = (flags & TENON_STEP_LEAVES_EMPTY) == 0 && fill_empty(set) ? INFINITY : 0;
     for (int64_t i = 0; i < centroids_.count(); ++i) {
       moves[set] += summary_[(set * centroids_.count() + i) * kTotals + kMove];
     }

@@ -18,7 +18,7 @@ class Lloyd {
   void start_from(Centroids centroids);
   // As tenon_fit's.
   void step(uint32_t flags, double* moves, double* inertias);
-  void nearest(int64_t count, int32_t* places, float* distances);
+  void nearest(Centroids& centroids, int64_t count, int32_t* places, float* distances);
   // Of the rows that are seen, on all ranks.
   void add_up(std::span<double> values) const;
 
@@ -28,11 +28,12 @@ class Lloyd {
   bool spans_ranks() const { return is_shared_ && !passes_.is_selection(); }
   void add_rows(const Passes::Block& block, const int32_t* earlier, bool clears);
   void assign(bool keeps_sums, double* inertias);
-  std::vector<double> all_sums() const;
-  void move(const std::vector<double>* sums);
+  std::vector<double> sums_of_all_ranks(Range clusters) const;
+  void move(Range clusters, const double* sums);
+  void move_all();
   bool has_lost_digits() const;
-  // Both change `sums`, and give whether a row has moved.
-  std::vector<bool> fill_empty(std::vector<double>& sums);
+  // Both give whether a row has moved.
+  bool fill_empty(int64_t set);
   bool move_row(int64_t row, double distance, std::span<double> from, std::span<double> to) const;
 
   search::Engine& engine_;

@@ -30,7 +30,7 @@ void Passes::plan() {
   const uint64_t each_set = set_bytes + rows * label_bytes;
 
   const uint64_t available = engine_.available(2 * whole + 4 * each_set);
-  uint64_t left = engine_.reserve_work(available);
+  uint64_t left = engine_.reserve_work(available, problem_.clusters);
   const uint64_t for_selection = problem_.fits ? std::min(left / 8, uint64_t{2} << 30) : 0;
   left -= for_selection;
   if (whole + each_set <= left) {

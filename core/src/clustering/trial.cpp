@@ -12,7 +12,7 @@ double time_search(tenon_context* context, tenon_device* device, int64_t rows, i
   constexpr int64_t kMostValues = 1 << 22;
   const int64_t tried = std::clamp<int64_t>(kMostValues / columns, 1, rows);
   search::Engine engine(context, device, nullptr);
-  engine.reserve_work(engine.available(0));
+  engine.reserve_work(engine.available(0), 0);
   std::minstd_rand random;  // NOLINT(*-random-generator-seed): any values will do
   const auto random_points = [&](int64_t count, bool lasts) {
     std::vector<float> values(count * columns);

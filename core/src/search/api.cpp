@@ -94,6 +94,7 @@ class OpenBase {
           }
         });
     describe(result);
+    result.precision = TENON_PRECISION_FP32;  // of the distances as they are written
   }
 
  private:

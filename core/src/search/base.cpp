@@ -86,7 +86,7 @@ void Base::each_query_block(const RowSource* queries, uint64_t more_bytes, int64
   // The searcher can use memory in proportion to its work.
   const double work = std::min(static_cast<double>(count) * source().rows(), 0x1p40);
   const uint64_t available = engine_.available(streamed + width * count + std::llround(work));
-  const uint64_t left = engine_.reserve_work(available);
+  const uint64_t left = engine_.reserve_work(available, block_);
   const auto block = static_cast<int64_t>((left - std::min(left, streamed)) / width);
   if (block < 1) fail_to_fit(1, (streamed + width) / 7 * 8, available);
   each_block({0, count}, std::min(block, most),

@@ -93,8 +93,11 @@ uint64_t Engine::available(uint64_t wanted) const {
                           : std::min(bytes, max_memory_ - std::min(max_memory_, held_bytes_));
 }
 
-uint64_t Engine::reserve_work(uint64_t available) {
-  work_bytes_ = std::min(available / 8, uint64_t{512} << 20);
+uint64_t Engine::reserve_work(uint64_t available, int64_t base_rows) {
+  // Where all rows are in doubt, a GPU needs a few hundred queries' distances at once to be busy.
+  constexpr uint64_t kBytesPerBaseRow = 6 << 10;
+  work_bytes_ =
+      std::min(available / 8, std::max(uint64_t{512} << 20, base_rows * kBytesPerBaseRow));
   return available - work_bytes_;
 }
 

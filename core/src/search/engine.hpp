@@ -54,7 +54,7 @@ class Engine {
   // The bytes that the job may still take. It may say `wanted` where there are more.
   uint64_t available(uint64_t wanted) const;
   // Sets aside a share of those for the searcher's own use, and gives the rest.
-  uint64_t reserve_work(uint64_t available);
+  uint64_t reserve_work(uint64_t available, int64_t base_rows);
   uint64_t work_bytes() const { return work_bytes_; }
   uint64_t peak_bytes() const { return peak_bytes_; }
   // What an open row may take beside its values.
