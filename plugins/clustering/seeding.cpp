@@ -184,6 +184,7 @@ class Seeding {
     const auto end_of = [&](int64_t first) { return std::min(first + kBlock, fit_.rows); };
     Totals all;
     blocks_.clear();
+    blocks_.reserve(fit_.rows / kBlock + 1);
     for (int64_t first = 0; first < fit_.rows; first += kBlock) {
       Totals block;
       for (int64_t row = first; row < end_of(first); ++row) {
@@ -207,7 +208,10 @@ class Seeding {
         if (next >= reached) continue;
         sample_.push_back(static_cast<int32_t>(row));
         double& drawn = weights_.emplace_back();
-        for (; next < reached; next = std::floor(next) + 1 + uniform(random_)) drawn += 1 / chance;
+        while (next < reached) {
+          drawn += 1 / chance;
+          next = std::floor(next) + 1 + uniform(random_);
+        }
       }
       reached = end;
     }

@@ -11,6 +11,27 @@ namespace {
 // A centroid's line of the summary.
 enum Total : uint8_t { kWeight, kMass, kPassedWeight, kPassedMass, kMove, kTotals };
 
+// A sum's error follows all that has passed through it, such as an outlier that has left again.
+bool has_lost_digits(std::span<const double> summary) {
+  constexpr double kMostPassed = 256;
+  for (size_t first = 0; first < summary.size(); first += kTotals) {
+    const std::span line = summary.subspan(first);
+    if (line[kPassedWeight] > kMostPassed * line[kWeight] ||
+        line[kPassedMass] > kMostPassed * line[kMass]) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Whether the step left nothing for the host to mend.
+bool is_sound(std::span<const double> summary) {
+  for (size_t i = kWeight; i < summary.size(); i += kTotals) {
+    if (summary[i] <= 0) return false;
+  }
+  return !has_lost_digits(summary);
+}
+
 }  // namespace
 
 Lloyd::Lloyd(search::Engine& engine, Passes& passes, bool is_shared)
@@ -20,6 +41,7 @@ void Lloyd::start_from(Centroids centroids) {
   centroids_ = std::move(centroids);
   labels_ = sums_ = {};
   labels_match_sums_ = false;
+  ahead_.clear();
 }
 
 // In the order of the ranks, so that all get the same bits.
@@ -97,18 +119,21 @@ std::vector<double> Lloyd::sums_of_all_ranks(Range clusters) const {
   return sums;
 }
 
-// `sums` are those clusters' own, on the device.
-void Lloyd::move(Range clusters, const double* sums) {
+// Both arrays are those clusters' own, on the device.
+void Lloyd::queue_move(Range clusters, const double* sums, double* summary) {
   tenon_matrix old = centroids_.matrix();
   const int64_t skipped = clusters.first * old.columns;
   if (!next_.memory) next_ = engine_.allocate(old.rows * old.columns * sizeof(double));
-  summary_.resize(old.rows * kTotals);
   old.values = static_cast<const double*>(old.values) + skipped;
   old.rows = clusters.count;
+  engine_.move(old, passes_.problem().metric, sums, next_.as<double>() + skipped, summary);
+}
+
+void Lloyd::move(Range clusters, const double* sums) {
   const size_t bytes = clusters.count * kTotals * sizeof(double);
   const search::Buffer summary = engine_.allocate(bytes);
-  engine_.move(old, passes_.problem().metric, sums, next_.as<double>() + skipped,
-               summary.as<double>());
+  queue_move(clusters, sums, summary.as<double>());
+  summary_.resize(centroids_.matrix().rows * kTotals);
   engine_.device().download(&summary_[clusters.first * kTotals], summary.as(), bytes);
 }
 
@@ -117,17 +142,37 @@ void Lloyd::move_all() {
   move(all, (spans_ranks() ? engine_.upload<double>(sums_of_all_ranks(all)) : sums_).as<double>());
 }
 
-// A sum's error follows all that has passed through it, such as an outlier that has left again.
-bool Lloyd::has_lost_digits() const {
-  constexpr double kMostPassed = 256;
-  for (const double* line = summary_.data(); line != summary_.data() + summary_.size();
-       line += kTotals) {
-    if (line[kPassedWeight] > kMostPassed * line[kWeight] ||
-        line[kPassedMass] > kMostPassed * line[kMass]) {
-      return true;
-    }
+Centroids Lloyd::take_next() {
+  const Shape shape{centroids_.sets(), centroids_.count(), centroids_.matrix().columns};
+  return {engine_, std::exchange(next_, {}), shape, TENON_ELEMENT_F64, passes_.problem().metric};
+}
+
+bool Lloyd::is_short_step() const {
+  const tenon_matrix& matrix = centroids_.matrix();
+  const int64_t numbers = matrix.rows * matrix.columns;
+  return !engine_.reaches(nullptr) && !is_shared_ && numbers <= 1 << 18 &&
+         passes_.seen() * std::max(numbers, 64 * matrix.columns) <= int64_t{1} << 34;
+}
+
+// It keeps the steps before the first that needs the host. The sums still match the labels, so any
+// step can follow.
+void Lloyd::run_ahead() {
+  constexpr int64_t kSteps = 4;
+  const Range all{0, centroids_.matrix().rows};
+  const int64_t each = all.count * kTotals;
+  const search::Buffer summaries = engine_.allocate(kSteps * each * sizeof(double));
+  const Centroids start = centroids_;
+  for (int64_t step = 0; step < kSteps; ++step) {
+    assign(false, nullptr);
+    queue_move(all, sums_.as<double>(), summaries.as<double>() + step * each);
+    centroids_ = ahead_.emplace_back(Step{take_next()}).centroids;
   }
-  return false;
+  centroids_ = start;
+  const std::vector found = engine_.download(summaries.as<double>(), kSteps * each);
+  for (int64_t step = 0; step < std::ssize(ahead_); ++step) {
+    ahead_[step].summary.assign(found.begin() + step * each, found.begin() + (step + 1) * each);
+    if (!is_sound(ahead_[step].summary)) ahead_.resize(step);
+  }
 }
 
 // Unless the row lies on its centroid, within rounding.
@@ -188,9 +233,18 @@ bool Lloyd::fill_empty(int64_t set) {
 }
 
 void Lloyd::step(uint32_t flags, double* moves, double* inertias) {
-  assign((flags & TENON_STEP_KEEPS_SUMS) != 0, inertias);
-  move_all();
-  if (has_lost_digits()) {
+  if (flags != 0 || inertias != nullptr || passes_.is_selection()) {
+    ahead_.clear();
+  } else if (ahead_.empty() && labels_match_sums_ && is_short_step() && is_sound(summary_)) {
+    run_ahead();
+  }
+  if (!ahead_.empty()) {
+    summary_ = std::move(ahead_.front().summary);
+  } else {
+    assign((flags & TENON_STEP_KEEPS_SUMS) != 0, inertias);
+    move_all();
+  }
+  if (has_lost_digits(summary_)) {
     if (labels_match_sums_) {
       passes_.each([&](const Passes::Block& block) { add_rows(block, nullptr, true); });
     }
@@ -202,9 +256,8 @@ void Lloyd::step(uint32_t flags, double* moves, double* inertias) {
       moves[set] += summary_[(set * centroids_.count() + i) * kTotals + kMove];
     }
   }
-  const Shape shape{centroids_.sets(), centroids_.count(), centroids_.matrix().columns};
-  centroids_ = {engine_, std::exchange(next_, {}), shape, TENON_ELEMENT_F64,
-                passes_.problem().metric};
+  centroids_ = ahead_.empty() ? take_next() : std::move(ahead_.front().centroids);
+  if (!ahead_.empty()) ahead_.pop_front();
 }
 
 }  // namespace tenon::clustering

@@ -98,13 +98,11 @@ Points DeviceRows::load(Range range, bool lasts) {
   const profile::Span span("load rows");
   const size_t bytes = range.count * source_.columns() * bytes_of_element(element_);
   const Buffer storage = engine_.allocate(bytes);
-  if (!source_.dense()) {
-    upload({&range, 1}, storage.as(), element_);
-  } else if (const auto rows = rows_from(*source_.dense(), range.first, range.count);
-             lies_in_reach()) {
-    engine_.gather(rows, nullptr, range.count, storage.as(), element_);
-  } else if (source_.home() == nullptr) {
-    engine_.device().upload(storage.as(), rows.values, bytes);
+  const auto dense = [&] { return rows_from(*source_.dense(), range.first, range.count); };
+  if (source_.dense() && lies_in_reach()) {
+    engine_.gather(dense(), nullptr, range.count, storage.as(), element_);
+  } else if (source_.dense() && source_.home() == nullptr) {
+    engine_.device().upload(storage.as(), dense().values, bytes);
   } else {
     upload({&range, 1}, storage.as(), element_);
   }
