@@ -3,9 +3,9 @@
 
 #include <random>
 
-#include "files/file.hpp"
-#include "runs/best.hpp"
-#include "runs/checkpoint.hpp"
+#include "base/file.hpp"
+#include "training/folder/best.hpp"
+#include "training/folder/checkpoint.hpp"
 
 namespace tenon::runs {
 namespace {

@@ -2,7 +2,7 @@
 // that never use a reduction's result along the reduced axes.
 #pragma once
 
-#include "loading/open_device.hpp"
+#include "registry/loading/open_device.hpp"
 #include "tenon/backend.hpp"
 
 namespace tenon::test {

@@ -4,7 +4,7 @@
 
 #include "conformance/random_graph.hpp"
 #include "device.hpp"
-#include "loading/open_device.hpp"
+#include "registry/loading/open_device.hpp"
 
 namespace tenon::test {
 namespace {

@@ -5,7 +5,7 @@
 #include "check/batch.hpp"
 #include "conformance/twin.hpp"
 #include "device.hpp"
-#include "loading/open_device.hpp"
+#include "registry/loading/open_device.hpp"
 
 namespace tenon::test {
 namespace {

@@ -8,8 +8,8 @@ find_package(LibArchive REQUIRED)
 set(core "${PROJECT_SOURCE_DIR}/core/src")
 file(GLOB targets CONFIGURE_DEPENDS *target*.cpp)
 add_library(tenon_fuzz_targets STATIC ${targets} ../data/fixtures.cpp ../data/test_host.cpp
-  "${core}/files/file.cpp" "${core}/files/safetensors.cpp"
-  "${core}/runs/checkpoint.cpp" "${core}/runs/records.cpp"
+  "${core}/base/file.cpp" "${core}/base/safetensors.cpp"
+  "${core}/training/folder/checkpoint.cpp" "${core}/base/run_files/records.cpp"
   "${PROJECT_SOURCE_DIR}/plugins/data/download/unpack.cpp")
 target_include_directories(tenon_fuzz_targets PUBLIC .. "${core}")
 target_link_libraries(tenon_fuzz_targets PUBLIC

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "fuzz/targets.hpp"
-#include "runs/checkpoint.hpp"
+#include "training/folder/checkpoint.hpp"
 
 namespace tenon::fuzz {
 namespace {

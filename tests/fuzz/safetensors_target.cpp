@@ -1,5 +1,5 @@
 // A file of weights.
-#include "files/safetensors.hpp"
+#include "base/safetensors.hpp"
 #include "fuzz/targets.hpp"
 
 namespace tenon::fuzz {

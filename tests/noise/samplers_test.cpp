@@ -3,8 +3,8 @@
 #include <numbers>
 #include <numeric>
 
-#include "privacy/noise.hpp"
-#include "privacy/tables.hpp"
+#include "privacy/noise/noise.hpp"
+#include "privacy/noise/tables.hpp"
 #include "support/devices.hpp"
 #include "tenon/backend.h"
 #include "tenon/ops.hpp"

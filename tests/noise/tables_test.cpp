@@ -1,12 +1,12 @@
 // The samplers' tables and constants, against floating point of 100 digits.
-#include "privacy/tables.hpp"
+#include "privacy/noise/tables.hpp"
 
 #include <gtest/gtest.h>
 
 #include <boost/multiprecision/cpp_bin_float.hpp>
 #include <numbers>
 
-#include "privacy/noise.hpp"
+#include "privacy/noise/noise.hpp"
 #include "tenon/backend.h"
 
 namespace tenon::test {

@@ -1,5 +1,5 @@
 // The arena, and plans that do not fit.
-#include "passes/memory.hpp"
+#include "compiler/passes/memory.hpp"
 
 #include <random>
 

@@ -1,4 +1,4 @@
-tenon_add_tests(ranks division_test.cpp "${PROJECT_SOURCE_DIR}/core/src/ranks/division.cpp")
+tenon_add_tests(ranks division_test.cpp "${PROJECT_SOURCE_DIR}/core/src/runtime/ranks/division.cpp")
 target_include_directories(tenon_ranks_tests PRIVATE "${PROJECT_SOURCE_DIR}/core/src")
 
 if(NOT TARGET tenon_nccl)

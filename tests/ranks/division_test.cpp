@@ -1,5 +1,5 @@
 // Properties of the ranks' shares, on random weights and totals.
-#include "ranks/division.hpp"
+#include "runtime/ranks/division.hpp"
 
 #include <gtest/gtest.h>
 

@@ -7,6 +7,8 @@
 #include "tenon/plugin.h"
 
 typedef struct tenon_collectives tenon_collectives; /* see collective.h */
+typedef struct tenon_reporter tenon_reporter;       /* see report.h */
+typedef struct tenon_exporter tenon_exporter;       /* see export.h */
 
 /* Filled and owned by the core. Results that are pointers belong to the object that was asked.
  * Unless stated, a handle that a callback gets is used on that callback's thread alone. */
@@ -117,6 +119,30 @@ struct tenon_host {
   /* Makes one task of these nodes' tasks. Gives 0, and changes nothing, if another task would have
    * to run in its middle or if one of them has a plugin's kernel. */
   int32_t (*plan_merge)(tenon_plan*, const tenon_node* const* nodes, size_t count);
+
+  /* The rest is since 1.1. */
+  tenon_status (*register_metric)(tenon_registrar*, const tenon_component*,
+                                  const tenon_evaluation_metric*);
+  tenon_status (*register_reporter)(tenon_registrar*, const tenon_component*,
+                                    const tenon_reporter*);
+  tenon_status (*register_exporter)(tenon_registrar*, const tenon_component*,
+                                    const tenon_exporter*);
+
+  /* As `dataset_add`. `memory` is used only if the column has no `read`. */
+  tenon_status (*dataset_add_column)(tenon_dataset*, const tenon_data_column*, void** memory);
+
+  /* The batch's rows of a column other than "inputs" and "targets". Pixels are F32 from 0 to 1. */
+  tenon_status (*scope_column)(tenon_scope*, const char* name, tenon_value** value);
+  /* I32 [N]: the real positions along the second axis of a column of tokens, a layer's input or a
+   * result of `scope_apply`. NULL if that did not come from tokens. */
+  tenon_status (*scope_lengths)(tenon_scope*, tenon_value* sequence, tenon_value** lengths);
+  /* For a layer that changes those in its result, or in what it gives to `scope_apply`. The host
+   * follows a single concat, pad or slice by itself. */
+  tenon_status (*scope_set_lengths)(tenon_scope*, tenon_value* sequence, tenon_value* lengths);
+  /* A parameter or buffer that an earlier component declared, by its name in a weights file. */
+  tenon_status (*scope_shared_variable)(tenon_scope*, const char* name, tenon_value** current);
+  /* A scope whose variables and random keys lie under this name. It lasts as long as its parent. */
+  tenon_status (*scope_child)(tenon_scope*, const char* name, tenon_scope** child);
 };
 
 #endif

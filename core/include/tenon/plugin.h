@@ -1,6 +1,6 @@
-/* What a plugin can offer: ops, layers, losses, optimizers, schedules, clusterers, data sources and
- * privacy accountants. None touches a device: most only build graphs. For backends
- * and kernels see backend.h. The plugin fills these structs, and the host copies them when they are
+/* What a plugin can offer: ops, layers, losses, metrics, optimizers, schedules, clusterers, data
+ * sources and privacy accountants. None touches a device: most only build graphs. For backends and
+ * kernels see backend.h, and for a run's reports and exports report.h and export.h. The plugin fills these structs, and the host copies them when they are
  * registered. */
 #ifndef TENON_PLUGIN_H
 #define TENON_PLUGIN_H
@@ -108,7 +108,7 @@ enum {
   TENON_JOB_STEP = 3,        /* updates made so far */
   TENON_JOB_STEPS_PER_EPOCH = 4,
   TENON_JOB_TOTAL_STEPS = 5,
-  TENON_JOB_LENGTHS = 6, /* I32 [batch]: each sample's real tokens. NULL unless inputs are tokens */
+  TENON_JOB_LENGTHS = 6, /* I32 [batch]: the input's real positions. NULL unless it is from tokens */
   TENON_JOB_ROW_KEYS = 7 /* [batch]: as the sample keys, but alike in every step */
 };
 
@@ -132,7 +132,7 @@ typedef struct tenon_layer {
                         tenon_value* input, tenon_value** output);
 } tenon_layer;
 
-/* Gives each sample's loss, F32 [N]. Targets are class numbers, I32 [N], or F32 values. */
+/* Gives each sample's loss, F32 [N]. Targets are as in TENON_COLUMN_TARGETS. */
 typedef struct tenon_loss {
   size_t size;
   tenon_status (*build)(void* self, tenon_scope* scope, const tenon_attrs* options,
@@ -141,6 +141,23 @@ typedef struct tenon_loss {
    * then has all the first views, then all the second, and so on; `target` is NULL. */
   int32_t views;
 } tenon_loss;
+
+/* Since 1.1. A score of a model on a whole split, such as F1. The host adds up each sample's
+ * statistics on the device, and the metric turns those sums into its value. It has no variables. */
+typedef struct tenon_evaluation_metric {
+  size_t size;
+  /* Gives F32 [N, S], in which a row depends on its own sample alone. */
+  tenon_status (*build)(void* self, tenon_scope* scope, const tenon_attrs* options,
+                        tenon_value* output, tenon_value* target, tenon_value** statistics);
+  /* Optional; without it the value is the first statistic's mean. `means` are the S sums over the
+   * number of samples. Those of private rows have noise, and so may be out of their range. */
+  tenon_status (*finish)(void* self, const tenon_attrs* options, const double* means, size_t count,
+                         double* value);
+  /* The largest L2 norm of a sample's statistics, or 0 if there is none. Private rows can be scored
+   * only with one, and the host clips theirs to it. */
+  double bound;
+  int32_t lower_is_better;
+} tenon_evaluation_metric;
 
 /* Gives one parameter's next value. Each parameter has a scope of its own. `rate` is an F32 scalar:
  * the option "lr", which every optimizer declares, times the schedule's factor. */
@@ -253,8 +270,37 @@ enum {
   /* [N, ...]. U8 holds pixels, which the host scales to 0..1. I32 [N, T] holds tokens, with -1 as
    * the padding at each row's end. */
   TENON_COLUMN_INPUTS = 1,
-  TENON_COLUMN_TARGETS = 2 /* class numbers, I32 [N], or F32 [N, ...] */
+  /* F32 [N, ...], or class numbers: I32 [N] or, since 1.1, one for each token or pixel, with -1
+   * where there is none. */
+  TENON_COLUMN_TARGETS = 2
 };
+
+/* Since 1.1. What a column's values mean. */
+typedef int32_t tenon_column_kind;
+enum {
+  TENON_KIND_NUMBERS = 1,
+  TENON_KIND_PIXELS = 2, /* U8, which the host scales to 0..1 */
+  TENON_KIND_TOKENS = 3, /* I32 [N, T], with -1 as the padding at each row's end */
+  TENON_KIND_CLASSES = 4 /* I32; only for targets */
+};
+
+/* Since 1.1. One part of every sample of a split. Filled by the source, and not kept. */
+typedef struct tenon_data_column {
+  size_t size;
+  /* The first layer gets "inputs", and the loss "targets". Components ask for any other by name. */
+  const char* name;
+  tenon_split split;
+  tenon_column_kind kind;
+  const tenon_type* type; /* with the rows first */
+  const char* origin;     /* names the file, for later messages about these rows */
+  int64_t vocabulary;     /* all tokens are below it; 0 if that is not known */
+  /* Optional. It lets the rows stay where they are, as in a mapped file: it writes `count` rows from
+   * `first`. Calls come in any order and from several threads at once, for as long as the job runs.
+   * From the adding call on, even if that fails, the host calls `release` (optional) once. */
+  tenon_status (*read)(void* self, int64_t first, int64_t count, void* rows);
+  void* self;
+  void (*release)(void* self);
+} tenon_data_column;
 
 /* What the host wants of a source. Filled by the host, valid during `load`. */
 typedef struct tenon_data_request {
@@ -280,6 +326,10 @@ typedef struct tenon_table_request {
   size_t ignored_count;
   /* If positive, the file holds no points, but the labels of this many rows of another. */
   int64_t labels_for;
+  /* Since 1.1. Where the file has a header, the points are the columns of these names, in this
+   * order, and an ignored column may be absent. */
+  const char* const* wanted_columns;
+  size_t wanted_count;
 } tenon_table_request;
 
 /* An open file of points, filled by the source. Its user calls `close` once. */
@@ -295,6 +345,8 @@ typedef struct tenon_table {
   /* Since 1.1, and optional. Both are as in tenon_rows. */
   tenon_element element;
   const void* values;
+  /* Since 1.1. NULL, or the header's name for each of `columns`. They last until `close`. */
+  const char* const* column_names;
 } tenon_table;
 
 /* A file format or a named set. Without a test split, the host holds rows out. */

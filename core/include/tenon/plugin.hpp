@@ -27,6 +27,12 @@ struct Description {
   const char* examples = nullptr;
 };
 
+// For what a host of ABI 1.0 does not have.
+inline const tenon_host& host_1_1() {
+  if (host->abi_minor < 1) fail(TENON_ERROR_UNSUPPORTED, "it needs Tenon 1.1 or later");
+  return *host;
+}
+
 class Scope {
  public:
   Scope(tenon_scope* scope) : scope_(scope) {}  // NOLINT(*-explicit-*)
@@ -47,14 +53,44 @@ class Scope {
     check(host->scope_assign(scope_, name, value.get()));
   }
 
+  // A parameter or buffer of an earlier layer, by its name in a weights file.
+  Value shared(const std::string& name) const {
+    tenon_value* current = nullptr;
+    check(host_1_1().scope_shared_variable(scope_, name.c_str(), &current));
+    return current;
+  }
+  // Its variables are named as in "layer.name.weight".
+  Scope child(const std::string& name) const {
+    tenon_scope* child = nullptr;
+    check(host_1_1().scope_child(scope_, name.c_str(), &child));
+    return child;
+  }
+
+  // The batch's rows of one of the data's extra columns.
+  Value column(const std::string& name) const {
+    tenon_value* value = nullptr;
+    check(host_1_1().scope_column(scope_, name.c_str(), &value));
+    return value;
+  }
+
   Value key() const { return job_value(TENON_JOB_KEY); }
   Value sample_keys() const { return job_value(TENON_JOB_SAMPLE_KEYS); }
   Value row_keys() const { return job_value(TENON_JOB_ROW_KEYS); }
   Value step() const { return job_value(TENON_JOB_STEP); }
   Value steps_per_epoch() const { return job_value(TENON_JOB_STEPS_PER_EPOCH); }
   Value total_steps() const { return job_value(TENON_JOB_TOTAL_STEPS); }
-  // Empty unless the inputs are tokens.
+  // The real positions of the input, or of another sequence. Empty unless it came from tokens.
   Value lengths() const { return job_value(TENON_JOB_LENGTHS); }
+  Value lengths(Value sequence) const {
+    tenon_value* lengths = nullptr;
+    check(host_1_1().scope_lengths(scope_, sequence.get(), &lengths));
+    return lengths;
+  }
+  // Gives `sequence`.
+  Value with_lengths(Value sequence, Value lengths) const {
+    check(host_1_1().scope_set_lengths(scope_, sequence.get(), lengths.get()));
+    return sequence;
+  }
   int64_t vocabulary() const { return host->scope_vocabulary(scope_); }
   tenon_share share() const {
     auto share = sized<tenon_share>();
@@ -88,6 +124,18 @@ class Scope {
   tenon_scope* scope_;
 };
 
+// As tenon_data_column.
+struct DataColumn {
+  std::string name;
+  tenon_split split;
+  tenon_column_kind kind;
+  tenon_dtype dtype;
+  Shape shape;
+  std::string origin;
+  int64_t vocabulary = 0;
+};
+using ReadRows = std::function<void(int64_t first, int64_t count, void* rows)>;
+
 class Dataset {
  public:
   Dataset(tenon_dataset* dataset) : dataset_(dataset) {}  // NOLINT(*-explicit-*)
@@ -98,6 +146,23 @@ class Dataset {
     const tenon_type type = make_type(dtype, shape);
     void* memory = nullptr;
     check(host->dataset_add(dataset_, split, column, &type, origin.c_str(), &memory));
+    return memory;
+  }
+  // Gives the memory to fill or, with `read`, leaves the rows where they are.
+  void* add(const DataColumn& column, ReadRows read = {}) const {
+    const tenon_host& table = host_1_1();
+    const tenon_type type = make_type(column.dtype, column.shape);
+    tenon_data_column given{sizeof(given), column.name.c_str(),   column.split,     column.kind,
+                            &type,         column.origin.c_str(), column.vocabulary};
+    if (read) {
+      given.self = new ReadRows(std::move(read));
+      given.read = [](void* self, int64_t first, int64_t count, void* rows) {
+        return guard([&] { (*static_cast<ReadRows*>(self))(first, count, rows); });
+      };
+      given.release = [](void* self) { delete static_cast<ReadRows*>(self); };
+    }
+    void* memory = nullptr;
+    check(table.dataset_add_column(dataset_, &given, &memory));
     return memory;
   }
   void add_class(const std::string& name) const {
@@ -145,6 +210,13 @@ struct Op {
 };
 using Layer = std::function<Value(Scope, Options, Value input)>;
 using Loss = std::function<Value(Scope, Options, Value output, Value target)>;
+// As tenon_evaluation_metric.
+struct EvaluationMetric {
+  std::function<Value(Scope, Options, Value output, Value target)> build;
+  std::function<double(Options, const std::vector<double>& means)> finish{};
+  double bound = 0;
+  bool lower_is_better = false;
+};
 using Optimizer = std::function<Value(Scope, Options, Value parameter, Value gradient, Value rate)>;
 using Schedule = std::function<Value(Scope, Options)>;
 // As tenon_points.
@@ -251,6 +323,26 @@ class Registrar {
         },
         views};
     add(host->register_loss, description, std::move(loss), table);
+  }
+
+  void metric(const Description& description, EvaluationMetric metric) const {
+    auto table = sized<tenon_evaluation_metric>();
+    table.bound = metric.bound;
+    table.lower_is_better = metric.lower_is_better ? 1 : 0;
+    table.build = [](void* self, tenon_scope* scope, const tenon_attrs* options,
+                     tenon_value* output, tenon_value* target, tenon_value** statistics) {
+      return guard([&] {
+        *statistics = as<EvaluationMetric>(self).build(scope, options, output, target).get();
+      });
+    };
+    if (metric.finish) {
+      table.finish = [](void* self, const tenon_attrs* options, const double* means, size_t count,
+                        double* value) {
+        return guard(
+            [&] { *value = as<EvaluationMetric>(self).finish(options, {means, means + count}); });
+      };
+    }
+    add(host_1_1().register_metric, description, std::move(metric), table);
   }
 
   void optimizer(const Description& description, Optimizer optimizer) const {

@@ -5,9 +5,9 @@
  * are.
  * - In the host's memory it may have any strides, and any real, integer or boolean type.
  * - In a device's memory it must be on the job's device, dense, row-major, and float32, bfloat16,
- *   int32, int64 or uint8. Rows to search or to cluster may also be float16 or float64. It is read
- * on the device's stream, so make that stream wait for the work that fills the tensor. No call
- * returns while the device still reads it.
+ *   int32, int64 or uint8. Rows to search or to cluster may also be float16 or float64. It is
+ *   read on the device's stream, so make that stream wait for the work that fills the tensor. No
+ *   call returns while the device still reads it.
  *
  * A tenon_tensor that the core gives is dense, and complete on every stream. It lies on the device
  * if the input did, and else on the host. The caller owns it, and calls its deleter once, from any

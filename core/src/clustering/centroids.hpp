@@ -1,7 +1,7 @@
 // Sets of centroids on the device, and finding each row's nearest.
 #pragma once
 
-#include "search/engine.hpp"
+#include "clustering/search/engine.hpp"
 
 namespace tenon::clustering {
 

@@ -4,12 +4,12 @@
 #include "clustering/method.hpp"
 #include "clustering/scores.hpp"
 #include "clustering/trial.hpp"
-#include "graph/attrs_json.hpp"
-#include "ranks/agreement.hpp"
-#include "ranks/balance.hpp"
-#include "ranks/report.hpp"
+#include "base/attrs_json.hpp"
+#include "runtime/ranks/agreement.hpp"
+#include "runtime/ranks/balance.hpp"
+#include "runtime/ranks/report.hpp"
 #include "registry/context.hpp"
-#include "tensors/result.hpp"
+#include "runtime/tensors/result.hpp"
 
 namespace tenon::clustering {
 namespace {

@@ -1,7 +1,7 @@
 #include "clustering/directed_fit.hpp"
 
 #include "clustering/lloyd.hpp"
-#include "ranks/world.hpp"
+#include "runtime/ranks/world.hpp"
 
 namespace tenon::clustering {
 namespace {

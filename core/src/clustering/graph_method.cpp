@@ -1,11 +1,11 @@
 // Running a clusterer that builds graphs. It gets the rows centred, scaled and as F32.
 #include <random>
 
-#include "clustering/fit.hpp"
+#include "clustering/graph_fit.hpp"
 #include "clustering/method.hpp"
 #include "clustering/prepared_rows.hpp"
-#include "profile/hooks.hpp"
-#include "ranks/world.hpp"
+#include "runtime/profile/hooks.hpp"
+#include "runtime/ranks/world.hpp"
 #include "runtime/transfers.hpp"
 
 namespace tenon::clustering {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "ranks/world.hpp"
+#include "runtime/ranks/world.hpp"
 
 namespace tenon::clustering {
 namespace {

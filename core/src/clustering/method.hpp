@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recipe/job.hpp"
-#include "search/device_rows.hpp"
+#include "clustering/search/device_rows.hpp"
 #include "tenon/backend.hpp"
 #include "tenon/cluster.h"
 

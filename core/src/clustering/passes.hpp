@@ -2,7 +2,7 @@
 #pragma once
 
 #include "clustering/centroids.hpp"
-#include "search/device_rows.hpp"
+#include "clustering/search/device_rows.hpp"
 
 namespace tenon::clustering {
 

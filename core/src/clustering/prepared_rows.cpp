@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "loading/open_device.hpp"
+#include "registry/loading/open_device.hpp"
 #include "registry/registry.hpp"
 #include "runtime/transfers.hpp"
 

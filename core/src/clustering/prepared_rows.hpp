@@ -8,8 +8,8 @@
 
 #include <span>
 
-#include "search/row_source.hpp"
-#include "tensors/sweep.hpp"
+#include "clustering/search/row_source.hpp"
+#include "runtime/tensors/sweep.hpp"
 
 namespace tenon::clustering {
 

@@ -7,7 +7,7 @@
 
 #include "registry/registry.hpp"
 #include "tenon/cluster.h"
-#include "tensors/borrowed.hpp"
+#include "runtime/tensors/borrowed.hpp"
 
 namespace tenon::clustering {
 namespace {

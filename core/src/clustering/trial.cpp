@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "ranks/balance.hpp"
-#include "search/engine.hpp"
+#include "runtime/ranks/balance.hpp"
+#include "clustering/search/engine.hpp"
 
 namespace tenon::clustering {
 

@@ -3,9 +3,9 @@
 #include "inference/export.hpp"
 #include "registry/context.hpp"
 #include "tenon/model.h"
-#include "tensors/result.hpp"
-#include "training/data/given_tensors.hpp"
-#include "training/data/new_rows.hpp"
+#include "runtime/tensors/result.hpp"
+#include "data/given_tensors.hpp"
+#include "data/new_rows.hpp"
 
 struct tenon_model {
   tenon_model(tenon_context* context, const char* run, const tenon_model_options& options)
@@ -35,8 +35,6 @@ struct tenon_samples {
 
 namespace tenon::inference {
 namespace {
-
-std::string or_empty(const char* given) { return given != nullptr ? given : ""; }
 
 Value predictions(Value output, bool softmax) {
   if (output.rank() == 4) output = transpose(output, {0, 3, 1, 2});
@@ -83,7 +81,7 @@ void compute(tenon_model* model, const tenon_samples* samples, const Runner::Job
 
 using tenon::guard;
 using tenon::non_null;
-using tenon::inference::or_empty;
+using tenon::or_empty;
 using tenon::inference::Samples;
 using tenon::inference::Trace;
 

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "registry/context.hpp"
-#include "training/data/new_rows.hpp"
+#include "data/new_rows.hpp"
 
 namespace tenon::inference {
 namespace {

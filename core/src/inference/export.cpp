@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "graph/attrs_json.hpp"
+#include "base/attrs_json.hpp"
 #include "inference/trace.hpp"
 #include "onnx/translator.hpp"
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "training/data/data_reader.hpp"
-#include "training/data/given_tensors.hpp"
+#include "data/data_reader.hpp"
+#include "data/given_tensors.hpp"
 
 namespace tenon::inference {
 namespace {

@@ -1,7 +1,7 @@
 // Reads a program's tensor on the host straight into a model's own type and layout.
 #pragma once
 
-#include "training/data/dataset.hpp"
+#include "data/dataset.hpp"
 
 namespace tenon::inference {
 

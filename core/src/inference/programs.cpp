@@ -3,10 +3,10 @@
 #include <list>
 
 #include "inference/constants.hpp"
-#include "inference/turned_products.hpp"
-#include "loading/open_device.hpp"
+#include "inference/transposed_products.hpp"
+#include "registry/loading/open_device.hpp"
 #include "runtime/compile.hpp"
-#include "training/data/given_tensors.hpp"
+#include "data/given_tensors.hpp"
 
 namespace tenon::inference {
 namespace {

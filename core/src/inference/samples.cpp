@@ -1,10 +1,10 @@
 #include "inference/samples.hpp"
 
-#include "loading/open_device.hpp"
+#include "registry/loading/open_device.hpp"
 #include "runtime/transfers.hpp"
-#include "training/data/data_reader.hpp"
-#include "training/data/given_tensors.hpp"
-#include "training/data/window.hpp"
+#include "data/data_reader.hpp"
+#include "data/given_tensors.hpp"
+#include "data/window.hpp"
 
 namespace tenon::inference {
 namespace {

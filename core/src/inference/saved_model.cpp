@@ -5,9 +5,9 @@
 
 #include "inference/trace.hpp"
 #include "registry/context.hpp"
-#include "runs/layout.hpp"
-#include "runs/status.hpp"
-#include "runs/summary.hpp"
+#include "base/run_files/layout.hpp"
+#include "base/run_files/status.hpp"
+#include "base/run_files/summary.hpp"
 
 namespace tenon::inference {
 namespace {

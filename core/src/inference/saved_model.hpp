@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/weights.hpp"
-#include "training/data/dataset.hpp"
+#include "data/dataset.hpp"
 
 namespace tenon::inference {
 

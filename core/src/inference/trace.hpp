@@ -1,10 +1,10 @@
 // A saved model's graph for one size of batch, in evaluation mode.
 #pragma once
 
-#include "graph/graph.hpp"
+#include "compiler/graph/graph.hpp"
 #include "inference/saved_model.hpp"
 #include "model/builder.hpp"
-#include "training/data/decoder.hpp"
+#include "data/decoder.hpp"
 
 namespace tenon::inference {
 

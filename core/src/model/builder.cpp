@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "graph/graph.hpp"
-#include "graph/naming.hpp"
+#include "compiler/graph/graph.hpp"
+#include "compiler/graph/naming.hpp"
 #include "registry/callbacks.hpp"
 
 namespace tenon::model {

@@ -1,7 +1,7 @@
 #include "model/weights.hpp"
 
 #include "model/finite.hpp"
-#include "model/fit.hpp"
+#include "model/matching.hpp"
 
 namespace tenon::model {
 namespace {

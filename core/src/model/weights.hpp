@@ -1,7 +1,7 @@
 // Moving a model's parameters and buffers between a session and a file in PyTorch's order.
 #pragma once
 
-#include "files/safetensors.hpp"
+#include "base/safetensors.hpp"
 #include "model/variables.hpp"
 #include "recipe/patterns.hpp"
 #include "tenon/session.hpp"

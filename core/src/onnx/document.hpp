@@ -6,7 +6,7 @@
 #include <span>
 #include <variant>
 
-#include "files/protobuf.hpp"
+#include "base/protobuf.hpp"
 #include "tenon/base.hpp"
 
 namespace tenon::onnx {

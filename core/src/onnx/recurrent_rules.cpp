@@ -1,6 +1,6 @@
 // tenon.recurrent as ONNX's LSTM, GRU or RNN.
 #include "onnx/translator.hpp"
-#include "ops/recurrent.hpp"
+#include "compiler/ops/recurrent.hpp"
 
 namespace tenon::onnx {
 namespace {

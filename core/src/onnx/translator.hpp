@@ -2,7 +2,7 @@
 // decomposition.
 #pragma once
 
-#include "graph/graph.hpp"
+#include "compiler/graph/graph.hpp"
 #include "onnx/tensors.hpp"
 
 namespace tenon::onnx {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "pictures/html.hpp"
-#include "runs/status.hpp"
+#include "base/run_files/status.hpp"
 
 namespace tenon::pictures {
 namespace {

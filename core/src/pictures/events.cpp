@@ -6,8 +6,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "files/file.hpp"
-#include "files/protobuf.hpp"
+#include "base/file.hpp"
+#include "base/protobuf.hpp"
 #include "tenon/base.hpp"
 
 namespace tenon::pictures {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "search/row_source.hpp"
+#include "clustering/search/row_source.hpp"
 
 namespace tenon::pictures {
 

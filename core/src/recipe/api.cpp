@@ -1,5 +1,5 @@
 // The recipe and data functions of train.h.
-#include "files/file.hpp"
+#include "base/file.hpp"
 #include "recipe/job.hpp"
 #include "recipe/options.hpp"
 #include "registry/context.hpp"

@@ -1,7 +1,7 @@
 // A recipe once it is checked: its components, their options and the training settings.
 #pragma once
 
-#include "graph/attrs.hpp"
+#include "base/attrs.hpp"
 #include "recipe/early_stopping.hpp"
 #include "recipe/patterns.hpp"
 #include "registry/registry.hpp"

@@ -1,7 +1,7 @@
 // Checking a recipe's tables against what their components declare.
 #pragma once
 
-#include "graph/attrs.hpp"
+#include "base/attrs.hpp"
 #include "recipe/names.hpp"
 #include "recipe/setting.hpp"
 #include "registry/registry.hpp"

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "files/file.hpp"
+#include "base/file.hpp"
 
 namespace tenon::recipe {
 namespace {

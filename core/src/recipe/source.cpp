@@ -1,6 +1,6 @@
 #include "recipe/source.hpp"
 
-#include "files/file.hpp"
+#include "base/file.hpp"
 #include "recipe/options.hpp"
 #include "registry/context.hpp"
 

@@ -12,11 +12,16 @@ struct tenon_scope : tenon::Interface {
   virtual int64_t vocabulary() const = 0;
   virtual tenon_share share() const { return {}; }
   virtual tenon::Value apply(const std::string& option, tenon::Value input) = 0;
+  virtual tenon::Value column(const std::string& name) = 0;
+  virtual tenon::Value lengths(tenon::Value sequence) = 0;
+  virtual void set_lengths(tenon::Value sequence, tenon::Value lengths) = 0;
+  virtual tenon::Value shared_variable(const std::string& name) = 0;
+  virtual tenon_scope* child(const std::string& name) = 0;
 };
 
 struct tenon_dataset : tenon::Interface {
-  virtual void* add(tenon_split split, tenon_column column, const tenon_type& type,
-                    const std::string& origin) = 0;
+  // `owner` releases the column's `self`.
+  virtual void* add(const tenon_data_column& column, std::shared_ptr<void> owner) = 0;
   virtual void add_class(const std::string& name) = 0;
   virtual void set_vocabulary(int64_t tokens) = 0;
   virtual const tenon_data_request& request() const = 0;
@@ -25,6 +30,9 @@ struct tenon_dataset : tenon::Interface {
 };
 
 namespace tenon {
+
+// What inputs or targets of this type mean, where nothing else says so.
+tenon_column_kind usual_kind(tenon_column column, const tenon_type& type);
 
 void lend_callbacks(tenon_host& table);
 

@@ -16,8 +16,6 @@ struct tenon_registrar {
 namespace tenon {
 namespace {
 
-std::string or_empty(const char* value) { return value != nullptr ? value : ""; }
-
 template <class Work>
 tenon_status registering(tenon_registrar* registrar, Work&& work) {
   const tenon_status status = guard(std::forward<Work>(work));
@@ -100,6 +98,13 @@ std::string admit(Offering<tenon_layer>& layer, const std::string& what) {
 std::string admit(Offering<tenon_loss>& loss, const std::string& what) {
   require_callback(loss.table.build, "build", what);
   return loss.name;
+}
+
+std::string admit(Offering<tenon_evaluation_metric>& metric, const std::string& what) {
+  require_callback(metric.table.build, "build", what);
+  require(metric.table.bound >= 0 && metric.table.bound <= 1e9, what,
+          " needs a bound from 0 to 1e9");
+  return metric.name;
 }
 
 std::string admit(Offering<tenon_optimizer>& optimizer, const std::string& what) {
@@ -238,6 +243,9 @@ void lend_registration(tenon_host& table) {
   table.register_op = [](auto... given) { return offer(given..., &Registry::ops, "op"); };
   table.register_layer = [](auto... given) { return offer(given..., &Registry::layers, "layer"); };
   table.register_loss = [](auto... given) { return offer(given..., &Registry::losses, "loss"); };
+  table.register_metric = [](auto... given) {
+    return offer(given..., &Registry::metrics, "metric");
+  };
   table.register_optimizer = [](auto... given) {
     return offer(given..., &Registry::optimizers, "optimizer");
   };

@@ -1,7 +1,7 @@
 // Building a graph only to compile it.
 #pragma once
 
-#include "profile/hooks.hpp"
+#include "runtime/profile/hooks.hpp"
 #include "tenon/session.hpp"
 
 namespace tenon {

@@ -2,12 +2,12 @@
 #include <cctype>
 #include <charconv>
 
-#include "loading/devices.hpp"
-#include "loading/library.hpp"
-#include "loading/loader.hpp"
-#include "profile/hooks.hpp"
-#include "ranks/placement.hpp"
-#include "ranks/team.hpp"
+#include "registry/loading/devices.hpp"
+#include "registry/loading/library.hpp"
+#include "registry/loading/loader.hpp"
+#include "runtime/profile/hooks.hpp"
+#include "runtime/ranks/placement.hpp"
+#include "runtime/ranks/team.hpp"
 #include "tenon/context.h"
 
 namespace tenon {

@@ -1,6 +1,6 @@
 #include "runtime/guards.hpp"
 
-#include "passes/memory.hpp"
+#include "compiler/passes/memory.hpp"
 #include "tenon/backend.hpp"
 
 namespace tenon {

@@ -1,8 +1,8 @@
 // Finding kernels that write where they should not.
 #pragma once
 
-#include "graph/graph.hpp"
-#include "loading/open_device.hpp"
+#include "compiler/graph/graph.hpp"
+#include "registry/loading/open_device.hpp"
 
 namespace tenon {
 

@@ -1,7 +1,7 @@
 // A compiled program as text, for whoever tunes a pass or a backend.
 #pragma once
 
-#include "passes/fuse.hpp"
+#include "compiler/passes/fuse.hpp"
 
 namespace tenon {
 

@@ -3,12 +3,12 @@
 #include <bit>
 #include <cstdlib>
 
-#include "passes/cast.hpp"
-#include "passes/exchanges.hpp"
-#include "passes/masks.hpp"
-#include "passes/memory.hpp"
-#include "passes/plan.hpp"
-#include "ranks/kernels.hpp"
+#include "compiler/passes/cast.hpp"
+#include "compiler/passes/exchanges.hpp"
+#include "compiler/passes/masks.hpp"
+#include "compiler/passes/memory.hpp"
+#include "compiler/passes/plan.hpp"
+#include "runtime/ranks/kernels.hpp"
 #include "registry/shield.hpp"
 #include "runtime/guards.hpp"
 #include "runtime/listing.hpp"

@@ -1,7 +1,7 @@
 // A compiled graph: its kernels, where their buffers lie, and its recordings.
 #pragma once
 
-#include "passes/fuse.hpp"
+#include "compiler/passes/fuse.hpp"
 #include "tenon/backend.hpp"
 #include "tenon/session.h"
 

@@ -1,7 +1,7 @@
 // The parts of a program that only several ranks need.
-#include "passes/exchanges.hpp"
-#include "ranks/kernels.hpp"
-#include "ranks/team.hpp"
+#include "compiler/passes/exchanges.hpp"
+#include "runtime/ranks/kernels.hpp"
+#include "runtime/ranks/team.hpp"
 #include "runtime/program.hpp"
 
 namespace {

@@ -1,7 +1,7 @@
 // The parts of a program that only a profile needs.
-#include "profile/hooks.hpp"
-#include "profile/timer.hpp"
-#include "profile/work.hpp"
+#include "runtime/profile/hooks.hpp"
+#include "runtime/profile/timer.hpp"
+#include "runtime/profile/work.hpp"
 #include "runtime/program.hpp"
 
 using tenon::profile::ProgramRecord;

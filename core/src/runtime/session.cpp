@@ -2,9 +2,9 @@
 
 #include <chrono>
 
-#include "passes/memory.hpp"
-#include "profile/hooks.hpp"
-#include "ranks/team.hpp"
+#include "compiler/passes/memory.hpp"
+#include "runtime/profile/hooks.hpp"
+#include "runtime/ranks/team.hpp"
 #include "runtime/program.hpp"
 #include "runtime/states.hpp"
 #include "runtime/transfers.hpp"

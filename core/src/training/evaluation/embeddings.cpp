@@ -5,10 +5,10 @@
 #include "clustering/directed_fit.hpp"
 #include "clustering/scores.hpp"
 #include "model/embedding.hpp"
-#include "ranks/world.hpp"
+#include "runtime/ranks/world.hpp"
 #include "runtime/compile.hpp"
 #include "runtime/transfers.hpp"
-#include "search/base.hpp"
+#include "clustering/search/base.hpp"
 #include "training/programs/feed.hpp"
 
 namespace tenon::training {

@@ -2,9 +2,9 @@
 // they lie. docs/embeddings.md has the protocol.
 #pragma once
 
-#include "clustering/fit.hpp"
-#include "runs/history.hpp"
-#include "tensors/borrowed.hpp"
+#include "clustering/graph_fit.hpp"
+#include "base/run_files/history.hpp"
+#include "runtime/tensors/borrowed.hpp"
 #include "training/evaluation/evaluation.hpp"
 #include "training/programs/programs.hpp"
 

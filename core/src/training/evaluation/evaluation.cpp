@@ -1,7 +1,7 @@
 #include "training/evaluation/evaluation.hpp"
 
-#include "ranks/world.hpp"
-#include "training/private_step/private_keys.hpp"
+#include "runtime/ranks/world.hpp"
+#include "privacy/step/keys.hpp"
 
 namespace tenon::training {
 namespace {

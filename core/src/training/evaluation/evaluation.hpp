@@ -2,7 +2,7 @@
 #pragma once
 
 #include "training/steps/sampling.hpp"
-#include "training/steps/tally.hpp"
+#include "training/steps/metric_sums.hpp"
 
 namespace tenon::training {
 

@@ -1,7 +1,7 @@
 #include "training/planning/compiler.hpp"
 
-#include "loading/open_device.hpp"
-#include "passes/memory.hpp"
+#include "registry/loading/open_device.hpp"
+#include "compiler/passes/memory.hpp"
 #include "runtime/compile.hpp"
 #include "runtime/states.hpp"
 #include "training/evaluation/confusion.hpp"

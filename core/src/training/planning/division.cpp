@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "ranks/balance.hpp"
-#include "ranks/team.hpp"
-#include "training/data/decoder.hpp"
+#include "runtime/ranks/balance.hpp"
+#include "runtime/ranks/team.hpp"
+#include "data/decoder.hpp"
 #include "training/planning/planner.hpp"
 
 namespace tenon::training {

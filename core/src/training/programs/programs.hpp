@@ -4,7 +4,7 @@
 #include <array>
 
 #include "model/weights.hpp"
-#include "training/private_step/private_step.hpp"
+#include "training/steps/private_step.hpp"
 
 namespace tenon::training {
 

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "model/finite.hpp"
-#include "ranks/world.hpp"
+#include "runtime/ranks/world.hpp"
 #include "runtime/states.hpp"
 #include "training/steps/sampling.hpp"
 

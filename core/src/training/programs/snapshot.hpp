@@ -2,7 +2,7 @@
 // them depends on the backend or on how the planner cut the work.
 #pragma once
 
-#include "runs/checkpoint.hpp"
+#include "training/folder/checkpoint.hpp"
 #include "training/programs/programs.hpp"
 
 namespace tenon::training {

@@ -3,13 +3,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "profile/hooks.hpp"
-#include "ranks/world.hpp"
+#include "runtime/profile/hooks.hpp"
+#include "runtime/ranks/world.hpp"
 #include "runtime/states.hpp"
-#include "stopwatch.hpp"
+#include "base/stopwatch.hpp"
 #include "training/evaluation/embeddings.hpp"
-#include "training/private_step/noisy_metrics.hpp"
-#include "training/private_step/private_keys.hpp"
+#include "privacy/step/noisy_metrics.hpp"
+#include "privacy/step/keys.hpp"
 #include "training/programs/feed.hpp"
 #include "training/programs/snapshot.hpp"
 #include "training/run/replicas.hpp"

@@ -1,7 +1,7 @@
 // Running the programs, epoch after epoch.
 #pragma once
 
-#include "runs/checkpoint.hpp"
+#include "training/folder/checkpoint.hpp"
 #include "training/programs/programs.hpp"
 
 namespace tenon::training {

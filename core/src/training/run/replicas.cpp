@@ -5,8 +5,8 @@
 
 #include <numeric>
 
-#include "files/file.hpp"
-#include "ranks/agreement.hpp"
+#include "base/file.hpp"
+#include "runtime/ranks/agreement.hpp"
 #include "recipe/resolved.hpp"
 #include "runtime/states.hpp"
 

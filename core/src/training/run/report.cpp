@@ -1,11 +1,11 @@
 // A trainer's report as JSON.
 #include <fstream>
 
-#include "graph/attrs_json.hpp"
-#include "ranks/report.hpp"
+#include "base/attrs_json.hpp"
+#include "runtime/ranks/report.hpp"
 #include "runtime/states.hpp"
 #include "training/evaluation/embeddings.hpp"
-#include "training/guarantee/statement.hpp"
+#include "privacy/guarantee/statement.hpp"
 #include "training/planning/compiler.hpp"
 #include "training/planning/dry_run.hpp"
 #include "training/run/trainer.hpp"

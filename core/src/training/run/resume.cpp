@@ -3,7 +3,7 @@
 #include <array>
 
 #include "recipe/resolved.hpp"
-#include "training/guarantee/ledger.hpp"
+#include "privacy/guarantee/ledger.hpp"
 #include "training/programs/snapshot.hpp"
 
 namespace tenon::training {

@@ -1,8 +1,8 @@
 // One call of tenon_trainer_run: what happens between the loop's steps, and how the run ends.
-#include "ranks/world.hpp"
-#include "stopwatch.hpp"
+#include "runtime/ranks/world.hpp"
+#include "base/stopwatch.hpp"
 #include "training/evaluation/embeddings.hpp"
-#include "training/run/keeper.hpp"
+#include "training/run/run_writer.hpp"
 #include "training/run/loop.hpp"
 #include "training/run/replicas.hpp"
 

@@ -1,6 +1,6 @@
 #include "training/run/run_summary.hpp"
 
-#include "runs/slurm.hpp"
+#include "training/folder/slurm.hpp"
 
 namespace tenon::training {
 namespace {

@@ -6,16 +6,16 @@
 #include <filesystem>
 #include <future>
 
-#include "files/file.hpp"
-#include "loading/open_device.hpp"
-#include "ranks/world.hpp"
+#include "base/file.hpp"
+#include "registry/loading/open_device.hpp"
+#include "runtime/ranks/world.hpp"
 #include "recipe/resolved.hpp"
 #include "recipe/source.hpp"
 #include "registry/context.hpp"
-#include "stopwatch.hpp"
-#include "training/data/given_tensors.hpp"
-#include "training/guarantee/mechanism.hpp"
-#include "training/guarantee/provenance.hpp"
+#include "base/stopwatch.hpp"
+#include "data/given_tensors.hpp"
+#include "privacy/guarantee/mechanism.hpp"
+#include "privacy/guarantee/provenance.hpp"
 #include "training/planning/compiler.hpp"
 #include "training/run/loop.hpp"
 #include "training/run/replicas.hpp"
@@ -25,8 +25,6 @@ namespace tenon::training {
 namespace {
 
 constexpr int64_t kMostHeldTwice = int64_t{256} << 20;
-
-std::string or_empty(const char* given) { return given != nullptr ? given : ""; }
 
 bool records_its_data(const tenon_trainer& trainer) {
   return trainer.folder || ranks::world().is_joined();

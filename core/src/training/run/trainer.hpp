@@ -1,12 +1,12 @@
 // The object behind train.h's trainer.
 #pragma once
 
-#include "runs/best.hpp"
-#include "runs/checkpoint.hpp"
-#include "runs/folder.hpp"
-#include "runs/status.hpp"
+#include "training/folder/best.hpp"
+#include "training/folder/checkpoint.hpp"
+#include "training/folder/folder.hpp"
+#include "base/run_files/status.hpp"
 #include "tenon/train.h"
-#include "training/guarantee/budget.hpp"
+#include "privacy/guarantee/budget.hpp"
 #include "training/programs/programs.hpp"
 
 namespace tenon::training {

@@ -1,6 +1,6 @@
 #include "training/steps/accumulation.hpp"
 
-#include "clipping/separation.hpp"
+#include "privacy/clipping/separation.hpp"
 #include "training/steps/sampling.hpp"
 
 namespace tenon::training {

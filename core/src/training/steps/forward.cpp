@@ -1,8 +1,8 @@
 #include "training/steps/forward.hpp"
 
-#include "graph/naming.hpp"
+#include "compiler/graph/naming.hpp"
 #include "runtime/states.hpp"
-#include "training/data/given_tensors.hpp"
+#include "data/given_tensors.hpp"
 #include "training/steps/parallel_step.hpp"
 
 namespace tenon::training {

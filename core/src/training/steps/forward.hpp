@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tenon/session.hpp"
-#include "training/data/decoder.hpp"
+#include "data/decoder.hpp"
 #include "training/steps/workload.hpp"
 
 namespace tenon::training {

@@ -1,7 +1,7 @@
 #include "training/steps/step.hpp"
 
-#include "clipping/separation.hpp"
-#include "graph/naming.hpp"
+#include "privacy/clipping/separation.hpp"
+#include "compiler/graph/naming.hpp"
 
 namespace tenon::training {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "training/steps/parallel_step.hpp"
-#include "training/steps/tally.hpp"
+#include "training/steps/metric_sums.hpp"
 #include "training/steps/update.hpp"
 
 namespace tenon::training {

@@ -1,6 +1,6 @@
 #include "training/steps/update.hpp"
 
-#include "graph/naming.hpp"
+#include "compiler/graph/naming.hpp"
 
 namespace tenon::training {
 namespace {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "model/builder.hpp"
-#include "privacy/phases.hpp"
-#include "ranks/division.hpp"
-#include "training/data/window.hpp"
+#include "privacy/guarantee/phases.hpp"
+#include "runtime/ranks/division.hpp"
+#include "data/window.hpp"
 
 namespace tenon::training {
 

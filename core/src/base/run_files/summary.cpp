@@ -1,0 +1,45 @@
+#include "base/run_files/summary.hpp"
+
+#include "base/run_files/layout.hpp"
+#include "base/run_files/records.hpp"
+#include "tenon/context.h"
+
+namespace tenon::runs {
+namespace {
+
+constexpr const char* kSummaryFormat = "tenon-run";
+constexpr uint64_t kSummaryVersion = 1;
+constexpr int kMetricsVersion = 1;
+
+}  // namespace
+
+Json start_summary() {
+  return {{"format", kSummaryFormat},
+          {"version", kSummaryVersion},
+          {"tenon", tenon_version()},
+          {"abi", text(TENON_ABI_MAJOR, ".", TENON_ABI_MINOR)}};
+}
+
+nlohmann::json read_summary(const std::string& folder) {
+  Record summary;
+  read_record_file(text(folder, folder.ends_with('/') ? "" : "/", kSummaryFile), kSummaryFormat,
+                   kSummaryVersion, [&](const Record& found) { summary = found; });
+  return summary;
+}
+
+Json describe_epoch(const Epoch& epoch, double seconds_before) {
+  Json described{{"epoch", epoch.number}, {"step", epoch.step}};
+  // NaN and infinity become null.
+  for (const auto& [name, value] : epoch.metrics()) described[name] = value;
+  if (!std::isnan(epoch.epsilon)) described["epsilon"] = epoch.epsilon;
+  described["seconds"] = epoch.seconds - seconds_before;
+  return described;
+}
+
+Json epoch_line(const Epoch& epoch, double seconds_before) {
+  Json line{{"version", kMetricsVersion}};
+  line.update(describe_epoch(epoch, seconds_before));
+  return line;
+}
+
+}  // namespace tenon::runs

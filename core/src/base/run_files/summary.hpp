@@ -1,0 +1,22 @@
+// run.json, and the lines of metrics.jsonl.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "base/run_files/history.hpp"
+
+namespace tenon::runs {
+
+using Json = nlohmann::ordered_json;
+
+// The keys that every run.json starts with.
+Json start_summary();
+// Fails if the folder has none, or one of a newer version.
+nlohmann::json read_summary(const std::string& folder);
+
+// Every metric, for the run's owner.
+Json describe_epoch(const Epoch& epoch, double seconds_before);
+// The same as a line of metrics.jsonl.
+Json epoch_line(const Epoch& epoch, double seconds_before);
+
+}  // namespace tenon::runs

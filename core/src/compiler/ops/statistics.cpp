@@ -1,0 +1,98 @@
+// Normalization and softmax cross-entropy, in as few passes over their input as they can take.
+#include "compiler/ops/rules.hpp"
+
+namespace tenon::ops {
+namespace {
+
+Types infer_normalize(Node node) {
+  const Value x = only_input(node);
+  require_real(x);
+  const double epsilon = node.attrs().real("epsilon");
+  require(epsilon >= 0, "'epsilon' must be at least 0, not ", epsilon);
+  const tenon_type statistic =
+      make_type(x.dtype(), reduced_shape(x.shape(), read_axes(node, x.rank())));
+  return {x.type(), statistic, statistic};
+}
+
+Value inverse_deviation(Node node, Value variance) {
+  return 1 / sqrt(variance + node.attrs().real("epsilon"));
+}
+
+// Both sums are of distances from each group's first element, so a large mean costs no digits.
+Values decompose_normalize(Node node) {
+  const Value x = node.input(0);
+  const Shape axes = node.attrs().ints("axes");
+  Shape to_first = row_major_strides(x.shape());
+  for (const int64_t axis : axes) to_first[axis] = 0;
+
+  const Value distance = x - view(x, x.shape(), 0, to_first);
+  const Value shift = mean(distance, axes);
+  const Value variance = maximum(mean(distance * distance, axes) - shift * shift, 0);
+  const Value centre = view(x, shift.shape(), 0, to_first) + shift;
+  return {(x - centre) * inverse_deviation(node, variance), centre, variance};
+}
+
+Value normalize_gradient(Node node, const Values& gradients, size_t /*input*/) {
+  const Value dy = gradients[0];
+  if (!dy) return {};
+  const Value y = node.output(0);
+  const Shape axes = node.attrs().ints("axes");
+  return (dy - mean(dy, axes) - y * mean(dy * y, axes)) * inverse_deviation(node, node.output(2));
+}
+
+Types infer_cross_entropy(Node node) {
+  require_inputs(node, 2);
+  const Value logits = node.input(0);
+  const Value classes = node.input(1);
+  require_real(logits);
+  require_rank("the logits", logits.shape(), 2);
+  const Shape rows{logits.dim(0)};
+  require(classes.dtype() == TENON_I32 && classes.shape() == rows, "the classes must be i32 ", rows,
+          ", not ", dtype_name(classes.dtype()), " ", classes.shape());
+  const double smoothing = node.attrs().real("label_smoothing");
+  require(smoothing >= 0 && smoothing <= 1, "'label_smoothing' must be from 0 to 1, not ",
+          smoothing);
+  return {make_type(logits.dtype(), rows)};
+}
+
+// What the loss and its gradient both need.
+struct Softmax {
+  explicit Softmax(Node node)
+      : shifted(node.input(0) - max(node.input(0), {1})),
+        powers(exp(shifted)),
+        total(sum(powers, {1})),
+        is_target(equal(iota(node.graph(), TENON_I32, shifted.shape(), 1),
+                        reshape(node.input(1), total.shape()))),
+        smoothing(node.attrs().real("label_smoothing")) {}
+
+  Value shifted;
+  Value powers;
+  Value total;
+  Value is_target;
+  double smoothing;
+};
+
+Values decompose_cross_entropy(Node node) {
+  const Softmax s(node);
+  Value expected = sum(select(s.is_target, s.shifted, 0), {1});
+  if (s.smoothing > 0) expected = expected * (1 - s.smoothing) + mean(s.shifted, {1}) * s.smoothing;
+  return {reshape(log(s.total) - expected, node.output().shape())};
+}
+
+Value cross_entropy_gradient(Node node, const Values& dy, size_t /*input*/) {
+  const Softmax s(node);
+  const double floor = s.smoothing / static_cast<double>(s.powers.dim(1));
+  const Value wanted = select(s.is_target, full_like(s.powers, 1 - s.smoothing + floor), floor);
+  return (s.powers * (1 / s.total) - wanted) * reshape(dy[0], s.total.shape());
+}
+
+}  // namespace
+
+void offer_statistics(const Registrar& registrar) {
+  registrar.op({"tenon.normalize", "Gives each group mean 0 and variance 1"},
+               {infer_normalize, normalize_gradient, decompose_normalize});
+  registrar.op({"tenon.softmax_cross_entropy", "Each row's loss, from its logits and its class"},
+               {infer_cross_entropy, cross_entropy_gradient, decompose_cross_entropy});
+}
+
+}  // namespace tenon::ops

@@ -1,0 +1,45 @@
+// The windows that slide over images in convolutions and pools.
+#pragma once
+
+#include "compiler/ops/rules.hpp"
+
+namespace tenon::ops {
+
+struct Windows {
+  // Checks them against the node's "stride" and "padding".
+  Windows(Node node, Shape image_shape, Shape kernel_shape);
+
+  Shape image;  // [N, H, W, C]
+  // Each of these is for the height and the width.
+  Shape kernel;
+  Shape stride;
+  Shape padding;
+  Shape count;
+
+  int64_t taps() const { return kernel[0] * kernel[1]; }
+  Shape output_shape(int64_t channels) const { return {image[0], count[0], count[1], channels}; }
+  Shape patches_shape() const {
+    return {image[0], count[0], count[1], kernel[0], kernel[1], image[3]};
+  }
+
+  // [OH, OW, KH, KW]: the row-major pixel under each tap, or a number out of range in the padding.
+  Value pixels(Graph graph) const;
+
+  // Both [H, W, A, B]: the windows that cover each pixel, or -1, and the pixel's tap in each.
+  struct Cover {
+    Value window;
+    Value tap;
+  };
+  Cover cover(Graph graph) const;
+
+  Value unfold(Value x) const;
+  Value fold(Value patches) const;
+};
+
+// 1 where 0 <= index < length.
+Value in_range(Value index, int64_t length);
+
+// Gathers from [N, ..., C] along all the axes between, taken as one.
+Value gather_pixels(Value x, Value indices);
+
+}  // namespace tenon::ops

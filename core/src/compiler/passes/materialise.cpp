@@ -1,0 +1,120 @@
+#include "compiler/passes/materialise.hpp"
+
+#include <set>
+
+namespace tenon {
+namespace {
+
+// A value with several users is recomputed by each while that is cheaper than a trip to memory.
+constexpr size_t kMaxSharedReads = 2;
+constexpr int kMaxSharedCost = 11;
+// Bounds on any one expression, which keep kernels quick to compile.
+constexpr size_t kMaxReads = 16;
+constexpr int kMaxNodes = 96;
+
+struct Uses {
+  std::set<const tenon_node*> users;
+  bool needs_memory = false;
+  bool repeated = false;  // some user reads each element many times
+};
+
+// What it takes to compute one element in place.
+struct Expression {
+  std::set<const tenon_value*> reads;
+  int cost = 0;
+  int nodes = 0;
+  bool uniform = true;  // made of constants alone
+};
+
+std::unordered_map<const tenon_value*, Uses> find_uses(const NodeList& nodes) {
+  std::unordered_map<const tenon_value*, Uses> uses;
+  for (const tenon_node* node : nodes) {
+    const Kind kind = kind_of(*node);
+    if (kind == Kind::kReshape) continue;
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      Uses& use = uses[without_reshapes(node->inputs[i])];
+      use.users.insert(node);
+      use.needs_memory |= kind == Kind::kNative || kind == Kind::kAssign ||
+                          ((kind == Kind::kGather || kind == Kind::kSecure) && i == 0);
+      use.repeated |= (kind == Kind::kView || kind == Kind::kGather) &&
+                      node->output()->elements() > node->inputs[i]->elements();
+    }
+  }
+  return uses;
+}
+
+bool worth_storing(const tenon_value& value, const Expression& expression, const Uses& uses) {
+  if (uses.needs_memory || expression.nodes > kMaxNodes || expression.reads.size() > kMaxReads) {
+    return true;
+  }
+  if (expression.uniform || expression.cost == 0) return false;
+  if (expression.reads.empty() && expression.cost <= kMaxSharedCost) return false;
+  if (uses.repeated) return true;
+  const auto large_reads = std::ranges::count_if(expression.reads, [&](const tenon_value* read) {
+    return read->elements() >= value.elements();
+  });
+  return uses.users.size() > 1 &&
+         (expression.cost > kMaxSharedCost || static_cast<size_t>(large_reads) > kMaxSharedReads);
+}
+
+ValueSet choose_by_cost(const NodeList& nodes) {
+  auto uses = find_uses(nodes);
+  std::unordered_map<const tenon_value*, Expression> inlined;
+  ValueSet in_memory;
+  for (const tenon_node* node : nodes) {
+    const auto [kind, opcode, cost] = primitive_of(*node);
+    if (kind == Kind::kAssign || kind == Kind::kReshape) continue;
+    if (kind == Kind::kNative || kind == Kind::kState || kind == Kind::kReduce) {
+      for (const auto& output : node->outputs) in_memory.insert(output.get());
+      continue;
+    }
+    Expression expression{.reads = {}, .cost = cost, .nodes = 1, .uniform = kind != Kind::kIota};
+    for (tenon_value* reshaped : node->inputs) {
+      const tenon_value* input = without_reshapes(reshaped);
+      const Expression part = in_memory.contains(input)
+                                  ? Expression{.reads = {input}, .uniform = false}
+                                  : inlined.at(input);
+      expression.reads.insert(part.reads.begin(), part.reads.end());
+      expression.cost += part.cost;
+      expression.nodes += part.nodes;
+      expression.uniform &= part.uniform;
+    }
+    if (worth_storing(*node->output(), expression, uses[node->output()])) {
+      in_memory.insert(node->output());
+    } else {
+      inlined[node->output()] = std::move(expression);
+    }
+  }
+  return in_memory;
+}
+
+// Stores the views that strides cannot see through from where they are used.
+bool store_obstacles(const NodeList& nodes, ValueSet& in_memory) {
+  bool changed = false;
+  for (tenon_node* node : nodes) {
+    const Kind kind = kind_of(*node);
+    if (kind == Kind::kNative || kind == Kind::kState || kind == Kind::kAssign ||
+        !in_memory.contains(node->output())) {
+      continue;
+    }
+    const LoopOutcome outcome = sketch_loop({node}, {in_memory, 0});
+    if (outcome.sketch) continue;
+    if (outcome.obstacle == nullptr || !in_memory.insert(outcome.obstacle).second) {
+      fail(TENON_ERROR_FAILED, "no loop can compute ", node->op, " of ",
+           type_name(node->output()->type));
+    }
+    changed = true;
+  }
+  return changed;
+}
+
+}  // namespace
+
+ValueSet choose_values_in_memory(const NodeList& nodes) {
+  ValueSet in_memory = choose_by_cost(nodes);
+  while (store_obstacles(nodes, in_memory)) {
+  }
+  return in_memory;
+}
+
+}  // namespace tenon

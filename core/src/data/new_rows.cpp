@@ -1,0 +1,95 @@
+#include "data/new_rows.hpp"
+
+#include <cmath>
+#include <span>
+
+#include "recipe/source.hpp"
+#include "data/data_reader.hpp"
+
+namespace tenon::training {
+namespace {
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+template <class T>
+std::span<T> cells_of(const Column& column) {
+  return {reinterpret_cast<T*>(column.memory.get()),
+          static_cast<size_t>(element_count(column.shape))};
+}
+
+// Arrays and tables hold pixels as reals from 0 to 1, or as whole numbers up to 255.
+void turn_into_pixels(Column& column) {
+  const std::span reals = cells_of<const float>(column);
+  const auto [least, most] = std::ranges::minmax(reals);
+  const bool whole = std::ranges::all_of(reals, [](float x) { return x == std::floor(x); });
+  require(least >= 0 && most <= (whole ? 255.0F : 1.0F), column.origin,
+          ": the model takes pixels, as whole numbers up to 255 or reals from 0 to 1, but the "
+          "values here run from ",
+          least, " to ", most);
+  const float scale = most <= 1 ? 255 : 1;
+  Column pixels = make_column(TENON_U8, column.shape, column.origin);
+  std::ranges::transform(reals, cells_of<uint8_t>(pixels).begin(),
+                         [&](float x) { return static_cast<uint8_t>(std::lrint(x * scale)); });
+  column = std::move(pixels);
+}
+
+// Axes of length 1 make no difference, and a sample with one long axis may come as a flat row.
+void conform(Column& column, const Column& wanted, const char* what) {
+  const Shape given = without_ones(column.sample_shape());
+  const Shape sample = wanted.sample_shape();
+  const bool has_channels = sample.size() > 1 && sample.back() > 1;
+  const bool fits =
+      given == without_ones(sample) || (!has_channels && given == Shape{element_count(sample)});
+  if (fits && column.dtype == TENON_F32 && wanted.dtype == TENON_U8) turn_into_pixels(column);
+  require(fits && column.dtype == wanted.dtype, column.origin, ": ", what, " is ",
+          dtype_name(column.dtype), " ", column.sample_shape(), " here, but was ",
+          dtype_name(wanted.dtype), " ", sample, " in training");
+  column.shape.resize(1);
+  column.shape.insert(column.shape.end(), sample.begin(), sample.end());
+}
+
+}  // namespace
+
+Split read_new_rows(const recipe::UseOf<tenon_data_source>& source, const std::string& path,
+                    const Data& trained, bool with_targets, int32_t threads) {
+  const auto type_of = [](const Column& like) {
+    return make_type(like.dtype, like.sample_shape());
+  };
+  const tenon_type input = type_of(trained.train.inputs);
+  const tenon_type target = with_targets ? type_of(trained.train.targets) : tenon_type{};
+  Data data =
+      read_source(source, path,
+                  {sizeof(tenon_data_request), threads, &input, with_targets ? &target : nullptr});
+  Split split = std::move(data.test.inputs.memory ? data.test : data.train);
+  split.name = "test";
+  conform(split.inputs, trained.train.inputs, "a sample");
+  require(trained.vocabulary == 0 || data.vocabulary == trained.vocabulary, split.inputs.origin,
+          ": the vocabulary has ", data.vocabulary, " tokens here, but had ", trained.vocabulary,
+          " in training");
+  if (with_targets) {
+    conform(split.targets, trained.train.targets, "a target");
+  } else {
+    split.targets = {};
+  }
+  return split;
+}
+
+Split load_new_rows(const Registry& registry, const recipe::DataSettings& settings,
+                    const Data& trained, const std::string& path, bool with_targets,
+                    int32_t threads) {
+  recipe::UseOf<tenon_data_source> source = settings.source;
+  tenon_attrs& options = source.options;
+  options.entries.erase("classes");
+  if (!trained.class_names.empty()) options.entries["classes"] = trained.class_names;
+  // The training's own format comes first, since results may lie in a folder beside the samples.
+  const auto recognizes = source.calls.recognizes;
+  if (recognizes == nullptr || recognizes(source.self.get(), path.c_str()) <= 0) {
+    source = recipe::source_for(registry, path, options);
+  }
+  return read_new_rows(source, path, trained, with_targets, threads);
+}
+
+}  // namespace tenon::training

@@ -1,0 +1,15 @@
+// Reading other files than a model was trained on, with the training's preprocessing.
+#pragma once
+
+#include "data/dataset.hpp"
+
+namespace tenon::training {
+
+// `settings` are those of the run's pinned recipe, whose own files need not exist. Of `trained`,
+// only the training split's types, the vocabulary and the class names are used. `path` may be in
+// any format. The split is named "test", has the training's types, and has targets only if asked.
+Split load_new_rows(const Registry& registry, const recipe::DataSettings& settings,
+                    const Data& trained, const std::string& path, bool with_targets,
+                    int32_t threads = 0);
+
+}  // namespace tenon::training

@@ -1,0 +1,98 @@
+#include "model/matching.hpp"
+
+#include <ranges>
+#include <set>
+
+namespace tenon::model {
+namespace {
+
+using recipe::Names;
+
+// PyTorch's DataParallel puts "module." in front of each name, and torch.compile puts "_orig_mod."
+// after the name of the module that it wraps.
+std::string unwrapped(const std::string& name, const Variables& variables) {
+  constexpr std::string_view kParallel = "module.";
+  if (variables.contains(name)) return name;
+  std::string plain;
+  for (const auto part : std::views::split(name, '.')) {
+    const std::string_view word(part.begin(), part.end());
+    if (word != "_orig_mod") plain += text(plain.empty() ? "" : ".", word);
+  }
+  size_t start = 0;
+  // A limit keeps the time linear in the name's length.
+  for (int wrappers = 0; wrappers < 4 && !variables.contains(plain.substr(start)); ++wrappers) {
+    if (plain.compare(start, kParallel.size(), kParallel) == 0) start += kParallel.size();
+  }
+  return plain.substr(start);
+}
+
+std::string listed(const char* heading, Names names) {
+  constexpr size_t kShown = 8;
+  if (names.empty()) return {};
+  if (names.size() > kShown) {
+    names[kShown] = text("and ", names.size() - kShown, " more");
+    names.resize(kShown + 1);
+  }
+  return text("\n  ", heading, ": ", recipe::join(names));
+}
+
+struct Faults {
+  Names missing;
+  Names extra;
+  Names misshapen;
+  std::set<std::string> layers;
+
+  void add(Names& list, const std::string& name, const std::string& detail = "") {
+    list.push_back(name + detail);
+    layers.insert(name.substr(0, name.rfind('.')));
+  }
+
+  std::string describe() const {
+    constexpr size_t kMostInAHead = 4;
+    std::string flags;
+    for (const std::string& layer : layers) flags += " --init-skip " + layer;
+    return listed("missing from the file", missing) + listed("not in the model", extra) +
+           listed("of another shape", misshapen) +
+           (layers.size() <= kMostInAHead ? "\nTo train without these weights, give" + flags : "");
+  }
+};
+
+}  // namespace
+
+std::map<std::string, std::string> match_tensors(const files::SafetensorsFile& file,
+                                                 const Variables& variables,
+                                                 const recipe::Patterns& skipped) {
+  Names known = recipe::names_of(variables);
+  const auto is_skipped = [&](const auto& name) { return recipe::any_matches(skipped, name); };
+  std::map<std::string, std::string> names;
+  Faults faults;
+  for (const auto& [stored, entry] : file.entries()) {
+    const std::string name = unwrapped(stored, variables);
+    known.push_back(name);
+    if (is_skipped(name)) continue;
+    const auto variable = variables.find(name);
+    if (variable == variables.end() || !variable->second.is_saved()) {
+      if (!entry.is_integer_scalar()) faults.add(faults.extra, name);
+      continue;
+    }
+    const auto [earlier, is_first] = names.emplace(name, stored);
+    require(is_first, file.path(), " holds '", name, "' twice: as '", earlier->second, "' and as '",
+            stored, "'");
+    const Shape shape = variable->second.in_file_order(variable->second.shape);
+    if (entry.shape != shape) {
+      faults.add(faults.misshapen, name, text(" is ", entry.shape, " but must be ", shape));
+    }
+  }
+  for (const auto& [name, variable] : variables) {
+    if (variable.is_saved() && !is_skipped(name) && !names.contains(name)) {
+      faults.add(faults.missing, name);
+    }
+  }
+  recipe::require_matches(skipped, known, "tensor of the model or the file");
+  if (!faults.layers.empty()) {
+    fail(TENON_ERROR_INPUT, file.path(), " does not fit the model:", faults.describe());
+  }
+  return names;
+}
+
+}  // namespace tenon::model

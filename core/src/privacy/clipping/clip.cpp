@@ -1,0 +1,73 @@
+#include "privacy/clipping/clip.hpp"
+
+#include <cmath>
+
+#include "privacy/clipping/norms.hpp"
+#include "compiler/graph/graph.hpp"
+#include "tenon/ops.hpp"
+
+namespace tenon::clipping {
+namespace {
+
+// Covers the rounding of the norm's own sums.
+constexpr double kLeastMargin = 0x1p-16;
+
+Value plus(Value total, Value part) { return total ? total + part : part; }
+
+// So that a layer's norms and clipped sums count as its backward pass.
+tenon_graph::Deriving as_part_of(const Gradient& gradient) {
+  const tenon_node& sum = *gradient.sum.get()->node;
+  return {*sum.graph, sum};
+}
+
+std::optional<Term> find_term(TermFinder& finder, const Gradient& gradient, const Rule& rule) {
+  try {
+    const std::optional<Term> term = finder.find(gradient.sum);
+    if (!term) return std::nullopt;
+    return rule.form_all ? form(*term) : cheapest(*term, rule.gather_cost);
+  } catch (const Error& error) {
+    fail(error.status(), gradient.name, " cannot be trained privately: ", error.what());
+  }
+}
+
+}  // namespace
+
+Clipped clip(Separation& separation, const std::vector<Gradient>& gradients, Value counts,
+             const Rule& rule) {
+  TermFinder finder(separation);
+  std::vector<std::optional<Term>> terms;
+  Values squares;
+  for (const Gradient& gradient : gradients) {
+    squares.resize(std::max(squares.size(), gradient.group + 1));
+    const tenon_graph::Deriving deriving = as_part_of(gradient);
+    if (const auto& term = terms.emplace_back(find_term(finder, gradient, rule))) {
+      squares[gradient.group] =
+          plus(squares[gradient.group], squared_norms(*term, rule.precision, rule.gather_cost));
+    }
+  }
+  Value whole;
+  for (Value& square : squares) {
+    if (!square) square = constant(counts.graph(), TENON_F32, counts.shape(), 0);
+    whole = plus(whole, square);
+  }
+
+  const Value takes_part = select(counts, less(whole, INFINITY), 0);
+  const double margin = std::max(kLeastMargin, 4 * operand_rounding(rule.precision));
+  const double limit = rule.max_norm / std::sqrt(squares.size()) / (1 + margin);
+  Clipped clipped;
+  Values weights;
+  for (const Value square : squares) {
+    const Value norm = clipped.norms.emplace_back(sqrt(square));
+    weights.push_back(select(takes_part, minimum(limit / norm, 1) * rule.scale, 0));
+  }
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    const Gradient& gradient = gradients[i];
+    const tenon_graph::Deriving deriving = as_part_of(gradient);
+    clipped.sums.push_back(
+        terms[i] ? reshape(weighted_sum(*terms[i], weights[gradient.group]), gradient.sum.shape())
+                 : full_like(gradient.sum, 0));
+  }
+  return clipped;
+}
+
+}  // namespace tenon::clipping

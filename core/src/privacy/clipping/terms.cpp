@@ -1,0 +1,248 @@
+#include "privacy/clipping/terms.hpp"
+
+#include "compiler/ops/rules.hpp"
+#include "compiler/passes/primitives.hpp"
+
+namespace tenon::clipping {
+namespace {
+
+constexpr int kMaxDepth = 1000;
+
+Shape with_first(int64_t first, Shape rest) {
+  rest.insert(rest.begin(), first);
+  return rest;
+}
+
+Value as_rows(Value x) { return reshape(x, {x.dim(0), x.elements() / x.dim(0)}); }
+
+// Uses of one kind become one longer use, so that they need not be formed.
+template <class Use>
+std::optional<Term> joined(const std::vector<Term>& terms, Value Use::* first,
+                           Value Use::* second) {
+  Values firsts;
+  Values seconds;
+  for (const Term& term : terms) {
+    const Use* use = std::get_if<Use>(&term);
+    if (use == nullptr) return std::nullopt;
+    firsts.push_back(use->*first);
+    seconds.push_back(use->*second);
+    if (firsts.back().dim(2) != firsts[0].dim(2) || seconds.back().dtype() != seconds[0].dtype()) {
+      return std::nullopt;
+    }
+  }
+  Use whole = std::get<Use>(terms[0]);
+  whole.*first = concat(firsts, 1);
+  whole.*second = concat(seconds, 1);
+  return whole;
+}
+
+Term added(const std::vector<Term>& terms) {
+  if (terms.size() == 1) return terms[0];
+  // Joining costs the square of the number of uses.
+  constexpr size_t kMostJoined = 32;
+  if (terms.size() <= kMostJoined) {
+    if (auto whole = joined(terms, &Product::left, &Product::right)) return *whole;
+    if (auto whole = joined(terms, &Lookup::updates, &Lookup::indices)) return *whole;
+  }
+  Value total;
+  for (const Term& term : terms)
+    total = total ? total + form(term).gradients : form(term).gradients;
+  return Formed{total};
+}
+
+}  // namespace
+
+Formed form(const Term& term) {
+  if (const auto* product = std::get_if<Product>(&term)) {
+    return {as_rows(ops::wide_matmul(product->left, product->right, true, false))};
+  }
+  if (const auto* conv = std::get_if<Convolution>(&term)) {
+    return {as_rows(conv->images.graph()
+                        .emit_with("tenon.conv2d_sample_gradients",
+                                   {conv->images, conv->output_gradient}, conv->node->read_attrs())
+                        .output())};
+  }
+  if (const auto* lookup = std::get_if<Lookup>(&term)) {
+    return {as_rows(emit("tenon.batched_scatter_add", {lookup->updates, lookup->indices},
+                         {{"size", lookup->rows}}))};
+  }
+  return std::get<Formed>(term);
+}
+
+std::optional<Term> TermFinder::find(Value gradient) {
+  std::vector<Term> terms;
+  for (ValueList pending{gradient.get()}; !pending.empty();) {
+    tenon_value* value = without_reshapes(pending.back());
+    pending.pop_back();
+    if (separation_.is_shared(value)) continue;
+    const tenon_node& node = *value->node;
+    if (node.op == "tenon.add") {
+      pending.insert(pending.end(), node.inputs.begin(), node.inputs.end());
+    } else if (const std::optional<Term> term = sum_over_samples(node)) {
+      terms.push_back(*term);
+    } else {
+      terms.emplace_back(Formed{as_rows(for_each_sample(value))});
+    }
+  }
+  if (terms.empty()) return std::nullopt;
+  return added(terms);
+}
+
+std::optional<Term> TermFinder::sum_over_samples(const tenon_node& node) {
+  if (node.op == "tenon.matmul") return of_matmul(node);
+  if (node.op == "tenon.reduce_sum") return of_reduction(node);
+  if (node.op == "tenon.scatter_add") return of_scatter(node);
+  const auto has_a_row_each = [&](Value input) {
+    return input.dim(0) == separation_.samples() &&
+           separation_.holds(input, input.elements() / input.dim(0));
+  };
+  if (node.op == "tenon.conv2d_weight_gradient" &&
+      std::ranges::all_of(node.inputs, has_a_row_each)) {
+    return Convolution{node.inputs[0], node.inputs[1], &node};
+  }
+  return std::nullopt;
+}
+
+std::vector<int64_t> TermFinder::steps_on(int64_t length) const {
+  std::vector<int64_t> steps;
+  if (length % separation_.samples() != 0) return steps;
+  const int64_t each = length / separation_.samples();
+  for (int64_t step = 1; step * step <= each; ++step) {
+    if (each % step == 0) steps.insert(steps.end(), {step, each / step});
+  }
+  std::ranges::sort(steps, std::greater());
+  return steps;
+}
+
+Value TermFinder::samples_first(Value value, const Shape& shape, int64_t step) const {
+  const int64_t samples = separation_.samples();
+  const int64_t before = shape[0] * shape[1] / (samples * step);
+  // From the value itself, so that two uses of it share their Gram matrix.
+  Value moved = without_reshapes(value.get());
+  if (before > 1) moved = transpose(reshape(moved, {before, samples, step * shape[2]}), {1, 0, 2});
+  return reshape(moved, {samples, shape[0], shape[1] / samples, shape[2]});
+}
+
+std::optional<Term> TermFinder::of_matmul(const tenon_node& node) {
+  const int64_t samples = separation_.samples();
+  const Value a = node.inputs[0];
+  const Value b = node.inputs[1];
+  const int64_t matrices = a.rank() == 3 ? a.dim(0) : 1;
+  const bool a_is_deep = node.read_attrs().flag("transpose_a");
+  const bool b_is_deep = !node.read_attrs().flag("transpose_b");
+  const int64_t depth = a.dim(a_is_deep ? -2 : -1);
+  for (const int64_t step : steps_on(depth)) {
+    if (!separation_.holds(a, step * (a_is_deep ? a.dim(-1) : 1)) ||
+        !separation_.holds(b, step * (b_is_deep ? b.dim(-1) : 1))) {
+      continue;
+    }
+    const auto factor = [&](Value x, bool is_deep) {
+      if (!is_deep) x = transpose(x, x.rank() == 3 ? Shape{0, 2, 1} : Shape{1, 0});
+      return reshape(samples_first(x, {matrices, depth, x.dim(-1)}, step),
+                     {samples * matrices, depth / samples, x.dim(-1)});
+    };
+    const Product product{factor(a, a_is_deep), factor(b, b_is_deep)};
+    if (matrices == 1) return product;
+    const Value gradients = form(product).gradients;
+    return Formed{reshape(gradients, {samples, gradients.elements() / samples})};
+  }
+  return std::nullopt;
+}
+
+std::optional<Term> TermFinder::of_reduction(const tenon_node& node) {
+  const Value x = node.inputs[0];
+  const Shape axes = node.read_attrs().ints("axes");
+  for (const int64_t axis : axes) {
+    const int64_t inner = row_major_strides(x.shape())[axis];
+    for (const int64_t step : steps_on(x.dim(axis))) {
+      if (!separation_.holds(x, step * inner)) continue;
+      Shape own = x.shape();
+      own[axis] /= separation_.samples();
+      Shape own_axes = axes;
+      for (int64_t& moved : own_axes) ++moved;
+      const Value rows =
+          samples_first(x, {x.elements() / (x.dim(axis) * inner), x.dim(axis), inner}, step);
+      return Formed{as_rows(sum(reshape(rows, with_first(separation_.samples(), own)), own_axes))};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Term> TermFinder::of_scatter(const tenon_node& node) {
+  if (node.read_attrs().integer("axis") != 0) return std::nullopt;
+  const Value updates = node.inputs[0];
+  const Value indices = node.inputs[1];
+  const int64_t count = indices.elements();
+  const int64_t width = updates.elements() / count;
+  const int64_t samples = separation_.samples();
+  for (const int64_t step : steps_on(count)) {
+    if (!separation_.holds(updates, step * width) || !separation_.holds(indices, step)) continue;
+    return Lookup{
+        reshape(samples_first(updates, {1, count, width}, step), {samples, count / samples, width}),
+        as_rows(samples_first(indices, {1, count, 1}, step)), node.read_attrs().integer("size")};
+  }
+  return std::nullopt;
+}
+
+Value TermFinder::for_each_sample(Value value, int depth) {
+  if (const auto known = for_each_sample_.find(value.get()); known != for_each_sample_.end()) {
+    return known->second;
+  }
+  const Shape shape = with_first(separation_.samples(), value.shape());
+  Value result;
+  if (separation_.is_shared(value)) {
+    result = broadcast(value, shape);
+  } else if (const std::optional<Term> term = sum_over_samples(*value.get()->node)) {
+    result = form(*term).gradients;
+  } else if (depth < kMaxDepth && !separation_.is_root(value)) {
+    // A way back to the batch that passes no sum would give each sample the whole batch.
+    result = repeat_for_each_sample(value, depth + 1);
+  }
+  require(bool(result), "its gradient is not a sum over separate samples, as far as the rules of ",
+          value.get()->node->op, " show");
+  return for_each_sample_[value.get()] = reshape(result, shape);
+}
+
+// Empty where the op has no rule for it.
+Value TermFinder::repeat_for_each_sample(Value value, int depth) {
+  const tenon_node& node = *value.get()->node;
+  const AttrsView attrs = node.read_attrs();
+  const int64_t samples = separation_.samples();
+  const auto input = [&](size_t i) { return for_each_sample(node.inputs[i], depth); };
+  const auto again = [&](const Values& inputs) {
+    return value.graph().emit_with(node.op.c_str(), inputs, attrs).output();
+  };
+  switch (kind_of(node)) {
+    case Kind::kReshape:
+      return input(0);
+    case Kind::kPointwise: {
+      Values inputs;
+      for (size_t i = 0; i < node.inputs.size(); ++i) inputs.push_back(input(i));
+      return again(inputs);
+    }
+    case Kind::kView:
+      return ops::view(input(0), with_first(samples, value.shape()), attrs.integer("offset"),
+                       with_first(node.inputs[0]->elements(), attrs.ints("strides")));
+    case Kind::kGather:
+      if (!separation_.is_shared(node.inputs[1])) return {};
+      return gather(input(0), node.inputs[1], attrs.integer("axis") + 1);
+    case Kind::kReduce: {
+      Shape axes = attrs.ints("axes");
+      for (int64_t& axis : axes) ++axis;
+      return emit(node.op.c_str(), {input(0)}, {{"axes", axes}});
+    }
+    default:
+      break;
+  }
+  if (node.op == "tenon.matmul") {
+    const auto stacked = [](Value x) {
+      return reshape(x, {x.elements() / (x.dim(-2) * x.dim(-1)), x.dim(-2), x.dim(-1)});
+    };
+    return ops::wide_matmul(stacked(input(0)), stacked(input(1)), attrs.flag("transpose_a"),
+                            attrs.flag("transpose_b"));
+  }
+  if (node.definition->table.decompose == nullptr) return {};
+  return for_each_sample(decomposed(*value.get()), depth);
+}
+
+}  // namespace tenon::clipping

@@ -1,0 +1,62 @@
+// Finds, in a parameter's ordinary gradient, where the samples are added up.
+#pragma once
+
+#include <variant>
+
+#include "privacy/clipping/separation.hpp"
+
+namespace tenon::clipping {
+
+// Each of these is every sample's gradient for one parameter, in the form that the graph has it.
+
+// Sample n has left[n] transposed, times right[n]. They are [N, T, P] and [N, T, Q].
+struct Product {
+  Value left;
+  Value right;
+};
+// A "tenon.conv2d_weight_gradient", whose images are the samples.
+struct Convolution {
+  Value images;
+  Value output_gradient;
+  const tenon_node* node;
+};
+// Sample n adds updates[n], [T, D], to the rows indices[n], [T], of a table.
+struct Lookup {
+  Value updates;
+  Value indices;
+  int64_t rows;
+};
+// [N, elements].
+struct Formed {
+  Value gradients;
+};
+using Term = std::variant<Product, Convolution, Lookup, Formed>;
+
+Formed form(const Term& term);
+
+class TermFinder {
+ public:
+  explicit TermFinder(Separation& separation) : separation_(separation) {}
+
+  // All uses of the parameter as one term, or none if no sample touches it. Fails where the
+  // gradient is not a sum over separate samples.
+  std::optional<Term> find(Value gradient);
+
+ private:
+  std::optional<Term> sum_over_samples(const tenon_node& node);
+  std::optional<Term> of_matmul(const tenon_node& node);
+  std::optional<Term> of_reduction(const tenon_node& node);
+  std::optional<Term> of_scatter(const tenon_node& node);
+  // How far apart the samples may lie on an axis of this length, the likeliest first.
+  std::vector<int64_t> steps_on(int64_t length) const;
+  // [outer, length, inner] with the samples on the middle axis, as [N, outer, length / N, inner].
+  Value samples_first(Value value, const Shape& shape, int64_t step) const;
+  // What each sample alone would make of a value that follows the sum: [N, its shape].
+  Value for_each_sample(Value value, int depth = 0);
+  Value repeat_for_each_sample(Value value, int depth);
+
+  Separation& separation_;
+  std::unordered_map<const tenon_value*, Value> for_each_sample_;
+};
+
+}  // namespace tenon::clipping

@@ -1,0 +1,114 @@
+#include "privacy/guarantee/mechanism.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "privacy/guarantee/accounting.hpp"
+#include "privacy/guarantee/epsilon.hpp"
+#include "privacy/guarantee/public_size.hpp"
+#include "training/steps/private_step.hpp"
+
+namespace tenon::training {
+namespace {
+
+// The noise for the steps that are left.
+double meet_target(const Workload& work, const Mechanism& mechanism) {
+  constexpr double kNearEnough = 0.98;
+  const recipe::PrivacySettings& settings = work.job.privacy.value();
+  const double target = settings.target_epsilon.value();
+  const privacy::Spent& spent = mechanism.spent;
+  const int64_t left = mechanism.steps_per_epoch * work.job.epochs - spent.steps_done;
+  const auto epsilon_at = [&](double noise) {
+    return total_epsilon(work, spent.count,
+                         privacy::followed_by(spent.phases, {mechanism.sample_rate, noise, left}));
+  };
+  if (!spent.phases.empty()) {
+    // A run whose plan still holds keeps its noise, and so its epsilon.
+    const double noise = spent.phases.back().noise_multiplier;
+    const double planned = epsilon_at(noise);
+    if (planned <= target && (left <= 0 || planned >= kNearEnough * target)) return noise;
+  }
+  const double so_far = total_epsilon(work, spent.count, spent.phases);
+  require(so_far < kNearEnough * target, settings.place,
+          fmt::format(": the run has spent epsilon {:.4g} already, which leaves no more steps "
+                      "within the target of {}; raise --target-epsilon",
+                      so_far, target));
+  return privacy::calibrate(settings.accountant, target, epsilon_at);
+}
+
+void settle_delta(recipe::PrivacySettings& settings, const Mechanism& mechanism) {
+  const auto rows = static_cast<double>(mechanism.rows);
+  if (settings.has_default_delta && mechanism.spent.older_steps == 0) {
+    for (int64_t power = 100'000; power < mechanism.rows;) {
+      power *= 10;
+      settings.delta = 1 / static_cast<double>(power);
+    }
+  }
+  if (settings.delta <= 1 / rows) return;
+  host->log(TENON_LOG_WARNING,
+            fmt::format("delta {} is above 1/N for {} rows, so the guarantee would allow "
+                        "publishing whole rows; choose one well below {:.2g}",
+                        settings.delta, mechanism.rows, 1 / rows)
+                .c_str());
+}
+
+double choose_rate(const recipe::Job& job, const Mechanism& mechanism, double train_rows) {
+  const recipe::PrivacySettings& settings = job.privacy.value();
+  if (mechanism.spent.older_steps > 0) return mechanism.spent.phases[0].sample_rate;
+  if (settings.sample_rate) return *settings.sample_rate;
+  require(mechanism.divisor <= train_rows || mechanism.rows_from == SizeSource::kNoisyCount,
+          settings.place, ": a batch size of ", job.batch_size, " with ", std::llround(train_rows),
+          " training rows makes a sample rate above 1; lower train.batch_size");
+  return std::min(1.0, mechanism.divisor / train_rows);
+}
+
+// Each sum of n clipped gradients is rounded by about n^1.5 units in the last place of one, and one
+// more row can change the rounding of every micro-batch. The factor was measured.
+void allow_for_summing(Mechanism& mechanism, int64_t given_slots) {
+  constexpr double kErrorOfOne = 0.5 * 0x1p-24;
+  constexpr double kLeastMargin = 0x1p-15;
+  constexpr double kMostMargin = 0.01;
+  const double batch = std::max(1.0, mechanism.expected_batch);
+  const double per_slot = kErrorOfOne * std::sqrt(batch);
+  const auto affordable = static_cast<int64_t>(kMostMargin / per_slot);
+  mechanism.most_slots = std::clamp(std::max(affordable, given_slots), kFewestSlots, kMostSlots);
+  mechanism.summing_margin =
+      std::max(kLeastMargin, per_slot * std::min(batch, static_cast<double>(mechanism.most_slots)));
+}
+
+// More than that share of the rows is unlikely, if the public size is about right.
+int64_t most_rows(const Mechanism& mechanism, double share) {
+  auto rows = static_cast<double>(mechanism.rows);
+  if (mechanism.rows_from == SizeSource::kNoisyCount) {
+    rows = 1.05 * rows + 10 * mechanism.spent.count.deviation();
+  }
+  return std::llround(std::max(1.0, share * rows + 6 * std::sqrt(share * (1 - share) * rows)));
+}
+
+}  // namespace
+
+void plan_mechanism(Workload& work, privacy::Spent spent) {
+  recipe::PrivacySettings& settings = work.job.privacy.value();
+  Mechanism mechanism;
+  mechanism.spent = std::move(spent);
+  find_public_size(work, mechanism);
+  settle_delta(settings, mechanism);
+
+  const double held_out = work.data.holds_out_rows() ? work.job.data.held_out_share() : 0;
+  const double train_rows = std::max(1.0, std::round((1 - held_out) * mechanism.rows));
+  mechanism.most_train_rows = most_rows(mechanism, 1 - held_out);
+  mechanism.most_held_out_rows = most_rows(mechanism, held_out);
+  mechanism.divisor = static_cast<double>(work.job.batch_size);
+  mechanism.sample_rate = choose_rate(work.job, mechanism, train_rows);
+  mechanism.expected_batch = settings.sample_rate ? mechanism.sample_rate * train_rows
+                                                  : std::min(mechanism.divisor, train_rows);
+  mechanism.steps_per_epoch = std::llround(1 / mechanism.sample_rate);
+  mechanism.max_grad_norm = settings.max_grad_norm;
+  allow_for_summing(mechanism, settings.micro_batch);
+  mechanism.noise_multiplier =
+      settings.target_epsilon ? meet_target(work, mechanism) : settings.noise_multiplier.value();
+  work.mechanism = std::move(mechanism);
+}
+
+}  // namespace tenon::training

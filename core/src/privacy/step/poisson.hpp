@@ -1,0 +1,72 @@
+// Poisson sampling on the device: each row joins each step independently, with one probability.
+//
+// An epoch is one long run of such trials, step after step and row after row. The gaps between its
+// successes are geometric, so drawing the gaps costs time for the chosen rows only.
+//
+// All ranks make the same draw, and each success goes to one of them at random. Ranks may round
+// differently, so a row's rank must not depend on how many rows came before it.
+#pragma once
+
+#include "privacy/noise/tables.hpp"
+#include "runtime/ranks/division.hpp"
+#include "tenon/ops.hpp"
+#include "tenon/session.hpp"
+
+namespace tenon::training {
+
+class PoissonSampler {
+ public:
+  // This rank's rows of a step come in micro-batches of `slots`. There may be no rows.
+  PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots,
+                 const ranks::Division& division);
+
+  // The device memory that follows the number of rows, were there that many.
+  uint64_t state_bytes(int64_t rows) const;
+  uint64_t most_temporary_bytes(int64_t rows) const;
+
+  int64_t slots() const { return slots_; }
+
+  // Once, before the first epoch.
+  void upload(const Session& session) const;
+  // Draws an epoch. No two epochs may share the keys and the nonce.
+  void build_draw(Value key, Value layers_key, Value nonce) const;
+  // The size of each step of the epoch that was drawn last.
+  std::vector<int64_t> read_sizes(const Session& session) const;
+  // Skips to that step of the epoch that was drawn last.
+  void seek(const Session& session, int64_t step) const;
+  // The slots of every micro-batch of `count` of its steps, from `first`, as `ready` gives them.
+  std::vector<int32_t> read_rows(const Session& session, std::span<const int64_t> sizes,
+                                 int64_t first, int64_t count) const;
+  // At least one, since an empty step is still a step.
+  int64_t micro_batches(int64_t size) const {
+    return std::max<int64_t>(1, (size + slots_ - 1) / slots_);
+  }
+
+  struct MicroBatch {
+    Value rows;       // I32 [slots]; -1 in the slots that the step does not fill
+    Value secrets;    // I64 [slots]: random bits for each row's dropout and augmentation
+    Value ends_step;  // an I32 scalar: 1 in the step's last micro-batch, else 0
+  };
+  MicroBatch ready(Graph graph) const;
+  // Makes the next one ready. `ends_step` is a scalar that is zero where the ready one's is.
+  void advance(Value ends_step) const;
+
+ private:
+  Value by_slot(Graph graph, const char* name) const;
+  int64_t enough_draws(int64_t rows) const;
+  Value own_draws(Value key, Value nonce) const;
+  Value gaps(Value key, Value nonce) const;
+  void move_to(Value step, Value places, Value starts, Value drawn) const;
+
+  int64_t rows_;
+  double rate_;
+  int64_t steps_;
+  int64_t slots_;
+  int64_t draws_;
+  std::vector<privacy::Threshold> digits_;  // of a gap
+  // This rank takes the draws whose uniform number lies between these.
+  double share_begin_ = 0;
+  double share_end_ = 1;
+};
+
+}  // namespace tenon::training

@@ -1,0 +1,159 @@
+#include "training/run/run_writer.hpp"
+
+#include "runtime/profile/hooks.hpp"
+#include "recipe/resolved.hpp"
+#include "privacy/guarantee/ledger.hpp"
+#include "privacy/guarantee/statement.hpp"
+#include "training/programs/snapshot.hpp"
+#include "training/run/run_summary.hpp"
+
+namespace tenon::training {
+
+Keeper::Keeper(const tenon_trainer& trainer, std::string best_weights)
+    : trainer_(trainer), folder_(trainer.folder.value()), run_(trainer.latest_run) {
+  checkpoint_.settings = recipe::flatten(trainer.recipe);
+  checkpoint_.history = run_.history;
+  checkpoint_.best_weights = std::move(best_weights);
+  // Tenon 1.0 left it readable.
+  if (trainer_.budget && folder_.has(runs::kCheckpointFile)) {
+    files::restrict_to_owner(folder_.file(runs::kCheckpointFile));
+  }
+  if (!trainer.resumes || !folder_.has(runs::kSummaryFile)) return;
+  const nlohmann::json earlier = runs::read_summary(folder_.path());
+  if (earlier.contains("status")) ended_as_ = earlier.at("status");
+  if (!earlier.contains("attempts")) return;
+  for (runs::Json attempt : earlier.at("attempts")) {
+    if (attempt.contains("status") && attempt["status"] == std::string(runs::kRunning))
+      attempt["status"] = "killed";
+    attempts_.push_back(std::move(attempt));
+  }
+}
+
+bool Keeper::has_results(std::string_view status) const {
+  return ended_as_ == std::string(status) && folder_.has(runs::kModelFile);
+}
+
+void Keeper::begin() {
+  const profile::Span span("start the folder");
+  folder_.sweep();
+  if (run_.history.steps_done == 0) {
+    folder_.clear(trainer_.resumes && trainer_.budget);
+  } else {
+    // The earlier one would understate a run that goes on.
+    if (folder_.has(runs::kStatementFile)) save_statement();
+    for (const char* name : runs::kExportFiles) {
+      if (!folder_.has(name)) continue;
+      host->log(TENON_LOG_WARNING, text(folder_.file(name),
+                                        " keeps the earlier weights; export again with --overwrite")
+                                       .c_str());
+    }
+  }
+  save_summary();
+  folder_.write(runs::kRecipeFile, recipe::to_toml(trainer_.recipe));
+  release();
+  // A killed run's files may be ahead of its checkpoint, or behind it.
+  const std::vector<runs::Json> lines = unlogged_epochs();
+  folder_.write_epochs(lines);
+  pictures_.emplace(trainer_, lines);
+  save_best();
+  // For the page, which still shows how the last attempt ended.
+  if (run_.history.steps_done > 0) save_summary();
+}
+
+std::vector<runs::Json> Keeper::unlogged_epochs() {
+  const std::vector<runs::Epoch>& epochs = run_.history.epochs;
+  std::vector<runs::Json> lines;
+  for (size_t& i = logged_epochs_; i < epochs.size(); ++i) {
+    lines.push_back(shareable_epoch(epochs[i], i > 0 ? epochs[i - 1].seconds : 0, trainer_.work));
+  }
+  return lines;
+}
+
+void Keeper::log_epochs() {
+  const std::vector<runs::Json> lines = unlogged_epochs();
+  if (lines.empty()) return;
+  folder_.append_epochs(lines);
+  pictures_->log(lines);
+}
+
+void Keeper::keep_best() {
+  const profile::Span span("keep the best weights");
+  // The device waits meanwhile, and most are replaced before any is saved. So `save` encodes them.
+  model::download_weights(trainer_.programs->session, trainer_.work.variables, unencoded_best_);
+}
+
+void Keeper::save() {
+  const int64_t steps = run_.history.steps_done;
+  const int64_t new_steps = steps - checkpoint_.history.steps_done;
+  if (new_steps == 0) return;
+  const profile::Span span("save a checkpoint");
+  if (!unencoded_best_.empty()) {
+    checkpoint_.best_weights =
+        model::encode_weights(std::exchange(unencoded_best_, {}), trainer_.work.variables);
+  }
+  runs::Checkpoint next = checkpoint_;
+  next.data_hash = trainer_.data_hash.get();
+  next.history = run_.history;
+  next.states = take_snapshot(*trainer_.programs, trainer_.work);
+  // An epoch's end would show it in the loss, but the last good checkpoint would be gone by then.
+  if (steps % trainer_.programs->batching.steps() != 0 &&
+      !has_finite_weights(next.states, trainer_.work)) {
+    fail(TENON_ERROR_DIVERGED, "training diverged in epoch ", run_.history.epochs.size() + 1,
+         ": the weights are not finite. Lower the learning rate (--lr), and go on with --resume");
+  }
+  if (trainer_.budget) next.ledger = trainer_.work.mechanism->phases_through(steps);
+
+  // A kill from here to `release` leaves a checkpoint that has the new steps, or no trace of them.
+  save_ledger(new_steps);
+  runs::write_checkpoint(folder_.file(runs::kCheckpointFile), next);
+  folder_.sync();
+  checkpoint_.history = std::move(next.history);
+  release();
+  log_epochs();
+  save_best();
+}
+
+void Keeper::release() const { save_ledger(0); }
+
+void Keeper::save_ledger(int64_t unreleased) const {
+  if (!trainer_.budget) return;
+  folder_.write(runs::kLedgerFile, ledger_json(trainer_.work, trainer_.budget->why_not_private(),
+                                               run_.history.steps_done, unreleased));
+  folder_.sync();
+}
+
+void Keeper::save_best() {
+  if (run_.best.epoch == saved_best_.epoch) return;
+  save_weights(runs::kBestFile, checkpoint_.best_weights);
+  saved_best_ = run_.best;
+}
+
+void Keeper::save_results() {
+  const profile::Span span("save the model");
+  pictures_->study_model();
+  save_weights(runs::kModelFile,
+               model::encode_weights(trainer_.programs->session, trainer_.work.variables));
+  save_statement();
+}
+
+void Keeper::save_statement() const {
+  if (!trainer_.budget) return;
+  folder_.write(runs::kStatementFile, statement_page(trainer_.work, *trainer_.budget));
+}
+
+void Keeper::save_weights(const char* name, std::string_view encoded) const {
+  files::write_safetensors(folder_.file(name), encoded,
+                           weights_metadata(trainer_.work, trainer_.budget.get()));
+}
+
+void Keeper::save_summary(const std::string& error) const {
+  const profile::Span span("save the summary");
+  const runs::Json summary =
+      summarise(trainer_, checkpoint_.history, saved_best_, attempts_, error);
+  // Resuming a complete run writes nothing, so its page must be there first.
+  if (run_.is_complete()) pictures_->write_page(summary);
+  folder_.write_summary(summary);
+  if (!run_.is_complete() && pictures_) pictures_->write_page(summary);
+}
+
+}  // namespace tenon::training
