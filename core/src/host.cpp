@@ -1,12 +1,12 @@
 // What joins the folders: the host table, and a new context with the standard ops.
-#include "compiler/ops/standard.hpp"
-#include "registry/loading/loader.hpp"
 #include "base/attrs.hpp"
 #include "compiler/graph/graph.hpp"
-#include "registry/loading/library.hpp"
+#include "compiler/ops/standard.hpp"
 #include "compiler/passes/differentiate.hpp"
 #include "compiler/passes/plan.hpp"
 #include "registry/callbacks.hpp"
+#include "registry/loading/library.hpp"
+#include "registry/loading/loader.hpp"
 #include "registry/registry.hpp"
 #include "tenon/context.h"
 

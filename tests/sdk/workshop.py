@@ -20,6 +20,7 @@ PLUGINS = {
     "clusterer": "libfuzzy.so",
     "op": "libmish.so",
     "backend": "libplain.so",
+    "pair": "libpair.so",
 }
 WARNINGS = "-Wall -Wextra -Wpedantic -Wno-missing-field-initializers -Werror"
 

@@ -1,7 +1,7 @@
 /* What a plugin can offer: ops, layers, losses, metrics, optimizers, schedules, clusterers, data
  * sources and privacy accountants. None touches a device: most only build graphs. For backends and
- * kernels see backend.h, and for a run's reports and exports report.h and export.h. The plugin fills these structs, and the host copies them when they are
- * registered. */
+ * kernels see backend.h, and for a run's reports and exports report.h and export.h. The plugin
+ * fills these structs, and the host copies them when they are registered. */
 #ifndef TENON_PLUGIN_H
 #define TENON_PLUGIN_H
 
@@ -108,7 +108,8 @@ enum {
   TENON_JOB_STEP = 3,        /* updates made so far */
   TENON_JOB_STEPS_PER_EPOCH = 4,
   TENON_JOB_TOTAL_STEPS = 5,
-  TENON_JOB_LENGTHS = 6, /* I32 [batch]: the input's real positions. NULL unless it is from tokens */
+  TENON_JOB_LENGTHS =
+      6, /* I32 [batch]: the input's real positions. NULL unless it is from tokens */
   TENON_JOB_ROW_KEYS = 7 /* [batch]: as the sample keys, but alike in every step */
 };
 
@@ -294,9 +295,9 @@ typedef struct tenon_data_column {
   const tenon_type* type; /* with the rows first */
   const char* origin;     /* names the file, for later messages about these rows */
   int64_t vocabulary;     /* all tokens are below it; 0 if that is not known */
-  /* Optional. It lets the rows stay where they are, as in a mapped file: it writes `count` rows from
-   * `first`. Calls come in any order and from several threads at once, for as long as the job runs.
-   * From the adding call on, even if that fails, the host calls `release` (optional) once. */
+  /* Optional. It lets the rows stay where they are, as in a mapped file: it writes `count` rows
+   * from `first`. Calls come in any order and from several threads at once, for as long as the job
+   * runs. From the adding call on, even if that fails, the host calls `release` (optional) once. */
   tenon_status (*read)(void* self, int64_t first, int64_t count, void* rows);
   void* self;
   void (*release)(void* self);

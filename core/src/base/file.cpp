@@ -1,6 +1,7 @@
 #include "base/file.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -96,6 +97,16 @@ std::string InputFile::read(uint64_t offset, size_t bytes) const {
          std::feof(file_.get()) != 0 ? "it ends too soon" : last_cause());
   }
   return result;
+}
+
+MappedFile::MappedFile(const std::string& path) : size_(InputFile(path).size()) {
+  if (size_ == 0) return;
+  memory_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, fileno(open_for_reading(path).get()), 0);
+  require(memory_ != MAP_FAILED, "cannot read ", path, ": ", last_cause());
+}
+
+MappedFile::~MappedFile() {
+  if (size_ > 0) munmap(memory_, size_);
 }
 
 void prepare_output(const std::string& path) {

@@ -38,6 +38,21 @@ class InputFile {
   OpenFile file_;
 };
 
+// A regular file's bytes, which are read as they are touched.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::string& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return {static_cast<const char*>(memory_), size_}; }
+
+ private:
+  void* memory_ = nullptr;
+  size_t size_;
+};
+
 // Makes the folder of `path` if need be, and proves that a file can be written there.
 void prepare_output(const std::string& path);
 

@@ -33,14 +33,13 @@ float from_half(uint16_t bits) {
 float from_bfloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
 template <class Stored, class Convert>
-std::vector<float> read_as(const InputFile& file, const std::string& name,
-                           const SafetensorsFile::Entry& entry, Convert convert) {
+std::vector<float> read_as(const std::string& path, const Tensor& entry, Convert convert) {
   double wanted = sizeof(Stored);  // a real cannot overflow
   for (const int64_t dim : entry.shape) wanted *= static_cast<double>(dim);
-  require(wanted == static_cast<double>(entry.bytes), file.path(), ": the tensor '", name, "' has ",
-          entry.bytes, " bytes, which does not fit its shape ", entry.shape, " and type ",
+  const std::string_view bytes = entry.bytes;
+  require(wanted == static_cast<double>(bytes.size()), path, ": the tensor '", entry.name, "' has ",
+          bytes.size(), " bytes, which does not fit its shape ", entry.shape, " and type ",
           entry.dtype);
-  const std::string bytes = file.read(entry.offset, entry.bytes);
   std::vector<float> values(bytes.size() / sizeof(Stored));
   for (size_t i = 0; i < values.size(); ++i) {
     Stored stored;
@@ -61,20 +60,20 @@ const json* counts(const json& object, const char* key) {
   return valid ? &*found : nullptr;
 }
 
-SafetensorsFile::Entry parse_entry(const InputFile& file, const std::string& name,
-                                   const json& description, uint64_t data_start) {
+Tensor parse_entry(const std::string& path, std::string_view file, const std::string& name,
+                   const json& description, uint64_t data_start) {
   const json* shape = counts(description, "shape");
   const json* range = counts(description, "data_offsets");
   const auto dtype = description.find("dtype");
   require(shape != nullptr && range != nullptr && range->size() == 2 &&
               (*range)[0] <= (*range)[1] && dtype != description.end() && dtype->is_string(),
-          file.path(), ": the header's entry for '", name,
-          "' lacks a valid dtype, shape or data_offsets");
+          path, ": the header's entry for '", name, "' lacks a valid dtype, shape or data_offsets");
   const auto begin = (*range)[0].get<uint64_t>();
   const auto end = (*range)[1].get<uint64_t>();
-  require(end <= file.size() - data_start, file.path(), " is truncated: it has ", file.size(),
+  require(end <= file.size() - data_start, path, " is truncated: it has ", file.size(),
           " bytes, but the tensor '", name, "' ends at byte ", data_start + end);
-  return {dtype->get<std::string>(), shape->get<Shape>(), data_start + begin, end - begin};
+  return {name, dtype->get<std::string>(), shape->get<Shape>(),
+          file.substr(data_start + begin, end - begin)};
 }
 
 void check_version(const std::string& path, const json& metadata) {
@@ -84,7 +83,17 @@ void check_version(const std::string& path, const json& metadata) {
 }
 
 // With its length, and with the padding that aligns the tensors.
-std::string encode_header(const nlohmann::ordered_json& header) {
+std::string encode_header(const std::vector<Tensor>& tensors, const Metadata& metadata) {
+  // Hugging Face's loaders want "format".
+  nlohmann::ordered_json header{{kMetadata, {{"format", "pt"}, {kVersionKey, kVersion}}}};
+  for (const auto& [key, value] : metadata) header[kMetadata][key] = value;
+  size_t offset = 0;
+  for (const Tensor& tensor : tensors) {
+    header[tensor.name] = {{"dtype", tensor.dtype},
+                           {"shape", tensor.shape},
+                           {"data_offsets", {offset, offset + tensor.bytes.size()}}};
+    offset += tensor.bytes.size();
+  }
   std::string description = header.dump();
   description.resize((description.size() + 7) / 8 * 8, ' ');
   const uint64_t length = description.size();
@@ -94,48 +103,49 @@ std::string encode_header(const nlohmann::ordered_json& header) {
 }  // namespace
 
 std::string encode_safetensors(const std::vector<Tensor>& tensors) {
-  // Hugging Face's loaders want "format".
-  nlohmann::ordered_json header{{kMetadata, {{"format", "pt"}, {kVersionKey, kVersion}}}};
-  std::vector<std::string_view> parts;
-  size_t offset = 0;
-  for (const Tensor& tensor : tensors) {
-    const size_t bytes = tensor.values.size() * sizeof(float);
-    header[tensor.name] = {
-        {"dtype", "F32"}, {"shape", tensor.shape}, {"data_offsets", {offset, offset + bytes}}};
-    parts.emplace_back(reinterpret_cast<const char*>(tensor.values.data()), bytes);
-    offset += bytes;
-  }
-  std::string file = encode_header(header);
-  file.reserve(file.size() + offset);
-  for (const std::string_view part : parts) file += part;
+  std::string file = encode_header(tensors, {});
+  size_t bytes = file.size();
+  for (const Tensor& tensor : tensors) bytes += tensor.bytes.size();
+  file.reserve(bytes);
+  for (const Tensor& tensor : tensors) file += tensor.bytes;
   return file;
 }
 
-void write_safetensors(const std::string& path, std::string_view encoded,
+void write_safetensors(const std::string& path, const std::vector<Tensor>& tensors,
                        const Metadata& metadata) {
-  uint64_t length = 0;
-  encoded.remove_prefix(encoded.copy(reinterpret_cast<char*>(&length), sizeof(length)));
-  auto header = nlohmann::ordered_json::parse(encoded.substr(0, length), nullptr, false);
-  require(header.contains(kMetadata) && length <= encoded.size(), "cannot write ", path,
-          ": the stored weights are damaged");
-  for (const auto& [key, value] : metadata) header[kMetadata][key] = value;
-  write_atomically(path, {encode_header(header), encoded.substr(length)}, true);
+  const std::string header = encode_header(tensors, metadata);
+  std::vector<std::string_view> parts{header};
+  for (const Tensor& tensor : tensors) parts.push_back(tensor.bytes);
+  write_atomically(path, parts, true);
 }
 
-SafetensorsFile::SafetensorsFile(const std::string& path) : file_(path) {
+SafetensorsFile::SafetensorsFile(const std::string& path) : path_(path) {
+  const auto file = std::make_shared<MappedFile>(path);
+  owner_ = file;
+  parse(file->bytes(), kMaxHeaderBytes);
+}
+
+SafetensorsFile::SafetensorsFile(std::string name, std::string bytes) : path_(std::move(name)) {
+  const auto owned = std::make_shared<std::string>(std::move(bytes));
+  owner_ = owned;
+  parse(*owned, owned->size());
+}
+
+void SafetensorsFile::parse(std::string_view bytes, uint64_t most_header_bytes) {
+  const std::string& path = path_;
   uint64_t length = 0;
-  require(file_.size() > sizeof(length), path, " is too short to be a safetensors file");
-  const std::string start = file_.read(0, sizeof(length) + 1);
-  const bool from_torch = start.starts_with("PK") || start.starts_with('\x80');
-  require(start.back() == '{', path, " is not a safetensors file", from_torch ? kPickleAdvice : "");
-  std::memcpy(&length, start.data(), sizeof(length));
-  require(length <= kMaxHeaderBytes, path, ": its header claims ", length,
-          " bytes, and the limit is ", kMaxHeaderBytes >> 20, " MiB");
+  require(bytes.size() > sizeof(length), path, " is too short to be a safetensors file");
+  const bool from_torch = bytes.starts_with("PK") || bytes.starts_with('\x80');
+  require(bytes[sizeof(length)] == '{', path, " is not a safetensors file",
+          from_torch ? kPickleAdvice : "");
+  std::memcpy(&length, bytes.data(), sizeof(length));
+  require(length <= most_header_bytes, path, ": its header claims ", length,
+          " bytes, and the limit is ", most_header_bytes >> 20, " MiB");
   const uint64_t data_start = sizeof(length) + length;
-  require(data_start <= file_.size(), path, " is truncated: it has ", file_.size(),
+  require(data_start <= bytes.size(), path, " is truncated: it has ", bytes.size(),
           " bytes, but its header ends at byte ", data_start);
 
-  const json header = json::parse(file_.read(sizeof(length), length), nullptr, false);
+  const json header = json::parse(bytes.substr(sizeof(length), length), nullptr, false);
   require(header.is_object(), path, ": its header is not valid JSON");
   for (const auto& [name, description] : header.items()) {
     if (name == kMetadata) {
@@ -144,7 +154,7 @@ SafetensorsFile::SafetensorsFile(const std::string& path) : file_(path) {
         if (value.is_string()) metadata_[key] = value;
       }
     } else {
-      entries_[name] = parse_entry(file_, name, description, data_start);
+      entries_[name] = parse_entry(path, bytes, name, description, data_start);
     }
   }
 }
@@ -152,11 +162,11 @@ SafetensorsFile::SafetensorsFile(const std::string& path) : file_(path) {
 bool SafetensorsFile::is_tenons() const { return metadata_.contains(kVersionKey); }
 
 std::vector<float> SafetensorsFile::read(const std::string& name) const {
-  const Entry& entry = entries_.at(name);
-  if (entry.dtype == "F32") return read_as<float>(file_, name, entry, std::identity());
-  if (entry.dtype == "F64") return read_as<double>(file_, name, entry, std::identity());
-  if (entry.dtype == "F16") return read_as<uint16_t>(file_, name, entry, from_half);
-  if (entry.dtype == "BF16") return read_as<uint16_t>(file_, name, entry, from_bfloat);
+  const Tensor& entry = entries_.at(name);
+  if (entry.dtype == "F32") return read_as<float>(path_, entry, std::identity());
+  if (entry.dtype == "F64") return read_as<double>(path_, entry, std::identity());
+  if (entry.dtype == "F16") return read_as<uint16_t>(path_, entry, from_half);
+  if (entry.dtype == "BF16") return read_as<uint16_t>(path_, entry, from_bfloat);
   fail(TENON_ERROR_INPUT, path(), ": the tensor '", name, "' is ", entry.dtype,
        ", but weights must be F32, F64, F16 or BF16");
 }

@@ -4,6 +4,7 @@
 #include "clustering/graph_fit.hpp"
 #include "clustering/method.hpp"
 #include "clustering/prepared_rows.hpp"
+#include "runtime/fitting.hpp"
 #include "runtime/profile/hooks.hpp"
 #include "runtime/ranks/world.hpp"
 #include "runtime/transfers.hpp"
@@ -83,32 +84,40 @@ class GraphMethod : public Method, Feed {
  private:
   // Halves the rows that the device holds until the job fits.
   void plan(const Task& task) {
-    const auto [context, device] = task.site;
-    const recipe::UseOf<tenon_clusterer>& use = *task.use;
     const tenon_session_options options =
         task.job.session != nullptr ? copy_sized(task.job.session, "the session's options")
                                     : sized<tenon_session_options>();
     constexpr int64_t kFewestRows = 256;
     const int64_t fewest = std::min(problem_.rows, std::max(kFewestRows, problem_.clusters));
-    const auto halve = [&] { problem_.held_rows = std::max(fewest, (problem_.held_rows + 1) / 2); };
-    while (true) {
-      const uint64_t available = session_.emplace(device, options).usage().available_bytes;
-      const uint64_t row_bytes = problem_.columns * sizeof(float);
-      while (problem_.held_rows * row_bytes > available && problem_.held_rows > fewest) halve();
-      problem_.share = task.division.share_of(ranks::world().gather(problem_.held_rows));
-      fit_.emplace(context, *session_, use, problem_);
-      const OwnedGraph graph(context);
-      build_labelling(graph);
-      label_ = session_->compile(graph);
-      profile::name_program(label_, "label");
-      const tenon_session_usage usage = session_->usage();
-      const uint64_t needed = usage.state_bytes + usage.arena_bytes;
-      // A rank's programs depend on the rows that the others hold.
-      if (!ranks::world().any(needed > available)) return session_->allocate();
-      if (needed <= available) continue;
-      if (problem_.held_rows == fewest) search::fail_to_fit(fewest, needed, available);
-      halve();
+    uint64_t needed = 0;
+    uint64_t available = session_.emplace(task.site.device, options).usage().available_bytes;
+    const auto attempt = [&](int64_t rows) -> int64_t {
+      problem_.held_rows = rows;
+      needed = rows * problem_.columns * sizeof(float);
+      // A rank's programs depend on the rows that the others hold, so it compiles until all fit.
+      for (bool done = needed > available && rows > fewest; !done;) {
+        available = session_.emplace(task.site.device, options).usage().available_bytes;
+        needed = compile(task);
+        done = !ranks::world().any(needed > available) || needed > available;
+      }
+      return static_cast<int64_t>(needed - std::min(needed, available));
+    };
+    if (!largest_that_fits(problem_.rows, fewest, attempt)) {
+      search::fail_to_fit(fewest, needed, available);
     }
+    session_->allocate();
+  }
+
+  // Gives the bytes that the session then needs.
+  uint64_t compile(const Task& task) {
+    problem_.share = task.division.share_of(ranks::world().gather(problem_.held_rows));
+    fit_.emplace(task.site.context, *session_, *task.use, problem_);
+    const OwnedGraph graph(task.site.context);
+    build_labelling(graph);
+    label_ = session_->compile(graph);
+    profile::name_program(label_, "label");
+    const tenon_session_usage usage = session_->usage();
+    return usage.state_bytes + usage.arena_bytes;
   }
 
   void build_labelling(Graph graph) const {

@@ -3,13 +3,13 @@
 
 #include <array>
 
-#include "runtime/profile/hooks.hpp"
 #include "data/given_tensors.hpp"
+#include "runtime/profile/hooks.hpp"
 
-namespace tenon::training {
+namespace tenon {
 namespace {
 
-std::string hash(std::vector<Column> columns, const std::string& device_digests) {
+std::string hash_columns(std::vector<Column> columns, const std::string& device_digests) {
   const profile::Span span("hash the data");
   // It picks the processor's fastest code.
   if (sodium_init() < 0) fail(TENON_ERROR_FAILED, "libsodium cannot start");
@@ -20,10 +20,15 @@ std::string hash(std::vector<Column> columns, const std::string& device_digests)
     crypto_generichash_update(&state, reinterpret_cast<const unsigned char*>(bytes), count);
   };
   for (Column& column : columns) {
-    const std::string type = text(dtype_name(column.dtype), column.shape);
+    const bool is_extra = column.name != kInputs && column.name != kTargets;
+    const std::string type =
+        text(is_extra ? column.name : "", dtype_name(column.dtype), column.shape);
     add(type.data(), type.size());
-    if (column.memory) add(column.memory.get(), column.bytes());
-    column.memory.reset();
+    if (column.is_on_host()) {
+      column.each_piece(
+          [&](int64_t, int64_t count, const char* rows) { add(rows, count * column.row_bytes()); });
+    }
+    column.source.reset();
   }
   add(device_digests.data(), device_digests.size());
   crypto_generichash_final(&state, digest.data(), digest.size());
@@ -34,16 +39,15 @@ std::string hash(std::vector<Column> columns, const std::string& device_digests)
 
 std::shared_future<std::string> start_hash(const Data& data) {
   std::string device_digests;
+  std::vector<Column> columns;
   for (const Split* split : {&data.train, &data.test}) {
-    const bool is_held_out = split == &data.test && !split->origin_rows.empty();
+    for (const Column* column : split->columns()) columns.push_back(*column);
+    const bool is_held_out = split == &data.test && split->is_subset();
     if (split->inputs.on_device && !is_held_out) {
       device_digests += digest_on_device(*split->inputs.on_device);
     }
   }
-  return std::async(
-      std::launch::async, hash,
-      std::vector{data.train.inputs, data.train.targets, data.test.inputs, data.test.targets},
-      device_digests);
+  return std::async(std::launch::async, hash_columns, std::move(columns), device_digests);
 }
 
-}  // namespace tenon::training
+}  // namespace tenon

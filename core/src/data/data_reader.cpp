@@ -1,45 +1,79 @@
 #include "data/data_reader.hpp"
 
-#include <sys/mman.h>
-
-#include <cstdlib>
 #include <numeric>
 
 #include "base/file.hpp"
 #include "registry/callbacks.hpp"
 
-namespace tenon::training {
+namespace tenon {
 namespace {
 
 // Row numbers are I32 on the device, and a cursor runs up to two batches past the last row.
 constexpr int64_t kMaxRows = int64_t{1} << 29;
 constexpr double kMaxBytes = 0x1p50;
 
-// Faulting in small pages would take longer than reading a large column does.
-std::shared_ptr<char[]> allocate(size_t bytes) {
-  constexpr size_t kHugePageBytes = size_t{2} << 20;
-  if (bytes < kHugePageBytes) return std::make_unique_for_overwrite<char[]>(bytes);
-  void* memory = nullptr;
-  if (posix_memalign(&memory, kHugePageBytes, bytes) != 0) throw std::bad_alloc();
-  madvise(memory, bytes, MADV_HUGEPAGE);
-  return {static_cast<char*>(memory), std::free};
+class PluginSource final : public ColumnSource {
+ public:
+  PluginSource(const tenon_data_column& column, std::shared_ptr<void> owner)
+      : read_(column.read), owner_(std::move(owner)) {}
+
+  void read(int64_t first, int64_t count, char* to) const override {
+    call_plugin("the data source", [&] { return read_(owner_.get(), first, count, to); });
+  }
+
+ private:
+  decltype(tenon_data_column::read) read_;
+  std::shared_ptr<void> owner_;
+};
+
+void check_kind(const Column& column) {
+  const bool is_i32 = column.dtype == TENON_I32;
+  if (column.name == kTargets) {
+    require(column.kind == TENON_KIND_CLASSES
+                ? is_i32
+                : column.kind == TENON_KIND_NUMBERS && column.dtype == TENON_F32,
+            column.origin, ": targets must be class numbers, of i32, or f32 values");
+    return;
+  }
+  const bool fits = column.kind == TENON_KIND_NUMBERS ||
+                    (column.kind == TENON_KIND_PIXELS && column.dtype == TENON_U8) ||
+                    (column.has_tokens() && is_i32 && column.shape.size() == 2);
+  require(fits, column.origin, ": the column '", column.name,
+          "' must be numbers, pixels of u8, or tokens of i32 [N, T]");
+  require(column.vocabulary >= 0 && column.vocabulary <= INT32_MAX, "a vocabulary cannot have ",
+          column.vocabulary, " tokens");
 }
 
 class Collector final : public tenon_dataset {
  public:
   Collector(Data& data, const tenon_data_request& request) : data_(data), request_(request) {}
 
-  void* add(tenon_split which, tenon_column kind, const tenon_type& type,
-            const std::string& origin) override {
-    Column& column = kind == TENON_COLUMN_INPUTS ? split(which).inputs : split(which).targets;
-    require(!column.memory, origin, ": the source has added this column already");
-    check_type(type, kind, origin);
-    column = make_column(type.dtype, shape_of(type), origin);
-    return column.memory.get();
+  void* add(const tenon_data_column& given, std::shared_ptr<void> owner) override {
+    Split& to = split(given.split);
+    require(to.find(given.name) == nullptr, given.origin,
+            ": the source has added this column already");
+    check_size(*given.type, given.origin);
+    Column column{given.name,   given.kind,      given.type->dtype, shape_of(*given.type),
+                  given.origin, given.vocabulary};
+    check_kind(column);
+    char* memory = given.read == nullptr ? column.allocate() : nullptr;
+    if (memory == nullptr) column.source = std::make_shared<PluginSource>(given, std::move(owner));
+    (column.name == kInputs    ? to.inputs
+     : column.name == kTargets ? to.targets
+                               : to.extras.emplace_back()) = std::move(column);
+    return memory;
+  }
+
+  // Once the source has returned.
+  void finish() {
+    for (Split* one : {&data_.train, &data_.test}) {
+      if (vocabulary_ > 0) one->inputs.vocabulary = vocabulary_;
+      std::ranges::sort(one->extras, {}, &Column::name);
+    }
   }
 
   void add_class(const std::string& name) override { data_.class_names.push_back(name); }
-  void set_vocabulary(int64_t tokens) override { data_.vocabulary = tokens; }
+  void set_vocabulary(int64_t tokens) override { vocabulary_ = tokens; }
   const tenon_data_request& request() const override { return request_; }
   void name_row(tenon_split which, const std::string& name) override {
     split(which).row_names.push_back(name);
@@ -54,28 +88,24 @@ class Collector final : public tenon_dataset {
  private:
   Split& split(tenon_split which) { return which == TENON_SPLIT_TRAIN ? data_.train : data_.test; }
 
-  static void check_type(const tenon_type& type, tenon_column kind, const std::string& origin) {
-    check_size(type, origin);
-    require(kind == TENON_COLUMN_INPUTS || type.dtype == TENON_F32 ||
-                (type.dtype == TENON_I32 && type.rank == 1),
-            origin, ": targets must be class numbers, i32 [N], or f32 values");
-  }
-
   Data& data_;
   const tenon_data_request& request_;
+  int64_t vocabulary_ = 0;
 };
 
 void check_split(const Split& split, const std::string& source, bool needs_targets,
                  bool is_private) {
-  require(split.inputs.memory && (split.targets.memory || !needs_targets), source, " gave no ",
-          split.name, split.inputs.memory ? " targets" : " inputs");
+  require(split.inputs.has_rows() && (split.targets.has_rows() || !needs_targets), source,
+          " gave no ", split.name, split.inputs.has_rows() ? " targets" : " inputs");
   require(split.row_names.empty() || std::ssize(split.row_names) == split.rows(), source, " named ",
           split.row_names.size(), " of its ", split.rows(), " rows");
-  if (!split.targets.memory) return;
-  require(split.targets.shape[0] == split.rows() || !is_private, split.inputs.origin, " and ",
-          split.targets.origin, " do not have the same number of rows");
-  require(split.targets.shape[0] == split.rows(), split.inputs.origin, " has ", split.rows(),
-          " rows, but ", split.targets.origin, " has ", split.targets.shape[0]);
+  for (const Column* column : split.columns()) {
+    require(column->rows() == split.rows() || !is_private, split.inputs.origin, " and ",
+            column->origin, " do not have the same number of rows");
+    require(column->rows() == split.rows(), split.inputs.origin, " has ", split.rows(),
+            " rows, but ", column->origin, " has ", column->rows());
+    check_tokens(*column, is_private);
+  }
 }
 
 }  // namespace
@@ -90,32 +120,43 @@ void check_size(const tenon_type& type, const std::string& origin) {
           ", and the limits are 2^29 rows and 2^50 bytes");
 }
 
-void check_tokens(const Column& inputs, int64_t vocabulary, bool is_private, int64_t first_row) {
-  if (!inputs.memory || inputs.dtype != TENON_I32 || inputs.shape.size() != 2) return;
-  const uint32_t limit = vocabulary > 0 && vocabulary < INT32_MAX ? vocabulary : INT32_MAX;
-  const auto* start = reinterpret_cast<const int32_t*>(inputs.memory.get());
-  for (int64_t row = 0; row < inputs.shape[0]; ++row, start += inputs.shape[1]) {
-    const int32_t* end = start + inputs.shape[1];
+void check_tokens(const Column& column, int64_t first, int64_t count, const char* rows,
+                  bool is_private) {
+  if (!column.has_tokens()) return;
+  const uint32_t limit = column.vocabulary > 0 ? column.vocabulary : INT32_MAX;
+  const auto* start = reinterpret_cast<const int32_t*>(rows);
+  for (int64_t row = first; row < first + count; ++row, start += column.shape[1]) {
+    const int32_t* end = start + column.shape[1];
     const int32_t* padding = std::find_if(start, end, [&](uint32_t t) { return t >= limit; });
     const int32_t* bad = std::find_if(padding, end, [](int32_t token) { return token != -1; });
     if (bad == end) continue;
-    fail(TENON_ERROR_INPUT, inputs.origin, ": row ", first_row + row, " (counting from 0) has ",
+    fail(TENON_ERROR_INPUT, column.origin, ": row ", row, " (counting from 0) has ",
          is_private ? "a wrong token" : text("the token ", *bad),
          bad != padding ? " after its padding, which belongs at the end"
                         : text(", but tokens run from 0 to ", limit - 1, ", and -1 is padding"));
   }
 }
 
-Column make_column(tenon_dtype dtype, Shape shape, std::string origin) {
-  Column column{dtype, std::move(shape), std::move(origin), nullptr};
-  column.memory = allocate(column.bytes());
-  return column;
+void check_tokens(const Column& column, bool is_private) {
+  if (!column.has_tokens()) return;
+  column.each_piece([&](int64_t first, int64_t count, const char* rows) {
+    check_tokens(column, first, count, rows, is_private);
+  });
 }
 
-void check_alike(const Column& train, const Column& test) {
-  require(train.dtype == test.dtype && train.sample_shape() == test.sample_shape(), "a sample is ",
-          dtype_name(train.dtype), " ", train.sample_shape(), " in ", train.origin, ", but ",
-          dtype_name(test.dtype), " ", test.sample_shape(), " in ", test.origin);
+void check_alike(const Split& train, const Split& test) {
+  for (const auto& [one, other] : {std::pair(&train, &test), std::pair(&test, &train)}) {
+    for (const Column* own : one->columns()) {
+      const Column* found = other->find(own->name);
+      require(found != nullptr, own->origin, " has the column '", own->name, "', but ",
+              other->inputs.origin, " does not");
+      require(own->dtype == found->dtype && own->kind == found->kind &&
+                  own->sample_shape() == found->sample_shape(),
+              "a sample is ", dtype_name(own->dtype), " ", own->sample_shape(), " in ", own->origin,
+              ", but ", dtype_name(found->dtype), " ", found->sample_shape(), " in ",
+              found->origin);
+    }
+  }
 }
 
 Data read_source(const recipe::UseOf<tenon_data_source>& source, const std::string& path,
@@ -127,15 +168,14 @@ Data read_source(const recipe::UseOf<tenon_data_source>& source, const std::stri
     return source.calls.load(source.self.get(), path.empty() ? nullptr : path.c_str(),
                              &source.options, &collector);
   });
+  collector.finish();
   const bool is_new = request.input != nullptr;
-  const bool has_test = data.test.inputs.memory || data.test.targets.memory;
+  const bool has_test = !data.test.columns().empty();
   const bool needs_targets = !is_new || request.target != nullptr;
   if (!is_new || !has_test)
     check_split(data.train, source.title, needs_targets, request.is_private != 0);
   if (has_test) check_split(data.test, source.title, needs_targets, request.is_private != 0);
-  check_tokens(data.train.inputs, data.vocabulary, request.is_private != 0);
-  check_tokens(data.test.inputs, data.vocabulary, request.is_private != 0);
   return data;
 }
 
-}  // namespace tenon::training
+}  // namespace tenon

@@ -3,7 +3,7 @@
 
 #include "data/dataset.hpp"
 
-namespace tenon::training {
+namespace tenon {
 
 // The splits as the source gives them. The test split may be absent.
 Data read_source(const recipe::UseOf<tenon_data_source>& source, const std::string& path,
@@ -13,15 +13,14 @@ Data read_source(const recipe::UseOf<tenon_data_source>& source, const std::stri
 Split read_new_rows(const recipe::UseOf<tenon_data_source>& source, const std::string& path,
                     const Data& trained, bool with_targets, int32_t threads);
 
-// Leaves the memory to be filled.
-Column make_column(tenon_dtype dtype, Shape shape, std::string origin);
-
-// Layers take a row's length from its padding, and index their tables with the rest. Messages
-// count from `first_row`, and quote no private token.
-void check_tokens(const Column& inputs, int64_t vocabulary, bool is_private, int64_t first_row = 0);
+// Layers take a row's length from its padding, and index their tables with the rest. `rows` are
+// `count` of the column's from `first`. Messages quote no private token.
+void check_tokens(const Column& column, int64_t first, int64_t count, const char* rows,
+                  bool is_private);
+void check_tokens(const Column& column, bool is_private);
 
 void check_size(const tenon_type& type, const std::string& origin);
 
-void check_alike(const Column& train, const Column& test);
+void check_alike(const Split& train, const Split& test);
 
-}  // namespace tenon::training
+}  // namespace tenon

@@ -2,14 +2,14 @@
 
 #include <cmath>
 #include <filesystem>
+#include <random>
 #include <set>
 
-#include "runtime/profile/hooks.hpp"
 #include "data/data_reader.hpp"
 #include "data/given_tensors.hpp"
-#include "data/hold_out.hpp"
+#include "runtime/profile/hooks.hpp"
 
-namespace tenon::training {
+namespace tenon {
 namespace {
 
 int64_t channels_of(const Column& inputs) {
@@ -19,29 +19,31 @@ int64_t channels_of(const Column& inputs) {
 template <class Stored>
 Moments moments_on_host(const Column& inputs) {
   const int64_t channels = channels_of(inputs);
-  const int64_t count = element_count(inputs.shape) / channels;
-  const auto* values = reinterpret_cast<const Stored*>(inputs.memory.get());
-  std::vector<double> sums(channels);
-  std::vector<double> squares(channels);
-  // Measured from the first row, so that a large offset costs no digits.
-  for (const Stored* row = values; row != values + count * channels; row += channels) {
-    for (int64_t i = 0; i < channels; ++i) {
-      const double offset = static_cast<double>(row[i]) - values[i];
-      sums[i] += offset;
-      squares[i] += offset * offset;
+  Moments moments{{}, std::vector<double>(channels), std::vector<double>(channels)};
+  inputs.each_piece([&](int64_t first, int64_t count, const char* bytes) {
+    const auto* values = reinterpret_cast<const Stored*>(bytes);
+    // Measured from the first row, so that a large offset costs no digits.
+    if (first == 0) moments.origin.assign(values, values + channels);
+    const Stored* end = values + element_count(inputs.batch_shape(count));
+    for (; values != end; values += channels) {
+      for (int64_t i = 0; i < channels; ++i) {
+        const double offset = static_cast<double>(values[i]) - moments.origin[i];
+        moments.sums[i] += offset;
+        moments.squares[i] += offset * offset;
+      }
     }
-  }
-  return {{values, values + channels}, std::move(sums), std::move(squares)};
+  });
+  return moments;
 }
 
 // Each channel's mean and deviation, with pixels from 0 to 1. A constant one is only centred.
 void measure(const Split& split, recipe::DataSettings& settings) {
   const Column& inputs = split.inputs;
-  const bool pixels = inputs.dtype == TENON_U8;
+  const bool bytes = inputs.dtype == TENON_U8;
   const auto [origin, sums, squares] = inputs.on_device ? moments_on_device(split)
-                                       : pixels         ? moments_on_host<uint8_t>(inputs)
+                                       : bytes          ? moments_on_host<uint8_t>(inputs)
                                                         : moments_on_host<float>(inputs);
-  const double unit = pixels ? 1.0 / 255 : 1;
+  const double unit = inputs.kind == TENON_KIND_PIXELS ? 1.0 / 255 : 1;
   const int64_t count = element_count(inputs.shape) / channels_of(inputs);
   for (size_t i = 0; i < sums.size(); ++i) {
     const double offset = sums[i] / count;
@@ -81,17 +83,48 @@ void mark_statistics(Data& data, const recipe::DataSettings& settings) {
   data.settled.entries["from_rows"] = std::vector(keys.begin(), keys.end());
 }
 
-}  // namespace
-
-Data load_data(recipe::DataSettings& settings, int64_t seed, int32_t threads) {
-  const profile::Span span("load the data");
-  return complete_data(read_source(settings.source, settings.path,
-                                   {sizeof(tenon_data_request), threads, nullptr, nullptr,
-                                    settings.is_private ? 1 : 0}),
-                       settings, seed, threads);
+// No row is moved. A side without rows borrows the first, which then counts for nothing.
+void split_rows(Data& data, const std::vector<bool>& is_held) {
+  const Split all = std::move(data.train);
+  const auto side = [&](const char* name, bool held) {
+    std::vector<int32_t> rows;
+    for (int32_t row = 0; row < all.rows(); ++row) {
+      if (is_held[row] == held) rows.push_back(row);
+    }
+    const bool is_empty = rows.empty();
+    Split split = all.subset(name, is_empty ? std::vector{0} : std::move(rows));
+    split.is_empty = is_empty;
+    return split;
+  };
+  data.train = side("train", false);
+  data.test = side("test", true);
 }
 
-Data complete_data(Data data, recipe::DataSettings& settings, int64_t seed, int32_t threads) {
+}  // namespace
+
+std::vector<bool> hold_out_by_position(const Split& all, double share, int64_t seed) {
+  const int64_t rows = all.rows();
+  require(rows >= 2, all.inputs.origin, " has one row, so none can be held out for testing");
+  auto wanted = static_cast<uint64_t>(std::clamp(share * rows + 0.5, 1.0, rows - 1.0));
+  // Selection sampling. The standard fixes this engine's output, but not its distributions'.
+  std::mt19937_64 random(seed);
+  std::vector<bool> is_held(rows);
+  for (int64_t row = 0; row < rows; ++row) {
+    is_held[row] = random() % (rows - row) < wanted;
+    if (is_held[row]) --wanted;
+  }
+  return is_held;
+}
+
+Data read_data(const recipe::DataSettings& settings, int32_t threads) {
+  const profile::Span span("load the data");
+  return read_source(
+      settings.source, settings.path,
+      {sizeof(tenon_data_request), threads, nullptr, nullptr, settings.is_private ? 1 : 0});
+}
+
+Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, int64_t seed,
+                   int32_t threads) {
   const bool advised = AttrsView(&data.settled).flag("standardize");
   data.settled.entries.erase("standardize");
   if (const AttrsView settled(&data.settled); settled.has("published_rows")) {
@@ -104,13 +137,12 @@ Data complete_data(Data data, recipe::DataSettings& settings, int64_t seed, int3
   if (!settings.test_path.empty()) {
     data.test = read_new_rows(settings.source, settings.test_path, data, true, threads);
   } else if (!data.test.inputs.has_rows()) {
-    (settings.is_private ? hold_out_by_hash : hold_out)(data, settings.held_out_share(), seed);
+    split_rows(data, hold_out(data.train, settings.held_out_share(), seed));
   } else {
     require(!settings.test_fraction, settings.place, ": 'test_fraction' does not apply, since ",
             data.test.inputs.origin, " is the test set");
   }
-  check_alike(data.train.inputs, data.test.inputs);
-  check_alike(data.train.targets, data.test.targets);
+  check_alike(data.train, data.test);
   if (settings.standardize.value_or(advised) && settings.mean.empty() &&
       settings.deviation.empty()) {
     standardize(data, settings);
@@ -120,19 +152,17 @@ Data complete_data(Data data, recipe::DataSettings& settings, int64_t seed, int3
   return data;
 }
 
-Shape channels_first(const Shape& sample) {
-  return sample.size() == 3 ? Shape{sample[2], sample[0], sample[1]} : sample;
-}
-
 void check_labels(const Split& split, int64_t outputs, bool is_private) {
-  const auto* labels = reinterpret_cast<const int32_t*>(split.targets.memory.get());
-  for (int64_t row = 0; row < split.rows(); ++row) {
-    if (labels[row] >= 0 && labels[row] < outputs) continue;
+  const std::vector labels = split.targets.values<int32_t>();
+  const int32_t least = split.targets.shape.size() > 1 ? -1 : 0;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (labels[i] >= least && labels[i] < outputs) continue;
+    const int64_t row = static_cast<int64_t>(i) / (std::ssize(labels) / split.rows());
     fail(TENON_ERROR_INPUT,
          split.row_names.empty()
              ? text(split.targets.origin, ": row ", split.row_name(row), " (counting from 0)")
              : split.row_name(row),
-         is_private ? " has a label out of range" : text(" has the label ", labels[row]),
+         is_private ? " has a label out of range" : text(" has the label ", labels[i]),
          is_private ? ":" : ", but", " the model has ", outputs, " outputs, for the labels 0 to ",
          outputs - 1,
          outputs == 1 ? "; to predict the number itself, set task = \"regression\" under [data]"
@@ -140,4 +170,4 @@ void check_labels(const Split& split, int64_t outputs, bool is_private) {
   }
 }
 
-}  // namespace tenon::training
+}  // namespace tenon

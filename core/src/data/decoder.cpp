@@ -2,7 +2,7 @@
 
 #include "tenon/ops.hpp"
 
-namespace tenon::training {
+namespace tenon {
 namespace {
 
 constexpr const char* kScaleState = "decode/scale";
@@ -30,7 +30,7 @@ Decoder::Decoder(const recipe::DataSettings& settings, const Column& inputs)
   // Repeating the channels along an image's row gives the device long runs to vectorise.
   const bool per_channel = settings.mean.size() > 1 || settings.deviation.size() > 1;
   if (per_channel) shape_.assign(sample.begin() + (sample.size() > 1 ? 1 : 0), sample.end());
-  const double range = inputs.dtype == TENON_U8 ? 255 : 1;
+  const double range = inputs.kind == TENON_KIND_PIXELS ? 255 : 1;
   for (int64_t i = 0; i < element_count(shape_); ++i) {
     const double deviation = at(settings.deviation, "std", i, 1);
     scale_.push_back(static_cast<float>(1 / (range * deviation)));
@@ -58,4 +58,4 @@ void Decoder::upload(const Session& session) const {
   for (const auto& [name, values] : states()) session.write(name, values);
 }
 
-}  // namespace tenon::training
+}  // namespace tenon

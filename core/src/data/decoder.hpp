@@ -1,10 +1,10 @@
 // Scaling pixels to 0..1 and (x - mean) / std, as x * scale + shift.
 #pragma once
 
-#include "tenon/session.hpp"
 #include "data/dataset.hpp"
+#include "tenon/session.hpp"
 
-namespace tenon::training {
+namespace tenon {
 
 class Decoder {
  public:
@@ -22,4 +22,4 @@ class Decoder {
   std::vector<float> shift_;
 };
 
-}  // namespace tenon::training
+}  // namespace tenon

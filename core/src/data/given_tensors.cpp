@@ -5,7 +5,7 @@
 
 #include "data/data_reader.hpp"
 
-namespace tenon::training {
+namespace tenon {
 namespace {
 
 using tensors::Borrowed;
@@ -41,13 +41,25 @@ void convert_rows(const Borrowed& tensor, int64_t first, int64_t count, T* to) {
   }
 }
 
-Column host_column(const Borrowed& tensor, tenon_dtype dtype, Shape shape, int64_t first = 0) {
-  Column column = make_column(dtype, std::move(shape), tensor.name());
-  void* memory = column.memory.get();
-  const int64_t count = column.shape[0];
-  if (dtype == TENON_F32) convert_rows(tensor, first, count, static_cast<float*>(memory));
-  if (dtype == TENON_I32) convert_rows(tensor, first, count, static_cast<int32_t*>(memory));
-  if (dtype == TENON_U8) convert_rows(tensor, first, count, static_cast<uint8_t*>(memory));
+class TensorSource final : public ColumnSource {
+ public:
+  TensorSource(Borrowed tensor, tenon_dtype dtype) : tensor_(std::move(tensor)), dtype_(dtype) {}
+
+  void read(int64_t first, int64_t count, char* to) const override {
+    if (dtype_ == TENON_F32) convert_rows(tensor_, first, count, reinterpret_cast<float*>(to));
+    if (dtype_ == TENON_I32) convert_rows(tensor_, first, count, reinterpret_cast<int32_t*>(to));
+    if (dtype_ == TENON_U8) convert_rows(tensor_, first, count, reinterpret_cast<uint8_t*>(to));
+  }
+
+ private:
+  Borrowed tensor_;
+  tenon_dtype dtype_;
+};
+
+// `column` has its name and its type.
+Column copied_to_host(const Borrowed& tensor, Column column) {
+  column.origin = tensor.name();
+  TensorSource(tensor, column.dtype).read(0, column.rows(), column.allocate());
   return column;
 }
 
@@ -62,31 +74,35 @@ Value token_faults(Value chunk, int64_t vocabulary) {
 }
 
 // The device finds the row, and the host's checks say what is wrong with it.
-void check_on_device(const Borrowed& tensor, const Column& column, int64_t vocabulary,
-                     bool is_private) {
-  if (column.dtype != TENON_I32 && !tensor.is_real()) return;
-  const auto row = tensors::first_faulty_row(
-      tensor, [&](Value chunk) { return input_faults(chunk, column.dtype, vocabulary); });
+void check_on_device(const Borrowed& tensor, const Column& column, bool is_private) {
+  if (!column.has_tokens() && !tensor.is_real()) return;
+  const auto row =
+      tensors::first_faulty_row(tensor, [&](Value chunk) { return input_faults(chunk, column); });
   if (!row) return;
-  check_tokens(rows_on_host(column, *row, 1), vocabulary, is_private, *row);
+  std::vector<char> bytes(column.row_bytes());
+  column.read(*row, 1, bytes.data());
+  check_tokens(column, *row, 1, bytes.data(), is_private);
 }
 
-Column view_of(const Borrowed& tensor, tenon_dtype dtype) {
-  require(dtype != TENON_I32 || (!tensor.is_real() && tensor.shape().size() == 2), tensor.name(),
+// `column` has its name, its kind and its type of element.
+Column view_of(const Borrowed& tensor, Column column) {
+  require(!column.has_tokens() || (!tensor.is_real() && tensor.shape().size() == 2), tensor.name(),
           ": tokens are whole numbers of the shape [rows, length], not ", tensor.description());
-  const Shape shape = stored_shape(tensor.shape(), dtype);
-  check_size(make_type(dtype, shape), tensor.name());
-  return {dtype, shape, tensor.name(), nullptr, std::make_shared<Borrowed>(tensor)};
+  column.shape = stored_shape(tensor.shape(), column.dtype);
+  check_size(make_type(column.dtype, column.shape), tensor.name());
+  column.origin = tensor.name();
+  column.source = std::make_shared<TensorSource>(tensor, column.dtype);
+  column.on_device = std::make_shared<Borrowed>(tensor);
+  return column;
 }
 
-Column inputs_of(const Borrowed& tensor, tenon_dtype dtype, int64_t vocabulary, bool is_private) {
-  Column column = view_of(tensor, dtype);
-  if (!tensor.on_device()) {
-    column = host_column(tensor, dtype, column.shape);
-    check_tokens(column, vocabulary, is_private);
-    return column;
+Column checked(const Borrowed& tensor, Column view, bool is_private) {
+  if (tensor.on_device()) {
+    check_on_device(tensor, view, is_private);
+    return view;
   }
-  check_on_device(tensor, column, vocabulary, is_private);
+  Column column = copied_to_host(tensor, std::move(view));
+  check_tokens(column, is_private);
   return column;
 }
 
@@ -94,13 +110,20 @@ Column inputs_of(const Borrowed& tensor, tenon_dtype dtype, int64_t vocabulary, 
 Column targets_of(const Borrowed& tensor, const Column& inputs) {
   require(tensor.rows() == inputs.shape[0], inputs.origin, " have ", inputs.shape[0], " rows, but ",
           tensor.name(), " have ", tensor.rows());
+  const Shape& shape = tensor.shape();
   if (tensor.is_real()) {
-    const Shape& shape = tensor.shape();
-    return host_column(tensor, TENON_F32, shape.size() == 4 ? stored_shape(shape, 0) : shape);
+    return copied_to_host(tensor, {kTargets, TENON_KIND_NUMBERS, TENON_F32,
+                                   shape.size() == 4 ? stored_shape(shape, 0) : shape});
   }
-  require(tensor.columns() == 1, tensor.name(), ": give a class number for each row, or reals to ",
-          "predict, not ", tensor.description());
-  return host_column(tensor, TENON_I32, {tensor.rows()});
+  // A class for each row, or for each of its tokens or pixels.
+  const bool is_by_position = shape.size() < 4 && inputs.shape.size() >= shape.size() &&
+                              std::equal(shape.begin(), shape.end(), inputs.shape.begin()) &&
+                              (inputs.has_tokens() || inputs.shape.size() > shape.size());
+  require(tensor.columns() == 1 || is_by_position, tensor.name(),
+          ": give a class number for each row, token or pixel, or reals to predict, not ",
+          tensor.description());
+  return copied_to_host(tensor, {kTargets, TENON_KIND_CLASSES, TENON_I32,
+                                 tensor.columns() == 1 ? Shape{tensor.rows()} : shape});
 }
 
 }  // namespace
@@ -109,20 +132,22 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
                   const tensors::Site& site) {
   Data data;
   const AttrsView source(&job.data.source.options);
-  if (source.has("vocabulary")) data.vocabulary = source.integer("vocabulary");
+  const int64_t vocabulary = source.has("vocabulary") ? source.integer("vocabulary") : 0;
   const auto fill = [&](Split& split, const tenon_tensor* given_inputs,
                         const tenon_tensor* given_targets, const char* prefix) {
     const Borrowed inputs(given_inputs, text(prefix, "inputs"), site);
-    const tenon_dtype plain = inputs.dtype() == TENON_U8 ? TENON_U8 : TENON_F32;
-    split.inputs = inputs_of(inputs, data.vocabulary > 0 ? TENON_I32 : plain, data.vocabulary,
-                             job.data.is_private);
+    Column like{kInputs, TENON_KIND_NUMBERS, TENON_F32};
+    if (inputs.dtype() == TENON_U8) like = {kInputs, TENON_KIND_PIXELS, TENON_U8};
+    if (vocabulary > 0) like = {kInputs, TENON_KIND_TOKENS, TENON_I32, {}, {}, vocabulary};
+    split.inputs = checked(inputs, view_of(inputs, like), job.data.is_private);
     if (given_targets != nullptr) {
       split.targets = targets_of({given_targets, text(prefix, "targets"), site}, split.inputs);
       return;
     }
     require(job.is_self_supervised(), prefix, "targets are missing, and the loss needs them");
-    split.targets = make_column(TENON_I32, {split.rows()}, text(prefix, "targets"));
-    std::fill_n(split.targets.memory.get(), split.targets.bytes(), 0);
+    split.targets = {
+        kTargets, TENON_KIND_CLASSES, TENON_I32, {split.rows()}, text(prefix, "targets")};
+    std::fill_n(split.targets.allocate(), split.targets.bytes(), 0);
   };
   fill(data.train, options.inputs, options.targets, "the ");
   if (options.test_inputs != nullptr || options.test_targets != nullptr) {
@@ -131,34 +156,27 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
   return data;
 }
 
-Value input_faults(Value chunk, tenon_dtype dtype, int64_t vocabulary) {
-  if (dtype == TENON_I32) return token_faults(chunk, vocabulary > 0 ? vocabulary : INT32_MAX);
+Value input_faults(Value chunk, const Column& column) {
+  if (column.has_tokens()) {
+    return token_faults(chunk, column.vocabulary > 0 ? column.vocabulary : INT32_MAX);
+  }
   return 1 - less(abs(cast(chunk, TENON_F32)), INFINITY);
 }
 
 Column view_new_inputs(const Borrowed& tensor, const Data& trained) {
   const Column& like = trained.train.inputs;
-  Shape wanted = like.shape;
-  wanted[0] = tensor.rows();
+  const Shape wanted = like.batch_shape(tensor.rows());
   const bool fits_type = like.dtype == TENON_U8
                              ? tensor.dtype() == TENON_U8
                              : like.dtype == TENON_F32 || like.dtype == TENON_I32;
   require(fits_type && stored_shape(tensor.shape(), like.dtype) == wanted, tensor.name(), " are ",
           tensor.description(), ", but the model takes rows of ", dtype_name(like.dtype), " ",
           channels_first(like.sample_shape()));
-  return view_of(tensor, like.dtype);
+  return view_of(tensor, like);
 }
 
 Column read_new_inputs(const Borrowed& tensor, const Data& trained) {
-  return inputs_of(tensor, view_new_inputs(tensor, trained).dtype, trained.vocabulary, false);
-}
-
-Column rows_on_host(const Column& column, int64_t first, int64_t count) {
-  Column part = column;
-  part.shape[0] = count;
-  if (column.on_device) return host_column(*column.on_device, column.dtype, part.shape, first);
-  part.memory = {column.memory, column.memory.get() + first * (part.bytes() / count)};
-  return part;
+  return checked(tensor, view_new_inputs(tensor, trained), false);
 }
 
 tensors::Sweep converter_of(const Column& column) {
@@ -167,19 +185,18 @@ tensors::Sweep converter_of(const Column& column) {
           }};
 }
 
-std::vector<int32_t> tensor_rows(const Split& split) {
-  return split.origin_rows.empty() ? tensors::row_range(0, split.rows()) : split.origin_rows;
+std::vector<int32_t> tensor_rows(const Column& column) {
+  return column.indices ? *column.indices : tensors::row_range(0, column.rows());
 }
 
 Moments moments_on_device(const Split& split) {
   constexpr const char* kOriginState = "moments/origin";
   const Column& inputs = split.inputs;
   const int64_t channels = inputs.shape.back();
-  const std::vector<int32_t> rows = tensor_rows(split);
-  Shape one_row = inputs.shape;
-  one_row[0] = 1;
-  const Column first = host_column(*inputs.on_device, TENON_F32, one_row, rows[0]);
-  const auto* origin = reinterpret_cast<const float*>(first.memory.get());
+  const std::vector<int32_t> rows = tensor_rows(inputs);
+  std::vector<float> first(element_count(inputs.sample_shape()));
+  convert_rows(*inputs.on_device, rows[0], 1, first.data());
+  const float* origin = first.data();
 
   const tensors::Sweep sweep(*inputs.on_device, [&](Value chunk) {
     if (chunk.rank() == 4) chunk = transpose(chunk, {0, 2, 3, 1});
@@ -218,4 +235,4 @@ std::string digest_on_device(const Borrowed& tensor) {
   return digest;
 }
 
-}  // namespace tenon::training
+}  // namespace tenon

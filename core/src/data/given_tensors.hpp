@@ -1,11 +1,11 @@
 // A program's tensors as a data set, or as new rows. Inputs on the device stay there.
 #pragma once
 
-#include "tenon/train.h"
-#include "runtime/tensors/sweep.hpp"
 #include "data/dataset.hpp"
+#include "runtime/tensors/sweep.hpp"
+#include "tenon/train.h"
 
-namespace tenon::training {
+namespace tenon {
 
 // The splits as a source would give them.
 Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
@@ -15,16 +15,13 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
 Column read_new_inputs(const tensors::Borrowed& tensor, const Data& trained);
 // Likewise, but no value is read or checked. Even a tensor on the host is the column's `on_device`.
 Column view_new_inputs(const tensors::Borrowed& tensor, const Data& trained);
-// Not zero where a chunk of a tensor holds what inputs of `dtype` may not.
-Value input_faults(Value chunk, tenon_dtype dtype, int64_t vocabulary);
-
-// Some rows of a column that may lie anywhere, and from which none are held out.
-Column rows_on_host(const Column& column, int64_t first, int64_t count);
+// Not zero where a chunk of a tensor holds what that column may not.
+Value input_faults(Value chunk, const Column& column);
 
 // The rest is for a column that is `on_device`. This gives its rows in the column's own layout.
 tensors::Sweep converter_of(const Column& column);
-// Of the split's inputs, the rows in the tensor.
-std::vector<int32_t> tensor_rows(const Split& split);
+// Its rows in the tensor.
+std::vector<int32_t> tensor_rows(const Column& column);
 
 // For each channel of the split's inputs, the sums of the offsets from `origin`, which is the first
 // row's first value there, and of their squares.
@@ -38,4 +35,4 @@ Moments moments_on_device(const Split& split);
 // Stands for the values in the data's hash. It is blind to changes below 2^-24.
 std::string digest_on_device(const tensors::Borrowed& tensor);
 
-}  // namespace tenon::training
+}  // namespace tenon

@@ -1,12 +1,11 @@
 #include "data/new_rows.hpp"
 
 #include <cmath>
-#include <span>
 
-#include "recipe/source.hpp"
 #include "data/data_reader.hpp"
+#include "recipe/source.hpp"
 
-namespace tenon::training {
+namespace tenon {
 namespace {
 
 Shape without_ones(Shape shape) {
@@ -14,15 +13,9 @@ Shape without_ones(Shape shape) {
   return shape;
 }
 
-template <class T>
-std::span<T> cells_of(const Column& column) {
-  return {reinterpret_cast<T*>(column.memory.get()),
-          static_cast<size_t>(element_count(column.shape))};
-}
-
 // Arrays and tables hold pixels as reals from 0 to 1, or as whole numbers up to 255.
 void turn_into_pixels(Column& column) {
-  const std::span reals = cells_of<const float>(column);
+  const std::vector reals = column.values<float>();
   const auto [least, most] = std::ranges::minmax(reals);
   const bool whole = std::ranges::all_of(reals, [](float x) { return x == std::floor(x); });
   require(least >= 0 && most <= (whole ? 255.0F : 1.0F), column.origin,
@@ -30,14 +23,13 @@ void turn_into_pixels(Column& column) {
           "values here run from ",
           least, " to ", most);
   const float scale = most <= 1 ? 255 : 1;
-  Column pixels = make_column(TENON_U8, column.shape, column.origin);
-  std::ranges::transform(reals, cells_of<uint8_t>(pixels).begin(),
+  column.dtype = TENON_U8;
+  std::ranges::transform(reals, reinterpret_cast<uint8_t*>(column.allocate()),
                          [&](float x) { return static_cast<uint8_t>(std::lrint(x * scale)); });
-  column = std::move(pixels);
 }
 
 // Axes of length 1 make no difference, and a sample with one long axis may come as a flat row.
-void conform(Column& column, const Column& wanted, const char* what) {
+void conform(Column& column, const Column& wanted, const std::string& what) {
   const Shape given = without_ones(column.sample_shape());
   const Shape sample = wanted.sample_shape();
   const bool has_channels = sample.size() > 1 && sample.back() > 1;
@@ -47,8 +39,11 @@ void conform(Column& column, const Column& wanted, const char* what) {
   require(fits && column.dtype == wanted.dtype, column.origin, ": ", what, " is ",
           dtype_name(column.dtype), " ", column.sample_shape(), " here, but was ",
           dtype_name(wanted.dtype), " ", sample, " in training");
-  column.shape.resize(1);
-  column.shape.insert(column.shape.end(), sample.begin(), sample.end());
+  require(wanted.vocabulary == 0 || column.vocabulary == wanted.vocabulary, column.origin,
+          ": the vocabulary has ", column.vocabulary, " tokens here, but had ", wanted.vocabulary,
+          " in training");
+  column.shape = wanted.batch_shape(column.rows());
+  column.kind = wanted.kind;
 }
 
 }  // namespace
@@ -63,16 +58,21 @@ Split read_new_rows(const recipe::UseOf<tenon_data_source>& source, const std::s
   Data data =
       read_source(source, path,
                   {sizeof(tenon_data_request), threads, &input, with_targets ? &target : nullptr});
-  Split split = std::move(data.test.inputs.memory ? data.test : data.train);
+  Split split = std::move(data.test.inputs.has_rows() ? data.test : data.train);
   split.name = "test";
   conform(split.inputs, trained.train.inputs, "a sample");
-  require(trained.vocabulary == 0 || data.vocabulary == trained.vocabulary, split.inputs.origin,
-          ": the vocabulary has ", data.vocabulary, " tokens here, but had ", trained.vocabulary,
-          " in training");
+  std::vector<Column> extras;
+  for (const Column& wanted : trained.train.extras) {
+    const Column* found = split.find(wanted.name);
+    require(found != nullptr, split.inputs.origin, " lacks the column '", wanted.name,
+            "', which the model was trained with");
+    conform(extras.emplace_back(*found), wanted, text("the column '", wanted.name, "'"));
+  }
+  split.extras = std::move(extras);
   if (with_targets) {
     conform(split.targets, trained.train.targets, "a target");
   } else {
-    split.targets = {};
+    split.targets = {kTargets};
   }
   return split;
 }
@@ -92,4 +92,4 @@ Split load_new_rows(const Registry& registry, const recipe::DataSettings& settin
   return read_new_rows(source, path, trained, with_targets, threads);
 }
 
-}  // namespace tenon::training
+}  // namespace tenon

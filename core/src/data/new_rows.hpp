@@ -3,13 +3,13 @@
 
 #include "data/dataset.hpp"
 
-namespace tenon::training {
+namespace tenon {
 
 // `settings` are those of the run's pinned recipe, whose own files need not exist. Of `trained`,
-// only the training split's types, the vocabulary and the class names are used. `path` may be in
+// only the training split's types and the class names are used. `path` may be in
 // any format. The split is named "test", has the training's types, and has targets only if asked.
 Split load_new_rows(const Registry& registry, const recipe::DataSettings& settings,
                     const Data& trained, const std::string& path, bool with_targets,
                     int32_t threads = 0);
 
-}  // namespace tenon::training
+}  // namespace tenon

@@ -1,34 +1,46 @@
-// Inputs that stay on the host reach the device through a window of two halves. Programs read one
-// half, row after row, while the host fills the other with the rows that they will ask for next.
+// How a split's columns reach the device: whole, or through a window.
+//
+// The window has two halves. Programs read one, row after row, while the host fills the other with
+// the rows that they will ask for next.
 #pragma once
 
 #include <set>
-#include <span>
 
+#include "data/split.hpp"
 #include "tenon/session.hpp"
-#include "data/dataset.hpp"
 
-namespace tenon::training {
+namespace tenon {
+
+// Short targets always stay on the device.
+inline bool may_stream(const Column& column) {
+  constexpr int64_t kShortBytes = 64;
+  return column.name != kTargets || column.row_bytes() > kShortBytes;
+}
+
+// Of a row's columns that may stream.
+int64_t streamed_row_bytes(const Split& split);
 
 struct Window {
   std::set<std::string> splits{};  // the names of those that are streamed
   int64_t half_rows = 0;
 
+  static std::string state_of(const Column& column) { return "window/rows/" + column.name; }
   bool streams(const Split& split) const { return splits.contains(split.name); }
+  bool streams(const Split& split, const Column& column) const {
+    return streams(split) && may_stream(column);
+  }
 
+  // A batch of the column. Where it is streamed, these must be the rows that the host filled in
+  // next. A row outside the column is zeros.
+  Value gather(const Split& split, const Column& column, Value rows) const;
   // Makes the half with this number the one that is read, from its start.
   void build_seek(Graph graph, int64_t half) const;
-  // The next `count` rows.
-  Value take(Graph graph, const Column& inputs, int64_t count) const;
-  // A row outside the column becomes zeros, as it does in a gather.
-  void fill(const Session& session, int64_t half, const Column& inputs,
+  void fill(const Session& session, int64_t half, const Split& split,
             std::span<const int32_t> rows) const;
 };
 
-inline int64_t row_bytes(const Column& column) { return column.bytes() / column.shape[0]; }
-
-// Writes a whole state. The host's copy goes on the way, unless it is shared, so that a set is not
+// Writes the columns that a program reads whole. Their sources go on the way, so that a set is not
 // held twice.
-void move_to_device(const Session& session, const std::string& state, Column& column);
+void move_to_device(const Session& session, Split& split);
 
-}  // namespace tenon::training
+}  // namespace tenon

@@ -1,11 +1,11 @@
 // The functions of model.h.
+#include "data/given_tensors.hpp"
+#include "data/new_rows.hpp"
 #include "inference/evaluate.hpp"
 #include "inference/export.hpp"
 #include "registry/context.hpp"
-#include "tenon/model.h"
 #include "runtime/tensors/result.hpp"
-#include "data/given_tensors.hpp"
-#include "data/new_rows.hpp"
+#include "tenon/model.h"
 
 struct tenon_model {
   tenon_model(tenon_context* context, const char* run, const tenon_model_options& options)
@@ -119,10 +119,10 @@ tenon_status tenon_samples_read(const tenon_model* model, const char* path,
   return guard([&] {
     tenon_samples*& result = non_null(samples, "the place for the samples");
     const auto& saved = non_null(model, "the model").saved;
-    result = new tenon_samples{model,
-                               Samples(tenon::training::load_new_rows(
-                                   tenon::registry_of(saved.context), saved.job.data, saved.trained,
-                                   &non_null(path, "the path"), false, model->threads))};
+    result = new tenon_samples{
+        model, Samples(tenon::load_new_rows(tenon::registry_of(saved.context), saved.job.data,
+                                            saved.trained, &non_null(path, "the path"), false,
+                                            model->threads))};
   });
 }
 
@@ -133,8 +133,8 @@ tenon_status tenon_samples_from_tensor(const tenon_model* model, const tenon_ten
     const auto& saved = non_null(model, "the model").saved;
     const tenon::tensors::Borrowed inputs(tensor, "the inputs",
                                           {saved.context, model->runner.device()});
-    result = new tenon_samples{
-        model, Samples({"tensor", tenon::training::read_new_inputs(inputs, saved.trained)})};
+    result = new tenon_samples{model,
+                               Samples({"tensor", tenon::read_new_inputs(inputs, saved.trained)})};
   });
 }
 
@@ -181,11 +181,21 @@ tenon_status tenon_model_embed(tenon_model* model, const tenon_samples* samples,
 
 tenon_status tenon_model_export(const tenon_model* model, const char* path, const char* layer,
                                 int32_t overwrite) {
+  const tenon_export_options options{sizeof(options), nullptr, path, layer, overwrite};
+  return tenon_model_export_as(model, &options);
+}
+
+tenon_status tenon_model_export_as(const tenon_model* model, const tenon_export_options* options) {
   return guard([&] {
-    const std::string file = &non_null(path, "the path");
-    tenon::require(overwrite != 0 || !tenon::files::exists(file), file, " is there already");
-    const std::string bytes =
-        tenon::inference::export_model(non_null(model, "the model").saved, or_empty(layer));
-    tenon::files::write_atomically(file, {bytes}, overwrite != 0);
+    tenon::inference::export_model(non_null(model, "the model").saved,
+                                   tenon::copy_sized(options, "the options"));
+  });
+}
+
+tenon_status tenon_model_export_name(const tenon_model* model, const char* format,
+                                     const char** name) {
+  return guard([&] {
+    non_null(name, "the place for the name") =
+        tenon::inference::export_name(non_null(model, "the model").saved, format).c_str();
   });
 }

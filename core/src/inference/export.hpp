@@ -1,11 +1,13 @@
-// A saved model as the bytes of an ONNX file.
+// Hands a saved model to an exporter.
 #pragma once
 
 #include "inference/saved_model.hpp"
+#include "tenon/model.h"
 
 namespace tenon::inference {
 
-// It ends at the embeddings of `layer`, unless that is empty.
-std::string export_model(const SavedModel& saved, const std::string& layer);
+void export_model(const SavedModel& saved, const tenon_export_options& options);
+// As tenon_model_export_name.
+const std::string& export_name(const SavedModel& saved, const char* format);
 
 }  // namespace tenon::inference

@@ -49,8 +49,7 @@ bool copy_line(const char* from, int64_t stride, int64_t count, char* to, int64_
 
 }  // namespace
 
-HostRows::HostRows(const tenon_tensor& tensor, training::Column column, int64_t vocabulary)
-    : column_(std::move(column)), vocabulary_(vocabulary) {
+HostRows::HostRows(const tenon_tensor& tensor, Column column) : column_(std::move(column)) {
   const DLTensor& given = tensor.dl_tensor;
   const Shape& shape = column_.on_device->shape();
   const Shape strides = given.strides != nullptr ? Shape(given.strides, given.strides + given.ndim)
@@ -100,9 +99,8 @@ bool HostRows::copy_lines(int64_t first, int64_t count, char* to) const {
 void HostRows::read(int64_t first, int64_t count, char* to) const {
   if (copy_line_ != nullptr && copy_lines(first, count, to)) return;
   // The general reader also says which value is wrong.
-  const training::Column part = training::rows_on_host(column_, first, count);
-  training::check_tokens(part, vocabulary_, false, first);
-  std::memcpy(to, part.memory.get(), part.bytes());
+  column_.read(first, count, to);
+  check_tokens(column_, first, count, to, false);
 }
 
 }  // namespace tenon::inference

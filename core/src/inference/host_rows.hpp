@@ -7,10 +7,10 @@ namespace tenon::inference {
 
 class HostRows {
  public:
-  // `column` is training::view_new_inputs of `tensor`.
-  HostRows(const tenon_tensor& tensor, training::Column column, int64_t vocabulary);
+  // `column` is view_new_inputs of `tensor`.
+  HostRows(const tenon_tensor& tensor, Column column);
 
-  // It refuses the values that training::read_new_inputs does.
+  // It refuses the values that read_new_inputs does.
   void read(int64_t first, int64_t count, char* to) const;
 
  private:
@@ -20,8 +20,7 @@ class HostRows {
 
   bool copy_lines(int64_t first, int64_t count, char* to) const;
 
-  training::Column column_;
-  int64_t vocabulary_;
+  Column column_;
   // A line is one channel of a row. Null unless the type is common and a line evenly spaced.
   CopyLine copy_line_ = nullptr;
   int64_t channels_ = 1;

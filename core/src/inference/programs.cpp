@@ -2,22 +2,26 @@
 
 #include <list>
 
+#include "data/given_tensors.hpp"
 #include "inference/constants.hpp"
 #include "inference/transposed_products.hpp"
 #include "registry/loading/open_device.hpp"
 #include "runtime/compile.hpp"
-#include "data/given_tensors.hpp"
 
 namespace tenon::inference {
 namespace {
 
-Programs::Entry entry_of(const Trace& trace, Value results, Constants& constants) {
+Programs::Entry entry_of(const SavedModel& saved, const Trace& trace, Value results,
+                         Constants& constants) {
   Programs::Entry entry;
   entry.columns = results.dim(1);
   for (const tenon_node* node : ancestors({results.get()->node})) {
     if (node->op != "tenon.state" || constants.add(trace, *node)) continue;
     const std::string name = node->read_attrs().string("name");
-    (name == inputs_state(results.dim(0)) ? entry.inputs : entry.targets) = name;
+    for (const Column* column : saved.trained.train.columns()) {
+      if (name != batch_state(column->name, results.dim(0))) continue;
+      (column->name == kInputs ? entry.inputs : entry.others[column->name]) = name;
+    }
   }
   return entry;
 }
@@ -27,14 +31,13 @@ void compile_intake(const SavedModel& saved, const Session& session, const Progr
   const tenon_dtype dtype = saved.inputs().dtype;
   Shape given = key.given.sample;
   given.insert(given.begin(), key.rows);
-  Shape stored = saved.inputs().shape;
-  stored[0] = key.rows;
+  const Shape stored = saved.inputs().batch_shape(key.rows);
   entry.given = text("batch/given/", dtype_name(key.given.dtype), given);
   entry.intake = compile_built(saved.context, session, "read a tensor", [&](Graph graph) {
     const Value chunk = state(graph, entry.given, key.given.dtype, given);
     const Value laid_out = chunk.rank() == 4 ? transpose(chunk, {0, 2, 3, 1}) : chunk;
-    assign(inputs_state(key.rows), reshape(cast(laid_out, dtype), stored));
-    const Value faults = training::input_faults(chunk, dtype, saved.trained.vocabulary);
+    assign(batch_state(kInputs, key.rows), reshape(cast(laid_out, dtype), stored));
+    const Value faults = input_faults(chunk, saved.inputs());
     assign(Programs::kFaultsState, max(max(tensors::as_table(faults), {1}), {0}));
   });
 }
@@ -49,12 +52,12 @@ Programs::Programs(const SavedModel& saved, tenon_device* device,
   for (const auto& [key, build] : builds_) {
     Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype);
     const bool tunes = device->backend == "cpu" && !key.as_in_training;
-    const OwnedGraph turned(saved.context);
-    const Value results = tunes ? with_turned_products(build(trace), turned) : build(trace);
+    const OwnedGraph rewritten(saved.context);
+    const Value results = tunes ? with_transposed_products(build(trace), rewritten) : build(trace);
     const std::string results_state = text("batch/results/", results.shape());
     assign(results_state, results);
     if (tunes) constants.transpose_weights(saved, results.graph());
-    Entry& entry = entries_[key] = entry_of(trace, results, constants);
+    Entry& entry = entries_[key] = entry_of(saved, trace, results, constants);
     entry.results = results_state;
     entry.model = session_.compile(results.graph());
     if (key.given.dtype != 0) compile_intake(saved, session_, key, entry);

@@ -31,7 +31,7 @@ class Programs {
   struct Entry {
     tenon_program* model = nullptr;
     std::string inputs;
-    std::string targets;
+    std::map<std::string, std::string> others;  // for each other column that it reads, by name
     std::string results;
     int64_t columns = 0;
     // Fills `inputs` from `given`, and leaves in kFaultsState whether it held a wrong value.

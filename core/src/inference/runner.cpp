@@ -2,9 +2,10 @@
 
 #include <bit>
 
+#include "model/chunks.hpp"
+#include "runtime/fitting.hpp"
 #include "runtime/transfers.hpp"
 #include "tenon/tensor.h"
-#include "training/evaluation/evaluation.hpp"
 
 namespace tenon::inference {
 
@@ -25,10 +26,11 @@ Ladder Runner::ladder(int64_t best_chunk) const {
 }
 
 std::vector<int64_t> Runner::chunks_for(const Job& job, const Samples& samples) const {
-  const int64_t best = training::best_chunk(tenon_device_facts(device_), saved_.widest_sample);
+  const int64_t best = model::best_chunk(tenon_device_facts(device_), saved_.widest_sample);
   if (!job.as_in_training) return ladder(best).cover(samples.split().rows());
-  const training::Evaluation evaluation(samples.split(), std::min(best, most_rows_));
-  return std::vector(evaluation.chunks(), evaluation.chunk());
+  const int64_t rows = samples.split().rows();
+  const int64_t chunk = model::even_chunk(rows, std::min(best, most_rows_));
+  return std::vector(model::count_chunks(rows, chunk), chunk);
 }
 
 bool Runner::compile_if_it_fits(Programs::Builds builds, bool is_last_try) {
@@ -40,26 +42,35 @@ bool Runner::compile_if_it_fits(Programs::Builds builds, bool is_last_try) {
   return programs_.has_value();
 }
 
-std::vector<int64_t> Runner::prepare(const Job& job, const Samples& samples) {
-  while (true) {
-    const std::vector<int64_t> chunks = chunks_for(job, samples);
-    Programs::Builds needed;
-    for (const int64_t rows : chunks)
-      needed.try_emplace({job.purpose, rows, samples.given(), job.as_in_training}, job.build);
-    const auto exists = [&](const auto& one) { return programs_->builds().contains(one.first); };
-    if (programs_ && std::ranges::all_of(needed, exists)) return chunks;
-
-    // A session takes no more programs once it has its memory, so a new one gets the old ones too.
-    // The training's chunks have any size, and must not pile up.
-    if (programs_ && !job.as_in_training) {
-      Programs::Builds all = programs_->builds();
-      std::erase_if(all, [](const auto& one) { return one.first.as_in_training; });
-      all.insert(needed.begin(), needed.end());
-      if (compile_if_it_fits(std::move(all), false)) return chunks;
-    }
-    if (compile_if_it_fits(std::move(needed), chunks.front() == 1)) return chunks;
-    most_rows_ = chunks.front() / 2;
+bool Runner::provide(const Job& job, const Samples& samples, const std::vector<int64_t>& chunks) {
+  Programs::Builds needed;
+  for (const int64_t rows : chunks) {
+    needed.try_emplace({job.purpose, rows, samples.given(), job.as_in_training}, job.build);
   }
+  const auto exists = [&](const auto& one) { return programs_->builds().contains(one.first); };
+  if (programs_ && std::ranges::all_of(needed, exists)) return true;
+
+  // A session takes no more programs once it has its memory, so a new one gets the old ones too.
+  // The training's chunks have any size, and must not pile up.
+  if (programs_ && !job.as_in_training) {
+    Programs::Builds all = programs_->builds();
+    std::erase_if(all, [](const auto& one) { return one.first.as_in_training; });
+    all.insert(needed.begin(), needed.end());
+    if (compile_if_it_fits(std::move(all), false)) return true;
+  }
+  return compile_if_it_fits(std::move(needed), chunks.front() == 1);
+}
+
+std::vector<int64_t> Runner::prepare(const Job& job, const Samples& samples) {
+  std::vector<int64_t> chunks = chunks_for(job, samples);
+  largest_that_fits(chunks.front(), 1, [&](int64_t rows) {
+    if (rows < chunks.front()) {
+      most_rows_ = rows;
+      chunks = chunks_for(job, samples);
+    }
+    return provide(job, samples, chunks) ? 0 : 1;
+  });
+  return chunks;
 }
 
 void Runner::run(const Job& job, const Samples& samples, const OnRows& on_rows) {

@@ -33,6 +33,7 @@ class Runner {
   std::vector<int64_t> chunks_for(const Job& job, const Samples& samples) const;
   // Gives the chunks, whose programs then exist. They shrink if the device lacks the memory.
   std::vector<int64_t> prepare(const Job& job, const Samples& samples);
+  bool provide(const Job& job, const Samples& samples, const std::vector<int64_t>& chunks);
   bool compile_if_it_fits(Programs::Builds builds, bool is_last_try);
 
   const SavedModel& saved_;

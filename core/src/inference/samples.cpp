@@ -1,10 +1,9 @@
 #include "inference/samples.hpp"
 
-#include "registry/loading/open_device.hpp"
-#include "runtime/transfers.hpp"
 #include "data/data_reader.hpp"
 #include "data/given_tensors.hpp"
-#include "data/window.hpp"
+#include "registry/loading/open_device.hpp"
+#include "runtime/transfers.hpp"
 
 namespace tenon::inference {
 namespace {
@@ -19,21 +18,21 @@ void pad_rows(const tenon_device& device, const Session& session, const std::str
 }
 
 void feed_column(const tenon_device& device, const Session& session, const std::string& state,
-                 const training::Column& column, const Samples::Part& part) {
+                 const Column& column, const Samples::Part& part) {
   if (state.empty()) return;
-  const size_t width = training::row_bytes(column);
-  write_part(session, {state, 0, part.count * width}, column.memory.get() + part.first * width);
+  const size_t width = column.row_bytes();
+  const auto rows = std::make_unique_for_overwrite<char[]>(part.count * width);
+  column.read(part.first, part.count, rows.get());
+  write_part(session, {state, 0, part.count * width}, rows.get());
   pad_rows(device, session, state, width, part);
 }
 
 }  // namespace
 
 Samples::Samples(const tenon_tensor* tensor, const SavedModel& saved, tenon_device* device)
-    : split_{"tensor", training::view_new_inputs({tensor, "the inputs", {saved.context, device}},
-                                                 saved.trained)},
-      vocabulary_(saved.trained.vocabulary) {
-  if (!split_.inputs.on_device->on_device())
-    host_rows_.emplace(*tensor, split_.inputs, vocabulary_);
+    : split_{"tensor",
+             view_new_inputs({tensor, "the inputs", {saved.context, device}}, saved.trained)} {
+  if (!split_.inputs.on_device->on_device()) host_rows_.emplace(*tensor, split_.inputs);
 }
 
 Programs::Given Samples::given() const {
@@ -44,7 +43,12 @@ Programs::Given Samples::given() const {
 
 void Samples::feed(const tenon_device& device, const Session& session, const Programs::Entry& entry,
                    const Part& part) const {
-  feed_column(device, session, entry.targets, split_.targets, part);
+  for (const auto& [name, state] : entry.others) {
+    const Column* column = split_.find(name);
+    require(column != nullptr, "the model also reads the column '", name,
+            "', which one tensor cannot give; give a file that has it");
+    feed_column(device, session, state, *column, part);
+  }
   if (entry.intake != nullptr) return feed_on_device(device, session, entry, part);
   if (!host_rows_) return feed_column(device, session, entry.inputs, split_.inputs, part);
   if (!entry.inputs.empty()) feed_from_host(device, session, entry.inputs, part);
@@ -52,7 +56,7 @@ void Samples::feed(const tenon_device& device, const Session& session, const Pro
 
 void Samples::feed_from_host(const tenon_device& device, const Session& session,
                              const std::string& state, const Part& part) const {
-  const size_t width = training::row_bytes(split_.inputs);
+  const size_t width = split_.inputs.row_bytes();
   const StatePart place{state, 0, part.count * width};
   // Only this backend's memory is known to be the host's, with no work still under way.
   if (device.backend == "cpu") {
@@ -76,8 +80,9 @@ void Samples::feed_on_device(const tenon_device& device, const Session& session,
   session.run(entry.intake);
   if (session.read<float>(Programs::kFaultsState, 1)[0] == 0) return;
   // The host's checks say what is wrong.
-  training::check_tokens(training::rows_on_host(split_.inputs, part.first, part.count), vocabulary_,
-                         false, part.first);
+  std::vector<char> rows(part.count * split_.inputs.row_bytes());
+  split_.inputs.read(part.first, part.count, rows.data());
+  check_tokens(split_.inputs, part.first, part.count, rows.data(), false);
 }
 
 }  // namespace tenon::inference

@@ -8,11 +8,11 @@ namespace tenon::inference {
 
 class Samples {
  public:
-  explicit Samples(training::Split split) : split_(std::move(split)) {}
+  explicit Samples(Split split) : split_(std::move(split)) {}
   // The tensor's values are read, and checked, each time that they are fed.
   Samples(const tenon_tensor* tensor, const SavedModel& saved, tenon_device* device);
 
-  const training::Split& split() const { return split_; }
+  const Split& split() const { return split_; }
   Programs::Given given() const;
 
   // `count` rows from `first`, padded to `chunk` rows.
@@ -30,8 +30,7 @@ class Samples {
   void feed_on_device(const tenon_device& device, const Session& session,
                       const Programs::Entry& entry, const Part& part) const;
 
-  training::Split split_;
-  int64_t vocabulary_ = 0;
+  Split split_;
   std::optional<HostRows> host_rows_;
 };
 

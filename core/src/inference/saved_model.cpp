@@ -3,34 +3,23 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "inference/trace.hpp"
-#include "registry/context.hpp"
 #include "base/run_files/layout.hpp"
 #include "base/run_files/status.hpp"
 #include "base/run_files/summary.hpp"
+#include "inference/trace.hpp"
+#include "model/column_types.hpp"
+#include "registry/context.hpp"
 
 namespace tenon::inference {
 namespace {
 
 namespace fs = std::filesystem;
 
-training::Column column_of(const nlohmann::json& data, const std::string& kind) {
-  const std::string name = data.at(kind + "_dtype");
-  Shape shape = data.at(kind + "_shape");
-  shape.insert(shape.begin(), 1);
-  for (const tenon_dtype dtype : {TENON_F32, TENON_I32, TENON_I64, TENON_U8, TENON_BF16}) {
-    if (name == dtype_name(dtype)) return {dtype, shape, "the training data", nullptr};
-  }
-  fail(TENON_ERROR_INPUT, "'", name, "' is no type");
-}
-
 void read_data_facts(SavedModel& saved) {
   const nlohmann::json summary = runs::read_summary(saved.folder);
   try {
     const nlohmann::json& data = summary.at("data");
-    saved.trained.train.inputs = column_of(data, "input");
-    if (saved.is_supervised()) saved.trained.train.targets = column_of(data, "target");
-    saved.trained.vocabulary = data.at("vocabulary");
+    saved.trained.train = model::parse_columns(data, saved.is_supervised());
     saved.trained.class_names = data.at("classes");
     saved.data_hash = data.value("hash", "");
     saved.private_reading = data.value("private_reading", false);
@@ -88,7 +77,10 @@ SavedModel::SavedModel(tenon_context* context, const std::string& run, bool best
   read_data_facts(*this);
   survey(*this);
   const files::SafetensorsFile file(weights_file);
-  weights = model::read_weights(file, variables);
+  const model::GivenWeights given(model::WeightStore(file), variables);
+  for (const auto& [name, variable] : variables) {
+    if (variable.is_saved()) weights[variable.state()] = given.read(variable);
+  }
   for (const char* key :
        {"private", "epsilon", "delta", "unit", "initial_weights", "older_steps"}) {
     if (file.metadata().contains(key)) guarantee[key] = file.metadata().at(key);
@@ -113,7 +105,7 @@ std::string SavedModel::describe() const {
                                {"input_dtype", dtype_name(inputs().dtype)},
                                {"input_shape", channels_first(inputs().sample_shape())},
                                {"output_shape", output_shape},
-                               {"vocabulary", trained.vocabulary},
+                               {"vocabulary", inputs().vocabulary},
                                {"task", is_supervised() ? "regression" : "embedding"}};
   if (is_classifier()) {
     facts.update(

@@ -1,8 +1,8 @@
 // A trained model as a run's folder holds it.
 #pragma once
 
-#include "model/weights.hpp"
 #include "data/dataset.hpp"
+#include "model/weights.hpp"
 
 namespace tenon::inference {
 
@@ -11,8 +11,8 @@ struct SavedModel {
 
   // The recipe's job, on the files at `data` unless that is empty.
   recipe::Job resolve(const std::string& data) const;
-  const training::Column& inputs() const { return trained.train.inputs; }
-  const training::Column& targets() const { return trained.train.targets; }
+  const Column& inputs() const { return trained.train.inputs; }
+  const Column& targets() const { return trained.train.targets; }
   // Whether it learned from targets, and not by comparing views.
   bool is_supervised() const { return !job.is_self_supervised(); }
   bool is_classifier() const { return is_supervised() && trained.has_classes(); }
@@ -24,7 +24,7 @@ struct SavedModel {
   std::string folder;
   std::string weights_file;
   recipe::Job job;
-  training::Data trained;        // types and names, but no rows
+  Data trained;                  // types and names, but no rows
   std::string data_hash;         // empty for a private run
   bool private_reading = false;  // as DataSettings::is_private
   files::Metadata guarantee;     // what the weights file says of their privacy
@@ -34,7 +34,5 @@ struct SavedModel {
   int64_t widest_sample = 0;
   bool gives_logits = false;  // of a softmax
 };
-
-using training::channels_first;
 
 }  // namespace tenon::inference

@@ -3,14 +3,16 @@
 
 #include "compiler/graph/graph.hpp"
 #include "inference/saved_model.hpp"
-#include "model/builder.hpp"
-#include "data/decoder.hpp"
+#include "model/forward.hpp"
 
 namespace tenon::inference {
 
+constexpr const char* kBatchPrefix = "batch/column/";
+
 // Each size of batch has states of its own.
-inline std::string inputs_state(int64_t rows) { return text("batch/inputs/", rows); }
-inline std::string targets_state(int64_t rows) { return text("batch/targets/", rows); }
+inline std::string batch_state(const std::string& column, int64_t rows) {
+  return text(kBatchPrefix, column, "/", rows);
+}
 
 class Trace {
  public:
@@ -25,21 +27,23 @@ class Trace {
   // [N, D], without views, so ask for it first. No name means the default layer.
   Value embedding(const std::string& layer) const;
   // Against the targets' state.
-  Value losses();
+  model::Forward scored();
+  Value losses() { return scored().losses; }
+  Value statistics(const recipe::MetricUse& metric);
   int64_t widest_sample() const { return builder_.widest_sample(); }
   // The layer that emitted the node, for messages.
   std::string author(const tenon_node& node) const;
 
-  // What a "tenon.state" node holds; null for the inputs and the targets.
+  // What a "tenon.state" node holds; null for a batch of a column.
   const std::vector<float>* contents(const tenon_node& state) const;
 
  private:
   const SavedModel& saved_;
   OwnedGraph graph_;
   model::Builder builder_;
-  training::Decoder decoder_;
+  Split columns_;
+  model::Batch batch_;
   model::Weights decoding_;
-  Value inputs_;
   Value output_;
 };
 

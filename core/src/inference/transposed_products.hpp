@@ -6,8 +6,8 @@
 
 namespace tenon::inference {
 
-// Emits what `result` depends on into another graph, with such products turned. Gives `result`
+// Emits what `result` depends on into another graph, with such products transposed. Gives `result`
 // itself if it has none.
-Value with_turned_products(Value result, Graph into);
+Value with_transposed_products(Value result, Graph into);
 
 }  // namespace tenon::inference

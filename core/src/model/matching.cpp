@@ -59,14 +59,15 @@ struct Faults {
 
 }  // namespace
 
-std::map<std::string, std::string> match_tensors(const files::SafetensorsFile& file,
+std::map<std::string, std::string> match_tensors(const WeightStore& file,
                                                  const Variables& variables,
                                                  const recipe::Patterns& skipped) {
   Names known = recipe::names_of(variables);
   const auto is_skipped = [&](const auto& name) { return recipe::any_matches(skipped, name); };
   std::map<std::string, std::string> names;
   Faults faults;
-  for (const auto& [stored, entry] : file.entries()) {
+  for (const auto& [stored, shard] : file.names()) {
+    const files::Tensor& entry = file.at(stored);
     const std::string name = unwrapped(stored, variables);
     known.push_back(name);
     if (is_skipped(name)) continue;

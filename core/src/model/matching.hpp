@@ -1,15 +1,15 @@
 // Which of a file's tensors is which of a model's variables.
 #pragma once
 
-#include "base/safetensors.hpp"
 #include "model/variables.hpp"
+#include "model/weight_store.hpp"
 #include "recipe/patterns.hpp"
 
 namespace tenon::model {
 
 // The file's name for each saved variable. The file must hold exactly these, apart from integer
 // scalars and from what `skipped` matches, which is left out on both sides.
-std::map<std::string, std::string> match_tensors(const files::SafetensorsFile& file,
+std::map<std::string, std::string> match_tensors(const WeightStore& file,
                                                  const Variables& variables,
                                                  const recipe::Patterns& skipped);
 

@@ -1,7 +1,11 @@
 #include "model/weights.hpp"
 
+#include <bit>
+#include <list>
+
 #include "model/finite.hpp"
 #include "model/matching.hpp"
+#include "runtime/states.hpp"
 
 namespace tenon::model {
 namespace {
@@ -25,34 +29,80 @@ void for_each_element(const Variable& variable, Visit visit) {
   }
 }
 
-template <class StoredValues>
-std::string encode(const Variables& variables, const StoredValues& stored_values) {
-  std::vector<files::Tensor> tensors;
-  for (const auto& [name, variable] : variables) {
-    if (!variable.is_saved()) continue;
-    tensors.push_back({name, variable.in_file_order(variable.shape), stored_values(variable)});
-  }
+// To the nearest, and to an even one in a tie.
+uint16_t to_bfloat(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return static_cast<uint16_t>((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+void sort_as_declared(std::vector<files::Tensor>& tensors, const Variables& variables) {
   std::ranges::sort(
       tensors, {}, [&](const files::Tensor& tensor) { return variables.at(tensor.name).position; });
-  return files::encode_safetensors(tensors);
 }
 
 }  // namespace
 
-Weights read_weights(const files::SafetensorsFile& file, Variables& variables,
-                     const recipe::Patterns& skipped) {
-  const auto stored_names = match_tensors(file, variables, skipped);
-  Weights weights;
+GivenWeights::GivenWeights(WeightStore store, Variables& variables, const recipe::Patterns& skipped)
+    : store_(std::move(store)), stored_names_(match_tensors(store_, variables, skipped)) {
   for (auto& [name, variable] : variables) {
-    variable.skipped = variable.is_saved() && !stored_names.contains(name);
-    if (!variable.is_given()) continue;
-    const std::vector<float> stored = file.read(stored_names.at(name));
-    require(all_finite(stored), file.path(), ": the tensor '", name, "' holds NaN or infinity");
-    std::vector<float>& values = weights[variable.state()];
-    values.resize(stored.size());
-    for_each_element(variable, [&](int64_t from, int64_t to) { values[to] = stored[from]; });
+    variable.skipped = variable.is_saved() && !stored_names_.contains(name);
+    require(!variable.is_given() || all_finite(store_.read(stored_names_.at(name))), store_.path(),
+            ": the tensor '", name, "' holds NaN or infinity");
   }
-  return weights;
+}
+
+GivenWeights GivenWeights::of_constants(WeightStore store, const Variables& variables) {
+  GivenWeights given(std::move(store));
+  for (const auto& [name, shard] : given.store_.names()) {
+    const auto found = variables.find(name);
+    require(found != variables.end() && found->second.frozen &&
+                found->second.in_file_order(found->second.shape) == given.store_.at(name).shape,
+            "cannot resume: ", given.store_.path(), " has '", name,
+            "', and the model has no such frozen tensor");
+    given.stored_names_[name] = name;
+  }
+  return given;
+}
+
+void GivenWeights::mark_constants(Variables& variables, tenon_precision precision) const {
+  for (const auto& [name, stored] : stored_names_) {
+    Variable& variable = variables.at(name);
+    variable.is_constant = variable.frozen;
+    const bool is_rounded = precision == TENON_PRECISION_BF16 && variable.shape.size() >= 2 &&
+                            variable.role == TENON_VARIABLE_PARAMETER;
+    variable.is_narrow = variable.frozen && (is_rounded || store_.at(stored).dtype == "BF16");
+  }
+}
+
+std::vector<files::Tensor> GivenWeights::constants(const Variables& variables) const {
+  std::vector<files::Tensor> tensors;
+  for (const auto& [name, stored] : stored_names_) {
+    if (variables.at(name).is_constant) tensors.emplace_back(store_.at(stored)).name = name;
+  }
+  return tensors;
+}
+
+std::vector<float> GivenWeights::read(const Variable& variable) const {
+  std::vector<float> stored = store_.read(stored_names_.at(variable.name));
+  if (std::ranges::is_sorted(variable.file_axes)) return stored;
+  std::vector<float> values(stored.size());
+  for_each_element(variable, [&](int64_t from, int64_t to) { values[to] = stored[from]; });
+  return values;
+}
+
+void GivenWeights::upload(const Session& session, const Variables& variables) const {
+  for (const auto& [name, stored] : stored_names_) {
+    const Variable& variable = variables.at(name);
+    if (state_bytes(*session.get(), variable.state()) == 0) continue;  // a constant without a use
+    const std::vector<float> values = read(variable);
+    if (!variable.is_narrow) {
+      session.write(variable.state(), values);
+      continue;
+    }
+    std::vector<uint16_t> narrow(values.size());
+    std::ranges::transform(values, narrow.begin(), to_bfloat);
+    session.write(variable.state(), narrow);
+  }
 }
 
 std::vector<float> in_file_order(const Variable& variable, const std::vector<float>& values) {
@@ -63,7 +113,7 @@ std::vector<float> in_file_order(const Variable& variable, const std::vector<flo
 
 void download_weights(const Session& session, const Variables& variables, Weights& weights) {
   for (const auto& [name, variable] : variables) {
-    if (!variable.is_saved()) continue;
+    if (!variable.is_saved() || variable.is_constant) continue;
     const std::string state = variable.state();
     std::vector<float>& values = weights[state];
     values.resize(element_count(variable.shape));
@@ -73,16 +123,34 @@ void download_weights(const Session& session, const Variables& variables, Weight
 }
 
 std::string encode_weights(const Weights& weights, const Variables& variables) {
-  return encode(variables, [&](const Variable& variable) {
-    return in_file_order(variable, weights.at(variable.state()));
-  });
+  std::list<std::vector<float>> transposed;
+  std::vector<files::Tensor> tensors;
+  for (const auto& [name, variable] : variables) {
+    if (!variable.is_saved() || variable.is_constant) continue;
+    const std::vector<float>* values = &weights.at(variable.state());
+    if (!std::ranges::is_sorted(variable.file_axes)) {
+      values = &transposed.emplace_back(in_file_order(variable, *values));
+    }
+    tensors.push_back(
+        {name,
+         "F32",
+         variable.in_file_order(variable.shape),
+         {reinterpret_cast<const char*>(values->data()), values->size() * sizeof(float)}});
+  }
+  sort_as_declared(tensors, variables);
+  return files::encode_safetensors(tensors);
 }
 
-std::string encode_weights(const Session& session, const Variables& variables) {
-  return encode(variables, [&](const Variable& variable) {
-    return in_file_order(variable,
-                         session.read<float>(variable.state(), element_count(variable.shape)));
-  });
+void write_model(const std::string& path, std::string encoded, std::vector<files::Tensor> constants,
+                 const Variables& variables, const files::Metadata& metadata) {
+  const files::SafetensorsFile trained("the weights for " + path, std::move(encoded));
+  std::vector<files::Tensor> all = std::move(constants);
+  for (const auto& [name, tensor] : trained.entries()) {
+    require(variables.contains(name), "cannot write ", path, ": the stored weights are damaged");
+    all.push_back(tensor);
+  }
+  sort_as_declared(all, variables);
+  files::write_safetensors(path, all, metadata);
 }
 
 }  // namespace tenon::model

@@ -27,6 +27,10 @@ EarlyStopping read_early_stopping(const Setting& table, const Job& job) {
            "private run needs public_test = true in [privacy]");
   }
   if (job.is_self_supervised() && rule.metric == "auto") rule.metric = "train_loss";
+  for (const MetricUse& metric : job.test_metrics) {
+    if (rule.goal != "auto" || rule.metric != "test_" + metric.path) continue;
+    rule.goal = metric.calls.lower_is_better != 0 ? "min" : "max";
+  }
   return rule;
 }
 

@@ -1,20 +1,17 @@
 #include "recipe/job.hpp"
 
 #include "recipe/embeddings.hpp"
+#include "recipe/metrics.hpp"
+#include "recipe/missing_plugin.hpp"
 #include "recipe/privacy.hpp"
 #include "recipe/source.hpp"
 #include "recipe/updates.hpp"
+#include "runtime/precision.hpp"
 
 namespace tenon::recipe {
 namespace {
 
 constexpr const char* kDefaultLoss = "cross_entropy";
-
-// In the order of tenon_precision.
-const Names& precision_names() {
-  static const Names names{"auto", "fp32", "tf32", "bf16"};
-  return names;
-}
 
 DataSettings read_data(const tenon_recipe& recipe, const Registry& registry,
                        const std::string& files, Resolver& resolver) {
@@ -27,6 +24,7 @@ DataSettings read_data(const tenon_recipe& recipe, const Registry& registry,
 }
 
 void read_train(const Setting& table, Job& job) {
+  const Names precisions(kPrecisionNames.begin(), kPrecisionNames.end());
   const tenon_attrs attrs = read_options(
       table,
       {option("epochs", TENON_OPTION_INT, "10", 1, 1e6),
@@ -35,7 +33,7 @@ void read_train(const Setting& table, Job& job) {
        option("clip_norm", TENON_OPTION_REAL, "", 1e-30, 1e30),
        option("clip_value", TENON_OPTION_REAL, "", 1e-30, 1e30),
        option("seed", TENON_OPTION_INT, "0", 0, 0x1p63),
-       option("precision", TENON_OPTION_TEXT, "auto", 0, 0, precision_names()),
+       option("precision", TENON_OPTION_TEXT, "auto", 0, 0, precisions),
        option("shuffle", TENON_OPTION_BOOL, "true"),
        option("deterministic", TENON_OPTION_BOOL, "false"),
        option("train_metrics", TENON_OPTION_TEXT, "running", 0, 0, {"running", "full"})},
@@ -47,8 +45,7 @@ void read_train(const Setting& table, Job& job) {
   if (options.has("clip_norm")) job.clip_norm = options.real("clip_norm");
   if (options.has("clip_value")) job.clip_value = options.real("clip_value");
   job.seed = options.integer("seed");
-  job.precision =
-      std::ranges::find(precision_names(), options.string("precision")) - precision_names().begin();
+  job.precision = std::ranges::find(precisions, options.string("precision")) - precisions.begin();
   job.shuffle = options.flag("shuffle");
   job.deterministic = options.flag("deterministic");
   job.full_train_metrics = options.string("train_metrics") == "full";
@@ -59,7 +56,7 @@ void read_test(const Setting& table, Resolver& resolver, Job& job) {
   const tenon_attrs attrs = read_options(
       table,
       {option("every", TENON_OPTION_INT, "1", 0, 1e6), option("views", TENON_OPTION_LAYERS, "")},
-      "[test]");
+      "[test]", {"metrics"});
   job.test_every = AttrsView(&attrs).integer("every");
   job.test_views = resolver.layers(table.find("views"), Resolver::beside_model("test.views"));
   if (job.test_views.size() > kMostViews)
@@ -81,9 +78,7 @@ void check_self_supervised(const Job& job, const Setting& train) {
   }
 }
 
-}  // namespace
-
-Job resolve(const tenon_recipe& recipe, const Registry& registry, const std::string& data) {
+Job read_job(const tenon_recipe& recipe, const Registry& registry, const std::string& data) {
   const Setting& root = recipe.root;
   check_keys(root,
              {"data", "blocks", "model", "loss", "optimizer", "schedule", "average", "train",
@@ -98,6 +93,7 @@ Job resolve(const tenon_recipe& recipe, const Registry& registry, const std::str
   job.init_skip = read_patterns(model.find("init_skip"));
   if (const Setting* file = model.find("init_from")) job.init_from = path_of(*file, recipe.folder);
   job.layers = resolver.model_layers(model);
+  job.frozen_parameters = resolver.unmatched_frozen();
   job.loss = resolver.typed(table_of(root, "loss"), registry.losses, "loss", kDefaultLoss);
   read_train(table_of(root, "train"), job);
   read_updates(root, registry, resolver, job);
@@ -113,6 +109,7 @@ Job resolve(const tenon_recipe& recipe, const Registry& registry, const std::str
            "a private run has no 'accumulate': 'batch_size' is the whole step, and "
            "privacy.micro_batch the rows that the device takes at once");
   }
+  read_metrics(table_of(root, "test"), registry, resolver, job);
   job.early_stopping = read_early_stopping(table_of(root, "early_stopping"), job);
   job.data = read_data(recipe, registry, data, resolver);
   job.data.is_private = job.privacy.has_value();
@@ -122,6 +119,16 @@ Job resolve(const tenon_recipe& recipe, const Registry& registry, const std::str
     job.embeddings = read_embeddings(table_of(root, "embeddings"), registry, job);
   }
   return job;
+}
+
+}  // namespace
+
+Job resolve(const tenon_recipe& recipe, const Registry& registry, const std::string& data) {
+  try {
+    return read_job(recipe, registry, data);
+  } catch (const UnknownComponent& unknown) {
+    fail_for(unknown, recipe.folder);
+  }
 }
 
 UseOf<tenon_clusterer> resolve_clusterer(const Registry& registry, const std::string& name,
@@ -137,10 +144,6 @@ UseOf<tenon_clusterer> resolve_clusterer(const Registry& registry, const std::st
   table.place = "clustering";
   return Resolver(registry).use(find_offering(registry.clusterers, "clusterer", name, ""), table,
                                 "clusterer", "clusterer", {});
-}
-
-const std::string& precision_name(tenon_precision precision) {
-  return precision_names().at(precision);
 }
 
 }  // namespace tenon::recipe

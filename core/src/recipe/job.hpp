@@ -108,10 +108,16 @@ struct EmbeddingSettings {
   bool fits_test_set = false;
 };
 
+// Its `path` is the name that it is reported by, after "test_".
+using MetricUse = UseOf<tenon_evaluation_metric>;
+
 struct Job {
   DataSettings data;
   std::vector<LayerUse> layers;
+  Patterns frozen_parameters;  // those of model.frozen that name no layer
   UseOf<tenon_loss> loss;
+  MetricUse accuracy;  // of both splits, where the targets are classes
+  std::vector<MetricUse> test_metrics;
   UseOf<tenon_optimizer> optimizer;
   UseOf<tenon_schedule> schedule;
   double rate = 0;
@@ -146,7 +152,5 @@ Job resolve(const tenon_recipe& recipe, const Registry& registry, const std::str
 // Each option is "KEY=VALUE".
 UseOf<tenon_clusterer> resolve_clusterer(const Registry& registry, const std::string& name,
                                          const std::vector<std::string>& options);
-
-const std::string& precision_name(tenon_precision precision);
 
 }  // namespace tenon::recipe

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/attrs.hpp"
-#include "recipe/names.hpp"
+#include "recipe/missing_plugin.hpp"
 #include "recipe/setting.hpp"
 #include "registry/registry.hpp"
 
@@ -33,10 +33,7 @@ Offering<Table> find_offering(const Offerings<Table>& offerings, const char* kin
                               const std::string& name, const std::string& place) {
   const Names names = names_of(offerings);
   const std::string* found = match(name, names);
-  if (found == nullptr) {
-    fail(TENON_ERROR_INPUT, place, place.empty() ? "" : ": ", "unknown ", kind, " '", name, "'",
-         suggest(name, names));
-  }
+  if (found == nullptr) throw UnknownComponent(kind, name, place, names);
   return offerings.find(*found)->second;
 }
 

@@ -104,8 +104,7 @@ void Outline::add(const Setting& entry, const std::string& path, Nest nest, Plac
   }
   const Setting& given = *entry.find("type");
   const std::string* type = match(text_of(given), types_);
-  if (type == nullptr)
-    reject(given, "unknown layer '", given.text, "'", suggest(given.text, types_));
+  if (type == nullptr) throw UnknownComponent("layer", given.text, given.place, types_);
 
   const Nest inner{path, path, nest.frozen, nest.depth + 1};
   if (const Setting* block = blocks_.find(*type)) {
@@ -134,6 +133,14 @@ void Outline::spend(const Setting& setting) {
     reject(setting, "blocks and repeats may unfold to at most ", kMaxUnfoldedBytes >> 20, " MiB");
   }
   for (const Setting& item : setting.items) spend(item);
+}
+
+Patterns Outline::unmatched_frozen() const {
+  Patterns left = frozen_;
+  std::erase_if(left, [&](const Pattern& pattern) {
+    return std::ranges::any_of(paths_, [&](const auto& path) { return pattern.matches(path); });
+  });
+  return left;
 }
 
 }  // namespace tenon::recipe

@@ -34,8 +34,8 @@ class Outline {
   explicit Outline(Names types, Setting blocks = {}, Patterns frozen = {});
 
   std::vector<PlacedLayer> place(const Setting& list, const Nest& nest);
-  // Every pattern of frozen layers must have matched by now.
-  void check_frozen() const { require_matches(frozen_, {paths_.begin(), paths_.end()}, "layer"); }
+  // The frozen patterns that name no layer so far.
+  Patterns unmatched_frozen() const;
 
  private:
   using Placed = std::vector<PlacedLayer>;

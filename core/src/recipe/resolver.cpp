@@ -25,7 +25,6 @@ Resolver::Resolver(const Registry& registry, const Setting& root)
 std::vector<LayerUse> Resolver::model_layers(const Setting& model) {
   std::vector<LayerUse> uses = layers(model.find("layers"), {});
   if (uses.empty()) reject(model, "[model] needs 'layers', a list of at least one layer");
-  outline_.check_frozen();
   return uses;
 }
 

@@ -51,6 +51,7 @@ class Resolver {
 
   // The layers of [model]. They come before all others.
   std::vector<LayerUse> model_layers(const Setting& model);
+  Patterns unmatched_frozen() const { return outline_.unmatched_frozen(); }
   std::vector<LayerUse> layers(const Setting* list, const Nest& nest);
   // For a list of that name which the model's frozen patterns do not reach.
   static Nest beside_model(const std::string& name) { return {name, name, false}; }

@@ -124,9 +124,10 @@ tenon_status dataset_add(tenon_dataset* dataset, tenon_split split, tenon_column
   return guard([&] {
     require(column == TENON_COLUMN_INPUTS || column == TENON_COLUMN_TARGETS, "unknown column ",
             column);
-    const tenon_data_column named{sizeof(named), column == TENON_COLUMN_INPUTS ? "inputs" : "targets",
-                                  split,         usual_kind(column, column_type(type)),
-                                  type,          origin};
+    const tenon_data_column named{
+        sizeof(named), column == TENON_COLUMN_INPUTS ? "inputs" : "targets",
+        split,         usual_kind(column, column_type(type)),
+        type,          origin};
     check(dataset_add_column(dataset, &named, memory));
   });
 }

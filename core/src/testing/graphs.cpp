@@ -1,9 +1,9 @@
 // The calls of testing.h on graphs and devices.
-#include "privacy/clipping/clip.hpp"
 #include "base/attrs_json.hpp"
-#include "model/builder.hpp"
 #include "compiler/passes/lower.hpp"
 #include "compiler/passes/primitives.hpp"
+#include "model/builder.hpp"
+#include "privacy/clipping/clip.hpp"
 #include "tenon/testing.h"
 
 using namespace tenon;

@@ -19,11 +19,13 @@ struct tenon_probe {
       layers_ = resolver.layers(&list, {});
     } else if (kind == "loss") {
       loss_ = resolver.typed(table, registry.losses, "loss", "");
+    } else if (kind == "metric") {
+      metric_ = resolver.typed(table, registry.metrics, "metric", "");
     } else if (kind == "optimizer") {
       optimizer_ = resolver.typed(table, registry.optimizers, "optimizer", "");
     } else {
-      require(kind == "schedule", "a probe takes a layer, loss, optimizer or schedule, not '", kind,
-              "'");
+      require(kind == "schedule",
+              "a probe takes a layer, loss, metric, optimizer or schedule, not '", kind, "'");
       schedule_ = resolver.typed(table, registry.schedules, "schedule", "");
     }
   }
@@ -38,6 +40,7 @@ struct tenon_probe {
     const model::JobValues job = job_values(call);
     Builder builder = initialises ? Builder::initialising(variables_, job, false)
                                   : Builder(purpose, variables_, job);
+    builder.stand_alone();
     const Value result = build(builder, call);
     if (!std::exchange(initialised_, true)) {
       for (const model::Parameter& one : builder.parameters()) {
@@ -71,12 +74,22 @@ struct tenon_probe {
   Value build(Builder& builder, const tenon_probe_call& call) const {
     if (schedule_) return builder.rate_factor(*schedule_);
     if (optimizer_) return update(builder, call.first, call.second);
+    if (call.lengths != nullptr) {
+      const Value first = call.first;
+      model::require_type(call.lengths, TENON_I32, {first.dim(0)}, "the lengths");
+      builder.set_sequence(first, {call.lengths, first.dim(1), call.vocabulary});
+    } else if (call.vocabulary > 0 && !loss_ && !metric_) {
+      builder.set_sequence(call.first, model::Sequence::of_tokens(call.first, call.vocabulary));
+    }
+    if (metric_) {
+      require(call.second != nullptr, "the metric needs a target");
+      return builder.statistics(*metric_, call.first, call.second);
+    }
     if (loss_) {
       require(views() > 0 || call.second != nullptr, "the loss needs a target");
       builder.set_views(views());
       return builder.losses(*loss_, call.first, views() > 0 ? nullptr : call.second);
     }
-    if (call.vocabulary > 0) builder.set_tokens(call.first, call.vocabulary);
     return builder.layers(layers_, call.first);
   }
 
@@ -99,6 +112,7 @@ struct tenon_probe {
 
   std::vector<recipe::LayerUse> layers_;
   std::optional<recipe::UseOf<tenon_loss>> loss_;
+  std::optional<recipe::MetricUse> metric_;
   std::optional<recipe::UseOf<tenon_optimizer>> optimizer_;
   std::optional<recipe::UseOf<tenon_schedule>> schedule_;
   model::Variables variables_;

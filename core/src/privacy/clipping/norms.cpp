@@ -61,8 +61,8 @@ struct Patches {
       return gram(reshape(windows.unfold(images), {samples, count, windows.taps() * weight[3]}));
     }
     const Value of_pixels = gram(reshape(images, {samples, pixels, weight[3]}));
-    const Value under = cast(windows.pixels(images.graph()), ops::index_dtype(pixels * pixels));
-    const Value by_tap = transpose(reshape(under, {count, windows.taps()}), {1, 0});
+    const Value covered = cast(windows.pixels(images.graph()), ops::index_dtype(pixels * pixels));
+    const Value by_tap = transpose(reshape(covered, {count, windows.taps()}), {1, 0});
     const Value first = reshape(by_tap, {windows.taps(), count, 1});
     const Value second = reshape(by_tap, {windows.taps(), 1, count});
     const Value inside = ops::in_range(first, pixels) * ops::in_range(second, pixels);

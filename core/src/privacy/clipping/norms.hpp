@@ -1,4 +1,17 @@
 // Each sample's gradient norm, and the sum of the gradients with a weight for each sample.
+//
+// For a Product, a sample's gradient is G = L^T R, with L [T, P] and R [T, Q]. Forming it takes
+// T * P * Q multiplications and P * Q numbers. The ghost norm needs only two Gram matrices [T, T]:
+//
+//   |G|^2 = sum((L L^T) * (R R^T))
+//
+// With T = 2, L = [[1], [2]] and R = [[3], [4]], G is 11, and the Gram matrices [[1, 2], [2, 4]]
+// and
+// [[9, 12], [12, 16]] give 9 + 24 + 24 + 64 = 121. The weighted sum is then one ordinary product
+// over all N * T rows, with each sample's L scaled by its weight.
+//
+// A Convolution is such a product of output gradients and patches. A Lookup first merges a sample's
+// updates of the same row, after which its norm is that of the updates.
 #pragma once
 
 #include "privacy/clipping/terms.hpp"

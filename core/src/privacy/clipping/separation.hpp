@@ -1,15 +1,31 @@
-// Proves that a value keeps a batch's samples apart.
+// Proves that a value keeps a batch's samples apart, without which clipping would bound nothing.
+//
+// With N samples, a claim (value, stride) says that element e of the flattened value belongs to
+// sample (e / stride) % N: it depends on no other sample, nor on where in the batch its own lies.
+// So [N, T, C] has the stride T * C, [T, N, C] has C and [C, N] has 1, and no reshape changes that.
+//
+// The proof goes backward. Each op's rule reduces a claim on its result to claims on its operands,
+// or demands that an operand is shared: that it depends on no sample. An op with no rule is read
+// through its decomposition. Every path must end at a root, which has a row for each sample.
+//
+// For y = relu(matmul(reshape(x, [N * T, C]), w)), with the root x [N, T, C] and w [C, D]:
+//
+//   (y, T * D)        is pointwise, and needs the same of its operand
+//   (matmul, T * D)   has the samples on its rows, T apart; it needs w to be shared, and
+//   (reshape, T * C)  which needs
+//   (x, T * C)        which holds, since x is a root.
+//
+// For y = x - mean(x, axis 0), the mean is broadcast to all samples, so it has to be shared. It
+// depends on x, and the proof fails there.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "compiler/graph/graph.hpp"
 
 namespace tenon::clipping {
 
-// Samples lie along a stride: element e of a value belongs to sample (e / stride) % samples. That
-// survives any reshape. A value is separate along a stride if each element depends on its own
-// sample alone, and not on where in the batch that sample lies.
 class Separation {
  public:
   // `roots` have a row for each sample, and are all that the graph knows of the samples.
@@ -38,20 +54,21 @@ class Separation {
   Premises of_matmul(const tenon_node& node, int64_t stride) const;
   Premises of_promise(const Claim& claim) const;
 
-  // The samples lie on `axis`, `step` of its elements apart.
-  struct Place {
+  // The samples lie on `axis`, `step` indices apart. In [N * T, C], that is axis 0 and step T.
+  struct SampleAxis {
     size_t axis;
     int64_t step;
   };
-  std::optional<Place> locate(const Shape& shape, int64_t stride) const;
+  std::optional<SampleAxis> locate(const Shape& shape, int64_t stride) const;
 
   int64_t samples_;
   std::set<const tenon_node*> roots_;
   std::vector<bool> sees_samples_;  // by node
   std::set<Claim> proven_;
+  std::map<Claim, const tenon_node*> refuted_;  // with their obstacles
 };
 
-// What the decomposition of the value's node gives in its place.
+// The equal value that the decomposition of its node gives.
 tenon_value* decomposed(const tenon_value& value);
 
 }  // namespace tenon::clipping

@@ -128,20 +128,20 @@ std::optional<Term> TermFinder::of_matmul(const tenon_node& node) {
   const Value a = node.inputs[0];
   const Value b = node.inputs[1];
   const int64_t matrices = a.rank() == 3 ? a.dim(0) : 1;
-  const bool a_is_deep = node.read_attrs().flag("transpose_a");
-  const bool b_is_deep = !node.read_attrs().flag("transpose_b");
-  const int64_t depth = a.dim(a_is_deep ? -2 : -1);
-  for (const int64_t step : steps_on(depth)) {
-    if (!separation_.holds(a, step * (a_is_deep ? a.dim(-1) : 1)) ||
-        !separation_.holds(b, step * (b_is_deep ? b.dim(-1) : 1))) {
+  const bool a_contracts_rows = node.read_attrs().flag("transpose_a");
+  const bool b_contracts_rows = !node.read_attrs().flag("transpose_b");
+  const int64_t contracted = a.dim(a_contracts_rows ? -2 : -1);
+  for (const int64_t step : steps_on(contracted)) {
+    if (!separation_.holds(a, step * (a_contracts_rows ? a.dim(-1) : 1)) ||
+        !separation_.holds(b, step * (b_contracts_rows ? b.dim(-1) : 1))) {
       continue;
     }
-    const auto factor = [&](Value x, bool is_deep) {
-      if (!is_deep) x = transpose(x, x.rank() == 3 ? Shape{0, 2, 1} : Shape{1, 0});
-      return reshape(samples_first(x, {matrices, depth, x.dim(-1)}, step),
-                     {samples * matrices, depth / samples, x.dim(-1)});
+    const auto factor = [&](Value x, bool contracts_rows) {
+      if (!contracts_rows) x = transpose(x, x.rank() == 3 ? Shape{0, 2, 1} : Shape{1, 0});
+      return reshape(samples_first(x, {matrices, contracted, x.dim(-1)}, step),
+                     {samples * matrices, contracted / samples, x.dim(-1)});
     };
-    const Product product{factor(a, a_is_deep), factor(b, b_is_deep)};
+    const Product product{factor(a, a_contracts_rows), factor(b, b_contracts_rows)};
     if (matrices == 1) return product;
     const Value gradients = form(product).gradients;
     return Formed{reshape(gradients, {samples, gradients.elements() / samples})};

@@ -1,4 +1,13 @@
 // Finds, in a parameter's ordinary gradient, where the samples are added up.
+//
+// A dense layer y = matmul(x, w^T), with x [N * T, Q] and w [P, Q], has the gradient
+// dw = matmul(dy^T, x). That contracts over the rows, and separation.hpp shows that sample n owns T
+// of them in both operands. So its own gradient is dy[n]^T x[n], and the term is
+// Product{dy as [N, T, P], x as [N, T, Q]}. No gradient has been formed yet.
+//
+// A weight with several uses has the gradient g1 + g2, whose squared norm includes the cross term
+// 2 <g1, g2>. So all uses become one term before any norm is taken: products or lookups are
+// concatenated along T, and any other mixture is formed for each sample and added up.
 #pragma once
 
 #include <variant>

@@ -3,20 +3,21 @@
 
 #include <future>
 
-#include "training/steps/workload.hpp"
+#include "privacy/mechanism.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 
 // Other threads work a few epochs ahead of the questions, so that a device need not wait for one.
 class Budget {
  public:
-  // `work` is private, and outlives this.
-  explicit Budget(const Workload& work);
+  // The mechanism outlives this.
+  explicit Budget(const Mechanism& mechanism);
 
   // An upper bound, infinite if the run has no guarantee. Past epoch 100 it is the epsilon of an
   // epoch up to 5% later, which keeps the longest run under 300 questions to the accountant.
   double after(int64_t epoch);
-  double planned() { return after(work_.job.epochs); }
+  double planned() { return after(mechanism_.epochs); }
+  const Mechanism& mechanism() const { return mechanism_; }
   // Why the run has no guarantee; empty if it has one.
   std::string why_not_private();
 
@@ -29,8 +30,8 @@ class Budget {
   void start(Mark& mark) const;
   void start_from(size_t first);
 
-  const Workload& work_;
+  const Mechanism& mechanism_;
   std::vector<Mark> marks_;  // ascending, and ending with the last epoch
 };
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

@@ -1,13 +1,12 @@
 // The epsilon of all that a private run releases.
 #pragma once
 
-#include "training/steps/workload.hpp"
+#include "privacy/mechanism.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 
 // For the steps in `phases`, the metrics that they pay for, and the count. Infinite where the
 // samplers' distance from the ideal does not fit in delta.
-double total_epsilon(const Workload& work, const privacy::NoisyCount& count,
-                     const privacy::Phases& phases);
+double total_epsilon(const Mechanism& mechanism, const NoisyCount& count, const Phases& phases);
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

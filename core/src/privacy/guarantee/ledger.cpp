@@ -3,14 +3,14 @@
 #include "base/file.hpp"
 #include "base/run_files/records.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 namespace {
 
 constexpr const char* kLedgerFormat = "tenon-privacy-ledger";
 constexpr uint64_t kLedgerVersion = 2;
 
 struct Ledger {
-  privacy::Spent spent;  // with the steps that are not released
+  Spent spent;  // with the steps that are not released
   int64_t released = 0;
 };
 
@@ -21,7 +21,7 @@ Ledger read_ledger(const std::string& path) {
       return ledger.contains(key) ? runs::count_of(ledger.at(key)) : otherwise;
     };
     read.spent.phases = runs::parse_phases(ledger.at("phases"));
-    const int64_t steps = privacy::count_steps(read.spent.phases);
+    const int64_t steps = count_steps(read.spent.phases);
     read.released = steps - count_or("unreleased_steps", 0);
     read.spent.older_steps = count_or("older_steps", ledger.at("version") == 1 ? steps : 0);
     if (!ledger.contains("count")) return;
@@ -34,16 +34,16 @@ Ledger read_ledger(const std::string& path) {
 
 }  // namespace
 
-std::string ledger_json(const Workload& work, const std::string& reason, int64_t steps,
+std::string ledger_json(const Mechanism& mechanism, const std::string& reason, int64_t steps,
                         int64_t unreleased) {
-  const recipe::PrivacySettings& settings = work.job.privacy.value();
-  const privacy::Spent& spent = work.mechanism.value().spent;
+  const recipe::PrivacySettings& settings = mechanism.settings;
+  const Spent& spent = mechanism.spent;
   nlohmann::ordered_json ledger{
       {"format", kLedgerFormat}, {"version", kLedgerVersion}, {"private", reason.empty()}};
   if (!reason.empty()) ledger["reason"] = reason;
   ledger["accountant"] = settings.accountant.path;
   ledger["delta"] = settings.delta;
-  ledger["phases"] = runs::describe_phases(work.mechanism.value().phases_through(steps));
+  ledger["phases"] = runs::describe_phases(mechanism.phases_through(steps));
   if (spent.count.scale > 0) {
     ledger["count"] = {{"rows", spent.count.rows}, {"laplace_scale", spent.count.scale}};
   }
@@ -52,22 +52,21 @@ std::string ledger_json(const Workload& work, const std::string& reason, int64_t
   return ledger.dump(2) + '\n';
 }
 
-privacy::Spent read_spent(const std::string& path, const privacy::Phases& saved) {
-  using privacy::count_steps;
+Spent read_spent(const std::string& path, const Phases& saved) {
   if (!files::exists(path)) {
     require(saved.empty(), "cannot resume a private run without its ledger: ", path,
             " is missing, and only it knows what was released after the checkpoint");
     return {};
   }
   auto [spent, released] = read_ledger(path);
-  const privacy::Phases& phases = spent.phases;
+  const Phases& phases = spent.phases;
   const auto is_same = [](const PrivacyPhase& first, const PrivacyPhase& second) {
-    return privacy::is_alike(first, second) && first.steps == second.steps;
+    return is_alike(first, second) && first.steps == second.steps;
   };
-  require(std::ranges::equal(privacy::first_steps(phases, count_steps(saved)), saved, is_same),
+  require(std::ranges::equal(first_steps(phases, count_steps(saved)), saved, is_same),
           "cannot resume: ", path, " does not cover the ", count_steps(saved),
           " steps of the checkpoint, so it is an older ledger or another run's");
-  spent.phases = privacy::first_steps(phases, std::max(released, count_steps(saved)));
+  spent.phases = first_steps(phases, std::max(released, count_steps(saved)));
   spent.older_steps = std::min(spent.older_steps, count_steps(spent.phases));
   return spent;
 }
@@ -77,4 +76,4 @@ bool has_older_steps(const std::string& path, bool has_checkpoint) {
   return ledger.spent.older_steps > 0 && (has_checkpoint || ledger.released > 0);
 }
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

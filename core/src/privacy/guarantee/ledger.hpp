@@ -3,20 +3,20 @@
 #pragma once
 
 #include "privacy/guarantee/phases.hpp"
-#include "training/steps/workload.hpp"
+#include "privacy/mechanism.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 
 // The ledger of a run that has made `steps` steps. Nothing has been printed or written of the last
 // `unreleased`, unless it is a checkpoint. `reason` says why it has no guarantee, or is empty.
-std::string ledger_json(const Workload& work, const std::string& reason, int64_t steps,
+std::string ledger_json(const Mechanism& mechanism, const std::string& reason, int64_t steps,
                         int64_t unreleased);
 
 // What a resumed run must count: the steps of its checkpoint, whose ledger is `saved`, any later
 // ones that were released, and its noisy count. Fails unless the file covers the checkpoint.
-privacy::Spent read_spent(const std::string& path, const privacy::Phases& saved);
+Spent read_spent(const std::string& path, const Phases& saved);
 
 // Whether `read_spent` will find steps that Tenon 1.0 made.
 bool has_older_steps(const std::string& path, bool has_checkpoint);
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

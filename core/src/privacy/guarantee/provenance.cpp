@@ -5,7 +5,7 @@
 #include "base/run_files/layout.hpp"
 #include "base/run_files/summary.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 namespace {
 
 // Tenon 1.0 marked nothing, so a recipe is known by the folder that it lies in.
@@ -35,16 +35,16 @@ recipe::Names plain_statistics(const tenon_recipe& recipe, const recipe::Job& jo
 
 }  // namespace
 
-void require_public_settings(const tenon_recipe& recipe, const Workload& work) {
-  const recipe::DataSettings& settings = work.job.data;
-  const std::vector<std::string>& keys = work.data.settled_from_rows;
+void require_public_settings(const tenon_recipe& recipe, const recipe::Job& job, const Data& data) {
+  const recipe::DataSettings& settings = job.data;
+  const std::vector<std::string>& keys = data.settled_from_rows;
   require(keys.empty(), settings.place,
           fmt::format(": a private run needs '{}' under [data]", fmt::join(keys, "', '")),
-          ", chosen without looking at the rows of ", work.data.train.inputs.origin,
+          ", chosen without looking at the rows of ", data.train.inputs.origin,
           ". Otherwise one row could change how all the others are read",
           std::ranges::count(keys, "mean") > 0 ? "; standardize = false leaves them unscaled" : "");
-  if (work.job.privacy.value().public_statistics) return;
-  const recipe::Names marked = plain_statistics(recipe, work.job);
+  if (job.privacy.value().public_statistics) return;
+  const recipe::Names marked = plain_statistics(recipe, job);
   require(marked.empty(), settings.place,
           fmt::format(": a plain run computed '{}' from its rows", fmt::join(marked, "', '")),
           ", and no noise would cover them. Put in values that were chosen without the private "
@@ -52,13 +52,15 @@ void require_public_settings(const tenon_recipe& recipe, const Workload& work) {
           "true under [privacy]");
 }
 
-void require_public_weights(const files::SafetensorsFile& weights, const recipe::Job& job) {
-  const auto mark = weights.metadata().find("private");
-  const bool has_guarantee = mark != weights.metadata().end() && mark->second == "true";
-  require(!weights.is_tenons() || has_guarantee || job.privacy.value().public_weights,
-          weights.path(),
-          " was trained without a privacy guarantee, or by Tenon 1.0, so it may show its rows. If "
-          "those rows were public, set public_weights = true under [privacy]");
+void require_public_weights(const model::WeightStore& store, const recipe::Job& job) {
+  for (const files::SafetensorsFile& weights : store.files()) {
+    const auto mark = weights.metadata().find("private");
+    const bool has_guarantee = mark != weights.metadata().end() && mark->second == "true";
+    require(
+        !weights.is_tenons() || has_guarantee || job.privacy.value().public_weights, weights.path(),
+        " was trained without a privacy guarantee, or by Tenon 1.0, so it may show its rows. If "
+        "those rows were public, set public_weights = true under [privacy]");
+  }
 }
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

@@ -3,22 +3,23 @@
 #include <cmath>
 
 #include "privacy/noise/noise.hpp"
-#include "runtime/ranks/world.hpp"
 #include "privacy/step/keys.hpp"
+#include "runtime/ranks/world.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 namespace {
 
 // A small share of the run's epsilon. Without a target, that is not known before the count, but it
 // grows about as the root of the epochs over the noise.
-int64_t choose_scale(const recipe::Job& job) {
+int64_t choose_scale(const Mechanism& mechanism) {
   constexpr double kShareOfTarget = 0.025;
   constexpr double kEpsilonAtUnitNoise = 0.0075;
   constexpr double kLargestScale = 1e12;
-  const recipe::PrivacySettings& settings = job.privacy.value();
+  const recipe::PrivacySettings& settings = mechanism.settings;
   const double epsilon = settings.target_epsilon
                              ? kShareOfTarget * *settings.target_epsilon
-                             : kEpsilonAtUnitNoise * std::sqrt(std::max<int64_t>(job.epochs, 2)) /
+                             : kEpsilonAtUnitNoise *
+                                   std::sqrt(std::max<int64_t>(mechanism.epochs, 2)) /
                                    settings.noise_multiplier.value();
   return static_cast<int64_t>(std::clamp(std::ceil(1 / epsilon), 1.0, kLargestScale));
 }
@@ -30,29 +31,28 @@ int64_t two_digits(int64_t count) {
   return (count + unit / 2) / unit * unit;
 }
 
-privacy::NoisyCount count_with_noise(const recipe::Job& job, int64_t rows) {
+NoisyCount count_with_noise(const Mechanism& mechanism, int64_t rows) {
   constexpr int64_t kMostRows = 1'000'000'000;
-  const int64_t scale = choose_scale(job);
-  privacy::RandomStream random(new_key(job, "count"));
-  const int64_t noisy = rows + privacy::discrete_laplace(scale, random);
+  const int64_t scale = choose_scale(mechanism);
+  RandomStream random(new_key(mechanism, "count"));
+  const int64_t noisy = rows + discrete_laplace(scale, random);
   return {ranks::world().from_first(two_digits(std::clamp<int64_t>(noisy, 1, kMostRows))), scale};
 }
 
 }  // namespace
 
-void find_public_size(const Workload& work, Mechanism& mechanism) {
-  const recipe::PrivacySettings& settings = work.job.privacy.value();
-  const Data& data = work.data;
+void find_public_size(const recipe::Job& job, const Data& data, Mechanism& mechanism) {
+  const recipe::PrivacySettings& settings = mechanism.settings;
   const auto take = [&](int64_t rows, SizeSource source) {
     mechanism.rows = rows;
     mechanism.rows_from = source;
   };
   if (settings.rows) return take(*settings.rows, SizeSource::kRecipe);
   if (data.published_rows) return take(*data.published_rows, SizeSource::kPublished);
-  privacy::Spent& spent = mechanism.spent;
+  Spent& spent = mechanism.spent;
   const auto size_at = [&](double rate) {
-    const double trained = data.holds_out_rows() ? 1 - work.job.data.held_out_share() : 1;
-    return std::llround(work.job.batch_size / rate / trained);
+    const double trained = data.holds_out_rows() ? 1 - job.data.held_out_share() : 1;
+    return std::llround(job.batch_size / rate / trained);
   };
   if (spent.older_steps > 0) {
     return take(size_at(spent.phases[0].sample_rate), SizeSource::kOlderRun);
@@ -64,7 +64,7 @@ void find_public_size(const Workload& work, Mechanism& mechanism) {
     const bool has_noise = (spent.phases.empty() ? settings.noise_multiplier
                                                  : spent.phases[0].noise_multiplier) != 0.0;
     if (!has_noise || settings.noise_multiplier == 0.0) return take(rows, SizeSource::kExact);
-    spent.count = count_with_noise(work.job, rows);
+    spent.count = count_with_noise(mechanism, rows);
   }
   const auto least = static_cast<int64_t>(std::ceil(10 * spent.count.deviation()));
   if (spent.count.rows >= least) return take(spent.count.rows, SizeSource::kNoisyCount);
@@ -78,4 +78,4 @@ void find_public_size(const Workload& work, Mechanism& mechanism) {
   take(size_at(settings.sample_rate.value()), SizeSource::kRecipe);
 }
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

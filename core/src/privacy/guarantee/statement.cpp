@@ -5,7 +5,7 @@
 #include "base/run_files/records.hpp"
 #include "tenon/context.h"
 
-namespace tenon::training {
+namespace tenon::privacy {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -61,9 +61,8 @@ std::string size_assumption(const Mechanism& mechanism) {
                          : "taken as public");
 }
 
-Sentences assumptions(const Workload& work) {
-  const recipe::PrivacySettings& settings = work.job.privacy.value();
-  const Mechanism& mechanism = work.mechanism.value();
+Sentences assumptions(const Mechanism& mechanism) {
+  const recipe::PrivacySettings& settings = mechanism.settings;
   Sentences sentences{
       "The unit of privacy is one row. Someone who gave several rows has a weaker guarantee.",
       size_assumption(mechanism),
@@ -83,11 +82,11 @@ Sentences assumptions(const Workload& work) {
   if (settings.public_statistics) {
     sentences.emplace_back("What a plain run computed for [data] is declared public.");
   }
-  if (work.given_weights) sentences.emplace_back("The initial weights are taken as public.");
+  if (mechanism.given_weights) sentences.emplace_back("The initial weights are taken as public.");
   return sentences;
 }
 
-Sentences not_covered(const Workload& work) {
+Sentences not_covered(const Mechanism& mechanism) {
   Sentences sentences{
       "Wall time: in the log, in a profile or in files' dates. No file of the run holds a "
       "duration.",
@@ -97,21 +96,19 @@ Sentences not_covered(const Workload& work) {
       "Whatever is declared public: the recipe, and so the classes and the shape of a row.",
       ("Other runs on the same rows, such as tuning, dry runs and 'tenon eval', and a choice of "
        "more epochs or other noise that was made by looking at results.")};
-  if (!work.data.holds_out_rows()) {
+  if (!mechanism.holds_out_rows) {
     sentences.emplace_back("The separate test set. Its metrics are printed without noise.");
   }
-  if (work.given_weights) sentences.emplace_back(kGivenWeights);
-  if (work.mechanism.value().spent.older_steps > 0) {
-    sentences.push_back(older_guarantee(*work.mechanism));
+  if (mechanism.given_weights) sentences.emplace_back(kGivenWeights);
+  if (mechanism.spent.older_steps > 0) {
+    sentences.push_back(older_guarantee(mechanism));
   }
   return sentences;
 }
 
-Json parameters(const Workload& work) {
-  const recipe::PrivacySettings& settings = work.job.privacy.value();
-  const Mechanism& mechanism = work.mechanism.value();
-  const privacy::Phases phases =
-      mechanism.phases_through(mechanism.steps_per_epoch * work.job.epochs);
+Json parameters(const Mechanism& mechanism) {
+  const recipe::PrivacySettings& settings = mechanism.settings;
+  const Phases phases = mechanism.phases_through(mechanism.steps_per_epoch * mechanism.epochs);
   Json values{{"accountant", settings.accountant.path},
               {"delta", settings.delta},
               {"unit", kUnit},
@@ -124,10 +121,10 @@ Json parameters(const Workload& work) {
               {"clipping", settings.per_layer ? "per_layer" : "flat"},
               {"sample_rate", mechanism.sample_rate},
               {"divisor", mechanism.divisor},
-              {"steps", privacy::count_steps(phases)},
+              {"steps", count_steps(phases)},
               {"steps_per_epoch", mechanism.steps_per_epoch},
-              {"initial_weights", work.given_weights ? "file" : "seed"},
-              {"held_out", work.data.holds_out_rows()}};
+              {"initial_weights", mechanism.given_weights ? "file" : "seed"},
+              {"held_out", mechanism.holds_out_rows}};
   if (mechanism.rows_from == SizeSource::kNoisyCount) {
     values["rows_deviation"] = mechanism.spent.count.deviation();
   }
@@ -145,22 +142,22 @@ std::string section(const char* title, const Sentences& items) {
 
 }  // namespace
 
-Json describe_guarantee(const Workload& work, Budget& budget) {
+Json describe_guarantee(const Mechanism& mechanism, Budget& budget) {
   const std::string reason = budget.why_not_private();
   Json guarantee{{"private", reason.empty()}};
   if (!reason.empty()) guarantee["reason"] = reason;
   guarantee["epsilon"] = budget.planned();  // infinity becomes null
-  guarantee.update(parameters(work));
+  guarantee.update(parameters(mechanism));
   guarantee["mechanism"] = kMechanism;
   if (reason.empty()) {
     guarantee["adjacency"] = kAdjacency;
-    guarantee["assumptions"] = assumptions(work);
-    guarantee["not_covered"] = not_covered(work);
+    guarantee["assumptions"] = assumptions(mechanism);
+    guarantee["not_covered"] = not_covered(mechanism);
   }
   return guarantee;
 }
 
-std::string statement_page(const Workload& work, Budget& budget) {
+std::string statement_page(const Mechanism& mechanism, Budget& budget) {
   const std::string reason = budget.why_not_private();
   std::string page = text("# Privacy statement\n\nFormat ", kStatementVersion,
                           ", written by Tenon ", tenon_version(), ".\n\n");
@@ -170,16 +167,16 @@ std::string statement_page(const Workload& work, Budget& budget) {
                 "The weights in model.safetensors, the run's log and the rest of this folder, but "
                 "for the checkpoint, are differentially private with respect to the data's rows, "
                 "with epsilon = {} and delta = {}.\n",
-                budget.planned(), work.job.privacy.value().delta)
+                budget.planned(), mechanism.settings.delta)
           : text(
                 "The weights in model.safetensors are NOT PRIVATE. The run has no guarantee, "
                 "because ",
                 reason, ".\n");
-  if (reason.empty() && work.given_weights) page += text("\n", kGivenWeights, "\n");
-  if (reason.empty() && work.mechanism.value().spent.older_steps > 0) {
-    page += text("\n", older_guarantee(*work.mechanism), "\n");
+  if (reason.empty() && mechanism.given_weights) page += text("\n", kGivenWeights, "\n");
+  if (reason.empty() && mechanism.spent.older_steps > 0) {
+    page += text("\n", older_guarantee(mechanism), "\n");
   }
-  Json given = parameters(work);
+  Json given = parameters(mechanism);
   if (!reason.empty()) given.erase("count_epsilon");
   Sentences values;
   for (const auto& [name, value] : given.items()) {
@@ -187,21 +184,23 @@ std::string statement_page(const Workload& work, Budget& budget) {
   }
   page += section("Mechanism", {kMechanism}) + section("Parameters", values);
   if (!reason.empty()) return page;
-  return page + section("Adjacency", {kAdjacency}) + section("Assumptions", assumptions(work)) +
-         section("Not covered", not_covered(work));
+  return page + section("Adjacency", {kAdjacency}) +
+         section("Assumptions", assumptions(mechanism)) +
+         section("Not covered", not_covered(mechanism));
 }
 
-files::Metadata weights_metadata(const Workload& work, Budget* budget) {
+files::Metadata weights_metadata(Budget* budget) {
   if (budget == nullptr || !budget->why_not_private().empty()) return {{"private", "false"}};
+  const Mechanism& mechanism = budget->mechanism();
   files::Metadata metadata{{"private", "true"},
                            {"epsilon", fmt::format("{}", budget->planned())},
-                           {"delta", fmt::format("{}", work.job.privacy.value().delta)},
+                           {"delta", fmt::format("{}", mechanism.settings.delta)},
                            {"unit", kUnit}};
-  if (work.given_weights) metadata["initial_weights"] = "file";
-  if (const int64_t older = work.mechanism.value().spent.older_steps) {
+  if (mechanism.given_weights) metadata["initial_weights"] = "file";
+  if (const int64_t older = mechanism.spent.older_steps) {
     metadata["older_steps"] = text(older);
   }
   return metadata;
 }
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

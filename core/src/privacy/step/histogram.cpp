@@ -4,7 +4,7 @@
 
 #include "runtime/states.hpp"
 
-namespace tenon::training::histogram {
+namespace tenon::privacy::histogram {
 namespace {
 
 constexpr const char* kKnotsState = "histogram/knots";
@@ -84,4 +84,4 @@ Estimate estimate(const std::vector<double>& bins, double deviation, bool classi
   return found;
 }
 
-}  // namespace tenon::training::histogram
+}  // namespace tenon::privacy::histogram

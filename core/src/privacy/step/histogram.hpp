@@ -1,8 +1,9 @@
 // Secret rows' losses and answers, as integers that one row can change only by a known amount.
 //
-// A row has two units of weight. One goes to "wrong" or to "right". The other is split between the
-// two knots around its loss, so that their weighted mean is that loss: a loss of 5 gives three
-// quarters to the knot 4, and one quarter to the knot 8. So no bound on the loss has to be known.
+// A row has two units of weight. One is split between "wrong" and "right". The other is split
+// between the two knots around its loss, so that their weighted mean is that loss: a loss of 5
+// gives three quarters to the knot 4, and one quarter to the knot 8. So no bound on the loss has to
+// be known.
 #pragma once
 
 #include <cmath>
@@ -11,7 +12,7 @@
 #include "tenon/ops.hpp"
 #include "tenon/session.hpp"
 
-namespace tenon::training::histogram {
+namespace tenon::privacy::histogram {
 
 constexpr int64_t kBins = 64;  // wrong, right, and the knots
 constexpr int64_t kUnit = 4096;
@@ -21,8 +22,8 @@ constexpr double kSensitivity = std::numbers::sqrt2 * kUnit;
 // Once. It does nothing unless a program has a histogram.
 void upload_knots(const Session& session);
 
-// I64 [kBins]. The others are [N]; `hits` is 1 or 0, and only rows whose count is not zero take
-// part.
+// I64 [kBins]. The others are [N]; `hits` is from 0 to 1, and only rows whose count is not zero
+// take part.
 Value of(Value losses, Value hits, Value counts);
 
 // Each is NaN where the noise hides it.
@@ -37,4 +38,4 @@ struct Estimate {
 // rows have to stand out of the noise.
 Estimate estimate(const std::vector<double>& bins, double deviation, bool classifies);
 
-}  // namespace tenon::training::histogram
+}  // namespace tenon::privacy::histogram

@@ -2,39 +2,92 @@
 
 #include <cmath>
 
+#include "privacy/clipping/separation.hpp"
 #include "privacy/noise/noise.hpp"
-#include "runtime/ranks/world.hpp"
 #include "privacy/step/keys.hpp"
-#include "training/steps/metric_sums.hpp"
+#include "runtime/ranks/world.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 namespace {
 
-double noise_multiplier_for(const Workload& work, const Split& split, int64_t steps) {
-  const Mechanism& mechanism = work.mechanism.value();
+// A row adds one unit to the count, and less than one, as an L2 norm, to the statistics.
+constexpr int64_t kStatisticsUnit = 1 << 16;
+constexpr double kStatisticsSensitivity = std::numbers::sqrt2 * kStatisticsUnit;
+// What a row at its bound adds. The rest of the unit is for the rounding of its norm.
+constexpr double kAtBound = 0.9 * kStatisticsUnit;
+
+// Of a release that takes this share of what the steps have paid for.
+double noise_multiplier_for(const Release& release, double share) {
+  const Mechanism& mechanism = release.mechanism;
   const double precision =
-      precision_of_pass({mechanism.sample_rate, mechanism.noise_multiplier, steps});
-  if (&split == &work.data.test) return 1 / std::sqrt(precision);
-  if (work.job.full_train_metrics) return 1 / std::sqrt(kCurveShare * precision);
+      precision_of_pass({mechanism.sample_rate, mechanism.noise_multiplier, release.unspent});
+  if (!release.split.is_train()) return 1 / std::sqrt(share * precision);
+  if (mechanism.full_train_metrics) return 1 / std::sqrt(kCurveShare * precision);
   // As if each step had added noise to its own histogram, and those had been summed.
-  return mechanism.noise_multiplier * std::sqrt(static_cast<double>(steps) / kCurveShare);
+  return mechanism.noise_multiplier * std::sqrt(static_cast<double>(release.unspent) / kCurveShare);
+}
+
+// Held out by position, many rows could change sides with one more.
+bool may_release(const Release& release) {
+  return release.split.is_train() || release.mechanism.splits_by_hash;
+}
+
+// Of all ranks' sums. Every rank gets rank 0's noise.
+std::vector<double> with_noise(const Release& release, const std::string& what,
+                               std::vector<int64_t> sums, double deviation) {
+  ranks::world().sum(sums.data(), std::ssize(sums), TENON_I64);
+  RandomStream random(
+      new_key(release.mechanism, text("metrics/", release.split.name, "/", release.step, what)));
+  std::vector<double> noisy(sums.size());
+  std::ranges::transform(sums, noisy.begin(),
+                         [&](int64_t sum) { return with_gaussian_noise(sum, deviation, random); });
+  ranks::world().broadcast(noisy.data(), noisy.size() * sizeof(double));
+  return noisy;
 }
 
 }  // namespace
 
-histogram::Estimate release_metrics(const Session& session, const Workload& work,
-                                    const Split& split, int64_t step, int64_t unspent) {
-  // Held out by position, many rows could change sides with one more.
-  if (&split == &work.data.test && !work.job.data.is_private) return {};
-  auto exact = session.read<int64_t>(Tally::histogram_state(split), histogram::kBins);
-  ranks::world().sum(exact.data(), histogram::kBins, TENON_I64);
-  const double deviation = histogram::kSensitivity * noise_multiplier_for(work, split, unspent);
-  privacy::RandomStream random(new_key(work.job, text("metrics/", split.name, "/", step)));
-  std::vector<double> bins;
-  bins.reserve(exact.size());
-  for (const int64_t bin : exact)
-    bins.push_back(privacy::with_gaussian_noise(bin, deviation, random));
-  return ranks::world().from_first(histogram::estimate(bins, deviation, work.classifies()));
+// Where the test set has other metrics, half goes to the histogram and half to those together.
+histogram::Estimate release_histogram(const Release& release, std::vector<int64_t> bins,
+                                      bool classifies) {
+  if (!may_release(release)) return {};
+  const double share = release.mechanism.test_metrics > 0 ? 0.5 : 1;
+  const double deviation = histogram::kSensitivity * noise_multiplier_for(release, share);
+  return histogram::estimate(with_noise(release, "", std::move(bins), deviation), deviation,
+                             classifies);
 }
 
-}  // namespace tenon::training
+Value clipped_statistics(const recipe::MetricUse& metric, Value statistics, Value counts,
+                         const Values& given) {
+  const int64_t rows = statistics.dim(0);
+  const tenon_node* obstacle =
+      clipping::Separation(rows, given).obstacle(statistics, statistics.dim(1));
+  if (obstacle != nullptr) {
+    fail(TENON_ERROR_INPUT, metric.title, " cannot score private rows: its ", obstacle->op,
+         " mixes a batch's samples, or has no privacy rule to show that it keeps them apart");
+  }
+  const Value scaled = statistics * (1 / metric.calls.bound);
+  const Value norms = sqrt(sum(scaled * scaled, {1}));
+  const Value takes_part = select(reshape(counts, {rows, 1}), less(norms, INFINITY), 0);
+  // Truncation only shortens a row.
+  const Value units =
+      cast(select(takes_part, scaled * (kAtBound / maximum(norms, 1)), 0), TENON_I64);
+  const Value table = concat({units, cast(takes_part, TENON_I64) * kStatisticsUnit}, 1);
+  return reshape(sum(table, {0}), {table.dim(1)});
+}
+
+std::vector<double> release_statistics(const Release& release, const recipe::MetricUse& metric,
+                                       std::vector<int64_t> sums) {
+  if (!may_release(release)) return {};
+  const double share = 0.5 / static_cast<double>(release.mechanism.test_metrics);
+  const double deviation = kStatisticsSensitivity * noise_multiplier_for(release, share);
+  std::vector<double> means = with_noise(release, "/" + metric.path, std::move(sums), deviation);
+  const double count = means.back();
+  means.pop_back();
+  constexpr double kLeastDeviations = 4;
+  if (!(count > kLeastDeviations * deviation)) return {};
+  for (double& mean : means) mean *= metric.calls.bound / kAtBound * kStatisticsUnit / count;
+  return means;
+}
+
+}  // namespace tenon::privacy

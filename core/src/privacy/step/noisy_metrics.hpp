@@ -1,11 +1,11 @@
-// Releasing the loss and the accuracy of secret rows. Each release is paid for by the steps before
+// Releasing the loss and the metrics of secret rows. Each release is paid for by the steps before
 // it.
 #pragma once
 
+#include "privacy/mechanism.hpp"
 #include "privacy/step/histogram.hpp"
-#include "training/steps/workload.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 
 // Of a row's squared clipping norm, the part that is left to the training curve.
 constexpr double kCurveShare = 1.0 / 64;
@@ -16,9 +16,27 @@ inline double precision_of_pass(const PrivacyPhase& phase) {
   return static_cast<double>(phase.steps) * ratio * ratio;
 }
 
-// Of all ranks' histograms of the split, at the run's step `step`. `unspent` steps have paid for
-// it.
-histogram::Estimate release_metrics(const Session& session, const Workload& work,
-                                    const Split& split, int64_t step, int64_t unspent);
+// A release for a split, at the run's step `step`. `unspent` steps have paid for it.
+struct Release {
+  const Mechanism& mechanism;
+  const Split& split;
+  int64_t step;
+  int64_t unspent;
+};
 
-}  // namespace tenon::training
+// From this rank's histogram. Every rank calls it.
+histogram::Estimate release_histogram(const Release& release, std::vector<int64_t> bins,
+                                      bool classifies);
+
+// I64 [S + 1]: the sums of a metric's statistics, F32 [N, S], over the rows whose count is not
+// zero, and then the number of those rows. Each row is clipped to the metric's bound. `given` are
+// all the values with a row for each sample that the metric could read.
+Value clipped_statistics(const recipe::MetricUse& metric, Value statistics, Value counts,
+                         const Values& given);
+
+// The means of the statistics, from this rank's such sums. Empty where the noise hides the number
+// of rows. Every rank calls it.
+std::vector<double> release_statistics(const Release& release, const recipe::MetricUse& metric,
+                                       std::vector<int64_t> sums);
+
+}  // namespace tenon::privacy

@@ -3,12 +3,11 @@
 #include <cmath>
 
 #include "privacy/noise/noise.hpp"
-#include "runtime/ranks/world.hpp"
-#include "privacy/step/noisy_metrics.hpp"
 #include "privacy/step/keys.hpp"
-#include "training/steps/parallel_step.hpp"
+#include "privacy/step/noisy_metrics.hpp"
+#include "runtime/ranks/world.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 namespace {
 
 std::string high_state(const model::Variable& variable) { return "clipped/" + variable.name; }
@@ -26,25 +25,24 @@ Value whole_part(const NoisySum::Total& total) {
 
 }  // namespace
 
-NoisySum::NoisySum(const Workload& work)
-    : work_(work),
-      has_noise_(work.is_secret(work.data.train)),
-      max_norm_(work.mechanism.value().max_grad_norm) {
+NoisySum::NoisySum(const Mechanism& mechanism, const model::Variables& variables)
+    : mechanism_(mechanism),
+      has_noise_(mechanism.noise_multiplier > 0),
+      max_norm_(mechanism.max_grad_norm) {
   // Any less, and sums would overflow the grid. More noise than is accounted does no harm.
   constexpr double kLeastMultiplier = 1e-6;
   constexpr double kMostForRounding = 0.01;
-  const Mechanism& mechanism = work.mechanism.value();
   if (has_noise_) {
     double weights = 0;
-    for (const auto& [name, variable] : work.variables) {
+    for (const auto& [name, variable] : variables) {
       if (variable.is_trained()) weights += static_cast<double>(element_count(variable.shape));
     }
     const double deviation = std::max(mechanism.noise_multiplier, kLeastMultiplier) * max_norm_;
     // Two neighbours' sums are each rounded by less than a cell in every weight.
     const double cells = 2 * std::sqrt(weights);
-    is_wide_ = cells * deviation / privacy::kNarrowDeviation > kMostForRounding * max_norm_;
-    scale_ = (is_wide_ ? privacy::kWideDeviation : privacy::kNarrowDeviation) / deviation;
-    if (!work.job.full_train_metrics) max_norm_ *= std::sqrt(1 - kCurveShare);
+    is_wide_ = cells * deviation / kNarrowDeviation > kMostForRounding * max_norm_;
+    scale_ = (is_wide_ ? kWideDeviation : kNarrowDeviation) / deviation;
+    if (!mechanism.full_train_metrics) max_norm_ *= std::sqrt(1 - kCurveShare);
     max_norm_ -= cells / scale_;
   }
   max_norm_ /= 1 + mechanism.summing_margin;
@@ -79,11 +77,12 @@ Value NoisySum::noise(Value nonce, const Shape& shape, int64_t& first) const {
     return cast(secure_discrete(source, nonce, shape, std::exchange(first, end)), TENON_I64);
   };
   const Value low = draw();
-  return is_wide_ ? draw() * privacy::kWideFactor + low : low;
+  return is_wide_ ? draw() * kWideFactor + low : low;
 }
 
 // Rank 0 alone adds the noise, before the ranks' sums meet. Those of integers are exact.
-Values NoisySum::means(const std::vector<Total>& totals, Value nonce) const {
+Values NoisySum::means(const std::vector<Total>& totals, Value nonce,
+                       const std::function<void(Values&)>& sum_over_ranks) const {
   Values sums;
   int64_t first = 0;
   for (const Total& total : totals) {
@@ -95,9 +94,9 @@ Values NoisySum::means(const std::vector<Total>& totals, Value nonce) const {
       sums.push_back(whole_part(total));
     }
   }
-  sum_over_ranks(work_, sums);
-  for (Value& sum : sums) sum = cast(sum, TENON_F32) * (1 / (scale_ * work_.mechanism->divisor));
+  sum_over_ranks(sums);
+  for (Value& sum : sums) sum = cast(sum, TENON_F32) * (1 / (scale_ * mechanism_.divisor));
   return sums;
 }
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

@@ -4,14 +4,15 @@
 // Gaussian noise. Only that integer goes back to floating point, so no low bit shows the sum alone.
 #pragma once
 
-#include "training/steps/workload.hpp"
+#include "model/variables.hpp"
+#include "privacy/mechanism.hpp"
+#include "tenon/ops.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 
 class NoisySum {
  public:
-  // `work` is private, and has its variables.
-  explicit NoisySum(const Workload& work);
+  NoisySum(const Mechanism& mechanism, const model::Variables& variables);
 
   // What a row's gradient may have, once the rounding and the training curve have their shares.
   double max_norm() const { return max_norm_; }
@@ -29,16 +30,17 @@ class NoisySum {
   static void keep(const Total& total, const model::Variable& variable, Value ended);
 
   // Of all ranks' totals, by parameter. No two steps may share the `nonce`.
-  Values means(const std::vector<Total>& totals, Value nonce) const;
+  Values means(const std::vector<Total>& totals, Value nonce,
+               const std::function<void(Values&)>& sum_over_ranks) const;
 
  private:
   Value noise(Value nonce, const Shape& shape, int64_t& first) const;
 
-  const Workload& work_;
+  const Mechanism& mechanism_;
   bool has_noise_;
   bool is_wide_ = false;  // each weight's noise is made of two of the op's numbers
   double max_norm_;
   double scale_ = 1;
 };
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

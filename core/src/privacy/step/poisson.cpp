@@ -8,7 +8,7 @@
 #include "runtime/ranks/world.hpp"
 #include "runtime/transfers.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 namespace {
 
 constexpr const char* kThresholdsState = "poisson/thresholds";
@@ -23,7 +23,7 @@ constexpr const char* kDrawnRowsState = "poisson/rows";
 
 constexpr int64_t kRadix = 16;
 
-constexpr int64_t kThresholdWords = std::tuple_size_v<privacy::Threshold>;
+constexpr int64_t kThresholdWords = std::tuple_size_v<Threshold>;
 
 // Each element plus all before it.
 Value running_sums(Value x) {
@@ -61,7 +61,7 @@ PoissonSampler::PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t
       steps_(steps),
       slots_(slots),
       draws_(enough_draws(rows)),
-      digits_(privacy::geometric_digits(rate)) {
+      digits_(geometric_digits(rate)) {
   if (division.divides()) {
     const auto own = division.fractions().begin() + ranks::world().rank();
     share_begin_ = std::accumulate(division.fractions().begin(), own, 0.0);
@@ -90,7 +90,7 @@ uint64_t PoissonSampler::most_temporary_bytes(int64_t rows) const {
 void PoissonSampler::upload(const Session& session) const {
   std::vector<int64_t> thresholds;
   for (int64_t word = 0; word < kThresholdWords; ++word) {
-    for (const privacy::Threshold& digit : digits_) {
+    for (const Threshold& digit : digits_) {
       // The device compares signed numbers.
       thresholds.push_back(static_cast<int64_t>(digit[word] + (uint64_t{1} << 63)));
     }
@@ -215,4 +215,4 @@ void PoissonSampler::advance(Value ends_step) const {
           state(graph, kDrawnState, TENON_I32, {draws_}));
 }
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

@@ -12,7 +12,7 @@
 #include "tenon/ops.hpp"
 #include "tenon/session.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 
 class PoissonSampler {
  public:
@@ -63,10 +63,10 @@ class PoissonSampler {
   int64_t steps_;
   int64_t slots_;
   int64_t draws_;
-  std::vector<privacy::Threshold> digits_;  // of a gap
+  std::vector<Threshold> digits_;  // of a gap
   // This rank takes the draws whose uniform number lies between these.
   double share_begin_ = 0;
   double share_end_ = 1;
 };
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy

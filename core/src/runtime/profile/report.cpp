@@ -1,16 +1,16 @@
 // A profile's times added up by program, layer, op and kernel.
 #include <nlohmann/json.hpp>
 
+#include "runtime/precision.hpp"
 #include "runtime/profile/floors.hpp"
 #include "runtime/profile/profile.hpp"
-#include "recipe/job.hpp"
 
 namespace tenon::profile {
 namespace {
 
 struct Row {
   Json names;
-  size_t place;
+  size_t position;
   int64_t calls = 0;
   double seconds = 0;
   double floor_seconds = 0;
@@ -26,9 +26,9 @@ struct Row {
 
 class Table {
  public:
-  Row& row(const Json& names, size_t place = 0) {
+  Row& row(const Json& names, size_t position = 0) {
     const auto [found, is_new] = numbers_.try_emplace(dump(names), rows_.size());
-    if (is_new) rows_.push_back({names, place});
+    if (is_new) rows_.push_back({names, position});
     return rows_[found->second];
   }
 
@@ -82,7 +82,7 @@ class Report {
   Json describe() {
     const auto slowest_first = [](const Row& row) { return -row.seconds; };
     const auto in_model_order = [](const Row& row) {
-      return std::tuple(row.names.at("step"), row.place, row.names.at("backward"));
+      return std::tuple(row.names.at("step"), row.position, row.names.at("backward"));
     };
     return {{"seconds", all_.seconds},
             {"floor_seconds", all_.floor_seconds},
@@ -106,7 +106,7 @@ Json describe_ceilings(const Target& target) {
     bandwidths.push_back({{"bytes", static_cast<uint64_t>(bytes)}, {"bytes_per_second", rate}});
   }
   return {{"device", target.id},
-          {"precision", recipe::precision_name(target.options.precision)},
+          {"precision", kPrecisionNames.at(target.options.precision)},
           {"launch_seconds", target.ceilings.launch_seconds},
           {"multiply_adds_per_second", target.ceilings.multiply_adds_per_second},
           {"bandwidths", bandwidths}};

@@ -1,7 +1,7 @@
 #include "training/evaluation/confusion.hpp"
 
 #include "training/programs/feed.hpp"
-#include "training/steps/forward.hpp"
+#include "training/steps/batches.hpp"
 #include "training/steps/sampling.hpp"
 
 namespace tenon::training {
@@ -14,7 +14,7 @@ Cursor cursor(int64_t chunk) { return {"confusion/cursor", chunk}; }
 }  // namespace
 
 bool has_confusion(const Workload& work, const ModelFacts& model) {
-  return work.classifies() && work.job.may_share_test_metrics() &&
+  return work.has_accuracy() && work.data.has_classes() && work.job.may_share_test_metrics() &&
          model.outputs <= kMostConfusedClasses;
 }
 
@@ -25,24 +25,22 @@ void clear_confusion(Graph graph, int64_t classes, int64_t chunk) {
 
 void build_confusion_chunk(Graph graph, const Workload& work, int64_t chunk) {
   const Split& test = work.data.test;
-  model::JobValues job = job_values(graph);
+  model::JobValues job = model::job_values(graph);
   job.rows = cursor(chunk).take(graph);
   model::Builder builder(model::Builder::Purpose::kEvaluate, work.variables, job);
-  const Forward batch = forward(builder, work, test, job.rows,
-                                work.job.test_views.empty() ? Augment::kNo : Augment::kTestViews);
-  const int64_t classes = batch.output.dim(1);
-  const Value cells =
-      reshape(batch.targets, {chunk}) * classes + reshape(argmax(batch.output, {1}), {chunk});
+  const Forward pass = forward(builder, work, test, job.rows, Augment::kTestViews);
+  const int64_t classes = pass.output.dim(1);
+  const Value cells = pass.batch.targets() * classes + reshape(argmax(pass.output, {1}), {chunk});
   const Value ones = cast(less(job.rows, test.rows()), TENON_F32);
   const Value added = cast(scatter_add(ones, cells, classes * classes), TENON_I32);
   assign(kCountsState, state(graph, kCountsState, TENON_I32, added.shape()) + added);
 }
 
-pictures::Confusion count_confusion(const Programs& programs, const Workload& work) {
+std::vector<int64_t> count_confusion(const Programs& programs, const Workload& work) {
   const int64_t classes = programs.model.outputs;
   run_over(programs, work, work.data.test, programs.count_confusion);
   const auto counts = programs.session.read<int32_t>(kCountsState, classes * classes);
-  return {classes, {counts.begin(), counts.end()}};
+  return {counts.begin(), counts.end()};
 }
 
 }  // namespace tenon::training

@@ -1,7 +1,6 @@
 // The confusion matrix of the test set, counted on the device by a pass of its own.
 #pragma once
 
-#include "pictures/page.hpp"
 #include "training/programs/programs.hpp"
 
 namespace tenon::training {
@@ -16,7 +15,7 @@ bool has_confusion(const Workload& work, const ModelFacts& model);
 void clear_confusion(Graph graph, int64_t classes, int64_t chunk);
 void build_confusion_chunk(Graph graph, const Workload& work, int64_t chunk);
 
-// Once in a run, for the weights as they are.
-pictures::Confusion count_confusion(const Programs& programs, const Workload& work);
+// Once in a run, for the weights as they are: [true class, predicted class].
+std::vector<int64_t> count_confusion(const Programs& programs, const Workload& work);
 
 }  // namespace tenon::training

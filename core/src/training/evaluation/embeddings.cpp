@@ -4,11 +4,11 @@
 
 #include "clustering/directed_fit.hpp"
 #include "clustering/scores.hpp"
-#include "model/embedding.hpp"
-#include "runtime/ranks/world.hpp"
-#include "runtime/compile.hpp"
-#include "runtime/transfers.hpp"
 #include "clustering/search/base.hpp"
+#include "model/embedding.hpp"
+#include "runtime/compile.hpp"
+#include "runtime/ranks/world.hpp"
+#include "runtime/transfers.hpp"
 #include "training/programs/feed.hpp"
 
 namespace tenon::training {
@@ -42,8 +42,7 @@ int64_t count_classes(const Workload& work) {
   int64_t count = 0;
   for (const Split* split : {&data.train, &data.test}) {
     if (work.job.privacy && split == &data.train) continue;
-    const auto [least, most] = std::ranges::minmax(
-        std::span(reinterpret_cast<const int32_t*>(split->targets.memory.get()), split->rows()));
+    const auto [least, most] = std::ranges::minmax(split->targets.values<int32_t>());
     require(least >= 0 && most < kMostClasses, split->targets.origin, " has the label ",
             least < 0 ? least : most, ", but [embeddings] scores labels from 0 to ",
             kMostClasses - 1);
@@ -100,7 +99,7 @@ Embeddings::Embeddings(const tensors::Site& site, const Session& session, const 
 }
 
 void Embeddings::build_chunk(Graph graph, const Set& set) {
-  model::JobValues job = job_values(graph);
+  model::JobValues job = model::job_values(graph);
   job.rows = set.chunks.cursor().take(graph);
   model::Builder builder(model::Builder::Purpose::kEvaluate, work_->variables, job);
   forward(builder, *work_, *set.split, job.rows, Augment::kNo);
@@ -164,7 +163,7 @@ Value Embeddings::rows_of(Graph graph, const Set& set) const {
 }
 
 Value Embeddings::classes_of(Graph graph, const Set& set) const {
-  return state(graph, set.split->targets_state(), TENON_I32, {set.split->rows()});
+  return state(graph, set.split->state_of(set.split->targets), TENON_I32, {set.split->rows()});
 }
 
 int64_t Embeddings::sample_rows() const {

@@ -2,8 +2,8 @@
 // they lie. docs/embeddings.md has the protocol.
 #pragma once
 
-#include "clustering/graph_fit.hpp"
 #include "base/run_files/history.hpp"
+#include "clustering/graph_fit.hpp"
 #include "runtime/tensors/borrowed.hpp"
 #include "training/evaluation/evaluation.hpp"
 #include "training/programs/programs.hpp"

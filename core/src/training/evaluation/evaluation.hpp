@@ -1,8 +1,8 @@
 // Loss and accuracy over a whole split, chunk by chunk.
 #pragma once
 
-#include "training/steps/sampling.hpp"
 #include "training/steps/metric_sums.hpp"
+#include "training/steps/sampling.hpp"
 
 namespace tenon::training {
 
@@ -24,9 +24,9 @@ class Evaluation {
   int64_t chunk() const { return chunk_; }
   int64_t chunks() const { return chunks_; }
   Cursor cursor() const { return {split_.name + "/cursor", chunk_}; }
-  Tally tally() const { return {split_, chunk_, is_secret_}; }
+  MetricSums sums() const { return {split_.name, chunk_, is_secret_}; }
   // Where the job has test views: the right answers without them.
-  Tally single_view_tally() const { return {Split{"single_view"}, chunk_}; }
+  MetricSums single_view_sums() const { return {"single_view", chunk_}; }
 
   void build_start(Graph graph) const;
   void build_chunk(Graph graph, const Workload& work) const;

@@ -1,8 +1,8 @@
 // Which epoch is the best so far, and whether the run has waited long enough for a better one.
 #pragma once
 
-#include "recipe/early_stopping.hpp"
 #include "base/run_files/history.hpp"
+#include "recipe/early_stopping.hpp"
 
 namespace tenon::runs {
 

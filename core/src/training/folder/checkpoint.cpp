@@ -60,6 +60,7 @@ Checkpoint parse_content(const Record& header, std::string_view body, const std:
   Checkpoint checkpoint;
   header.at("settings").get_to(checkpoint.settings);
   header.at("data_hash").get_to(checkpoint.data_hash);
+  checkpoint.frozen_hash = header.value("frozen_hash", "");
   checkpoint.history = parse_history(header.at("history"));
   checkpoint.ledger = parse_phases(header.at("ledger"));
   for (const auto& [state, size] : header.at("states").items()) {
@@ -78,6 +79,7 @@ void write_checkpoint(const std::string& path, const Checkpoint& checkpoint) {
                 {"ledger", describe_phases(checkpoint.ledger)},
                 {"states", Record::object()},
                 {"best_weights", checkpoint.best_weights.size()}};
+  if (!checkpoint.frozen_hash.empty()) header["frozen_hash"] = checkpoint.frozen_hash;
   std::vector<std::string_view> parts(2);
   Prefix prefix{.body_bytes = checkpoint.best_weights.size()};
   for (const auto& [name, bytes] : checkpoint.states) {

@@ -17,7 +17,8 @@ struct Checkpoint {
   History history;
   std::vector<PrivacyPhase> ledger;  // empty unless the run is private
   NamedTexts states;                 // their bytes
-  std::string best_weights;          // a safetensors file, or empty
+  std::string frozen_hash;           // of the weights that are kept apart; empty if there are none
+  std::string best_weights;          // a safetensors file without those, or empty
 };
 
 // Replaces the file atomically. Only its owner can read a private run's.

@@ -1,18 +1,28 @@
 #include "training/folder/folder.hpp"
 
-#include <array>
+#include <filesystem>
 
 #include "base/lock.hpp"
 
 namespace tenon::runs {
 namespace {
 
-// In the order of their removal: the ledger outlasts all that it covers, and run.json marks the
-// folder as a run's to the end.
-constexpr std::array kFiles{kExportFiles[0], kExportFiles[1], kTraceFile,  kPageFile,
-                            kEventsFile,     kStatementFile,  kModelFile,  kBestFile,
-                            kMetricsFile,    kCheckpointFile, kLedgerFile, kRecipeFile,
-                            kSummaryFile};
+template <class Table>
+void add_files_of(const Offerings<Table>& offerings, std::vector<std::string>& names) {
+  for (const auto& [key, offering] : offerings) {
+    for (const std::string& name : offering.files) {
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+  }
+}
+
+// Only a name that ends in '/' may take other files with it.
+void remove_entry(const std::string& path) {
+  if (!path.ends_with('/')) return files::remove(path);
+  std::error_code error;
+  std::filesystem::remove_all(entry_name(path), error);
+  if (error) fail(TENON_ERROR_FAILED, "cannot remove ", path, ": ", error.message());
+}
 
 std::string as_lines(const std::vector<Json>& lines) {
   std::string joined;
@@ -22,8 +32,8 @@ std::string as_lines(const std::vector<Json>& lines) {
 
 }  // namespace
 
-RunFolder::RunFolder(const std::string& folder, Earlier earlier)
-    : prefix_(folder.ends_with('/') ? folder : folder + '/') {
+RunFolder::RunFolder(const std::string& folder, Earlier earlier, const Registry& registry)
+    : prefix_(folder.ends_with('/') ? folder : folder + '/'), registry_(&registry) {
   files::prepare_output(file(kModelFile));
   lock_ = files::try_lock(file(kLockFile));
   require(lock_ != nullptr, "another process is writing to ", prefix_,
@@ -37,30 +47,48 @@ RunFolder::RunFolder(const std::string& folder, Earlier earlier)
             "replace it with --overwrite");
     return;
   }
-  const auto require_absent = [&](const char* name) {
+  const auto require_absent = [&](std::string_view name) {
     require(!has(name), file(name), " exists already; choose another folder, ",
             is_run ? "continue that run with --resume, " : "", "or replace it with --overwrite");
   };
   require_absent(kModelFile);  // the one that a user would miss most
-  std::ranges::for_each(kFiles, require_absent);
+  std::ranges::for_each(names(), require_absent);
+}
+
+std::vector<std::string> RunFolder::names() const {
+  std::vector<std::string> names;
+  add_files_of(registry_->exporters, names);
+  add_files_of(registry_->reporters, names);
+  names.insert(names.end(), kCoreFiles.begin(), kCoreFiles.end());
+  return names;
+}
+
+std::vector<std::string> RunFolder::exports() const {
+  std::vector<std::string> names;
+  add_files_of(registry_->exporters, names);
+  std::erase_if(names, [&](const std::string& name) { return !has(name); });
+  return names;
 }
 
 void RunFolder::clear(bool keep_ledger) const {
-  for (const std::string_view name : kFiles) {
+  for (const std::string& name : names()) {
     if (name == kRecipeFile || name == kSummaryFile || (keep_ledger && name == kLedgerFile))
       continue;
-    files::remove(text(prefix_, name));
+    remove_entry(file(name));
   }
 }
 
 void RunFolder::sweep() const {
+  const std::vector<std::string> known = names();
   for (const std::string& found : files::list_folder(prefix_)) {
-    const auto is_its = [&](const char* name) { return files::is_temporary_of(found, name); };
-    if (std::ranges::any_of(kFiles, is_its)) files::remove(prefix_ + found);
+    const auto is_its = [&](const std::string& name) {
+      return files::is_temporary_of(found, entry_name(name));
+    };
+    if (std::ranges::any_of(known, is_its)) remove_entry(file(found) + '/');
   }
 }
 
-void RunFolder::write(const char* name, std::string_view content) const {
+void RunFolder::write(std::string_view name, std::string_view content) const {
   files::write_atomically(file(name), {content}, true);
 }
 

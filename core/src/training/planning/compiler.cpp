@@ -1,12 +1,14 @@
 #include "training/planning/compiler.hpp"
 
-#include "registry/loading/open_device.hpp"
 #include "compiler/passes/memory.hpp"
+#include "model/chunks.hpp"
+#include "registry/loading/open_device.hpp"
 #include "runtime/compile.hpp"
 #include "runtime/states.hpp"
 #include "training/evaluation/confusion.hpp"
 #include "training/evaluation/embeddings.hpp"
 #include "training/planning/division.hpp"
+#include "training/planning/slots.hpp"
 #include "training/steps/accumulation.hpp"
 
 namespace tenon::training {
@@ -39,7 +41,7 @@ class Compiler {
         sizes_(sizes),
         programs_{Session(target.device, target.options)} {}
 
-  Programs compile() && {
+  Programs compile(bool gives_up) && {
     const auto& mechanism = work_.mechanism;
     const Batching batching{work_.data.train.rows(), sizes_.batch,
                             mechanism ? mechanism->steps_per_epoch : 0};
@@ -49,21 +51,27 @@ class Compiler {
     const Evaluation train =
         Evaluation::for_metrics(work_, work_.data.train, sizes_.chunk, test.chunk());
     const Evaluation confused(work_.data.test, sizes_.chunk);  // rank 0 takes all rows
-    const Tally train_tally =
-        full ? train.tally()
-             : Tally(work_.data.train, sizes_.micro_batch, work_.is_secret(work_.data.train));
+    const MetricSums train_sums = full ? train.sums()
+                                       : MetricSums(work_.data.train.name, sizes_.micro_batch,
+                                                    work_.is_secret(work_.data.train));
     const bool has_views = !work_.job.test_views.empty();
-    const Tally* running = full ? nullptr : &train_tally;
+    const MetricSums* running = full ? nullptr : &train_sums;
 
     programs_.batching = batching;
     programs_.micro_batch = sizes_.micro_batch;
     programs_.initialise = pass(1, sizes_.micro_batch, [&](Graph graph) {
       programs_.model = build_initialise(graph, work_, sizes_.micro_batch);
-      if (mechanism) clear_clipped_sums(graph, work_);
+      if (mechanism) privacy::clear_clipped_sums(graph, work_.variables);
       if (in_parts) clear_gradient_sums(graph, work_);
       if (counts_confusion()) clear_confusion(graph, programs_.model.outputs, confused.chunk());
     });
     mechanism ? private_steps(running) : plain_steps(in_parts, running);
+    if (gives_up) {
+      const tenon_session_usage usage = programs_.session.usage();
+      const uint64_t least = variable_bytes(work_) + usage.arena_bytes;
+      programs_.excess_bytes = static_cast<int64_t>(least - std::min(least, usage.available_bytes));
+      if (programs_.excess_bytes > 0) return std::move(programs_);
+    }
     programs_.evaluate_test = pass(work_.job.is_self_supervised() ? 0 : test.chunks(), test.chunk(),
                                    [&](Graph graph) { test.build_chunk(graph, work_); });
     programs_.evaluate_train = pass(full ? train.chunks() : 0, train.chunk(),
@@ -77,13 +85,13 @@ class Compiler {
       const tenon_share share = share_of(work_, sizes_.batch);
       assign(
           kTotalsState,
-          all_sum(share, concat({train_tally.total_loss(graph), train_tally.total_hits(graph),
+          all_sum(share, concat({train_sums.total_loss(graph), train_sums.total_hits(graph),
                                  work_.is_secret(work_.data.test) ? nan_if_diverged(graph)
-                                                                  : test.tally().total_loss(graph),
-                                 test.tally().total_hits(graph)},
+                                                                  : test.sums().total_loss(graph),
+                                 test.sums().total_hits(graph)},
                                 0)));
       if (!has_views) return;
-      assign(kSingleViewState, all_sum(share, test.single_view_tally().total_hits(graph)));
+      assign(kSingleViewState, all_sum(share, test.single_view_sums().total_hits(graph)));
     });
     if (work_.job.embeddings) {
       programs_.embeddings = std::make_shared<Embeddings>(
@@ -99,8 +107,8 @@ class Compiler {
     programs_.start_epoch = program([&](Graph graph) {
       mechanism ? draw_epoch(graph, *programs_.sampler) : start_sampling(graph, work_, batching);
       test.build_start(graph);
-      if (has_views) test.single_view_tally().clear(graph);
-      full ? train.build_start(graph) : train_tally.clear(graph);
+      if (has_views) test.single_view_sums().clear(graph);
+      full ? train.build_start(graph) : train_sums.clear(graph);
     });
     count_memory(other_temporaries);
     name_programs(programs_);
@@ -118,7 +126,7 @@ class Compiler {
   Value nan_if_diverged(Graph graph) const {
     Value total = constant(graph, TENON_F32, {1}, 0);
     for (const auto& [name, variable] : work_.variables) {
-      if (!variable.is_saved()) continue;
+      if (!variable.is_saved() || variable.is_constant) continue;
       total = total + sum(state(graph, variable.state(), variable.dtype, variable.shape) * 0);
     }
     return total;
@@ -131,13 +139,12 @@ class Compiler {
     if (!work_.is_secret(data.train)) return;
     auto& [states, temporaries] = programs_.planned;
     for (const Split* split : {&data.train, &data.test}) {
-      for (const auto& [name, column] : {std::pair(split->inputs_state(), &Split::inputs),
-                                         std::pair(split->targets_state(), &Split::targets)}) {
-        const size_t bytes = state_bytes(*programs_.session.get(), name);
-        if (bytes > 0) states += aligned(work_.planned_bytes(*split, column)) - aligned(bytes);
+      for (const Column* column : split->columns()) {
+        const size_t bytes = state_bytes(*programs_.session.get(), split->state_of(*column));
+        if (bytes > 0) states += aligned(work_.planned_bytes(*split, *column)) - aligned(bytes);
       }
     }
-    const PoissonSampler& sampler = programs_.sampler.value();
+    const privacy::PoissonSampler& sampler = programs_.sampler.value();
     const int64_t rows = work_.planned_rows(data.train);
     states += sampler.state_bytes(rows) - sampler.state_bytes(data.train.real_rows());
     temporaries = std::max(other_temporaries, sampler.most_temporary_bytes(rows));
@@ -162,15 +169,20 @@ class Compiler {
     return own;
   }
 
-  void private_steps(const Tally* tally) {
-    const Mechanism& mechanism = *work_.mechanism;
+  void private_steps(const MetricSums* sums) {
+    using privacy::Serves;
+    const privacy::Mechanism& mechanism = *work_.mechanism;
     const int64_t slots = sizes_.micro_batch;
-    const PoissonSampler& sampler =
+    const privacy::PoissonSampler& sampler =
         programs_.sampler.emplace(work_.data.train.real_rows(), mechanism.sample_rate,
                                   mechanism.steps_per_epoch, slots, work_.division);
+    clipping::Rule rule{.precision = programs_.session.usage().precision};
+    if (const AttrsView facts = tenon_device_facts(target_.device); facts.has("gather_cost")) {
+      rule.gather_cost = static_cast<double>(facts.integer("gather_cost"));
+    }
     const auto build = [&](Graph graph, Serves serves) {
-      return build_micro_batch(graph, work_, sampler, programs_.session.usage().precision, tally,
-                               serves);
+      return build_micro_batch(graph, mechanism, work_.variables, sampler,
+                               private_training(work_, sums), rule, serves);
     };
     programs_.step = pass(mechanism.steps_per_epoch, slots, [&](Graph graph) {
       programs_.step_authors = build(graph, Serves::kAny);
@@ -184,20 +196,20 @@ class Compiler {
     programs_.whole_step = program([&](Graph graph) { build(graph, Serves::kOnlyOne); });
   }
 
-  void plain_steps(bool in_parts, const Tally* tally) {
+  void plain_steps(bool in_parts, const MetricSums* sums) {
     const Batching& batching = programs_.batching;
     const int64_t full = batching.full_steps();
-    programs_.step = in_parts ? step_in_parts(full, batching.size, tally)
+    programs_.step = in_parts ? step_in_parts(full, batching.size, sums)
                               : shared_pass(full, batching.size, [&](Graph graph) {
                                   programs_.step_authors =
-                                      build_step(work_, sample_rows(graph, batching), tally);
+                                      build_step(work_, sample_rows(graph, batching), sums);
                                 });
     const int64_t last = batching.last_size();
     if (last == 0) return;
     try {
       programs_.last_step =
-          in_parts ? step_in_parts(1, last, tally) : shared_pass(1, last, [&](Graph graph) {
-            build_step(work_, last_rows(graph, batching), tally);
+          in_parts ? step_in_parts(1, last, sums) : shared_pass(1, last, [&](Graph graph) {
+            build_step(work_, last_rows(graph, batching), sums);
           });
     } catch (const Error& error) {
       fail(error.status(), error.what(), "; this is an epoch's last batch, of ", last,
@@ -205,7 +217,7 @@ class Compiler {
     }
   }
 
-  Pass step_in_parts(int64_t steps, int64_t rows, const Tally* tally) {
+  Pass step_in_parts(int64_t steps, int64_t rows, const MetricSums* sums) {
     const Batching& batching = programs_.batching;
     Pass step = pass(steps, 0, [&](Graph graph) { build_update(graph, work_, batching, rows); });
     const auto add_part = [&](int64_t runs, int64_t width) {
@@ -213,8 +225,8 @@ class Compiler {
       Pass& known = parts_[width];
       if (known.program == nullptr) {
         known = shared_pass(1, width, [&](Graph graph) {
-          model::Authors authors = build_part(graph, work_, batching, width, tally);
-          if (programs_.step_authors.empty()) programs_.step_authors = std::move(authors);
+          model::Authors authors = build_part(graph, work_, batching, width, sums);
+          if (programs_.step_authors.all().empty()) programs_.step_authors = std::move(authors);
         });
       }
       step.parts.emplace_back(known).runs = runs;
@@ -233,15 +245,15 @@ class Compiler {
 
 void upload_settings(const Programs& programs, const recipe::Job& job) {
   const int64_t steps = programs.batching.steps();
-  programs.session.write(kSeedState, std::vector{job.seed});
+  programs.session.write(model::kSeedState, std::vector{job.seed});
   programs.session.write(kRateState, std::vector{static_cast<float>(job.rate)});
   for (size_t i = 0; i < job.groups.size(); ++i) {
     programs.session.write(rate_state(i), std::vector{static_cast<float>(job.groups[i].rate)});
   }
-  programs.session.write(kStepsPerEpochState, std::vector{steps});
-  programs.session.write(kTotalStepsState, std::vector{steps * job.epochs});
+  programs.session.write(model::kStepsPerEpochState, std::vector{steps});
+  programs.session.write(model::kTotalStepsState, std::vector{steps * job.epochs});
   if (programs.sampler) programs.sampler->upload(programs.session);
-  histogram::upload_knots(programs.session);
+  privacy::histogram::upload_knots(programs.session);
 }
 
 }  // namespace
@@ -249,7 +261,7 @@ void upload_settings(const Programs& programs, const recipe::Job& job) {
 uint64_t variable_bytes(const Workload& work) {
   uint64_t bytes = 0;
   for (const auto& [name, variable] : work.variables) {
-    bytes += element_count(variable.shape) * element_bytes(variable.dtype);
+    bytes += variable.bytes();
   }
   return bytes;
 }
@@ -268,32 +280,35 @@ uint64_t step_bytes(const Programs& programs, const Workload& work) {
   return variable_bytes(work) + gradient_sum_bytes(programs) + arena;
 }
 
-Programs compile_programs(const Target& target, Workload& work, const Sizes& sizes) {
-  return Compiler(target, work, sizes).compile();
+Programs compile_programs(const Target& target, Workload& work, const Sizes& sizes, bool gives_up) {
+  return Compiler(target, work, sizes).compile(gives_up);
 }
 
-Programs prepare_programs(const Target& target, Workload& work,
-                          const files::SafetensorsFile* weights) {
+Programs prepare_programs(const Target& target, Workload& work, Start start) {
   const recipe::Job& job = work.job;
   const int64_t rows = work.data.train.rows();
-  Sizes sizes{job.batch_size, kFewestSlots, 0};
+  Sizes sizes{job.batch_size, privacy::kFewestSlots, 0};
   if (!work.mechanism) {
     sizes = {std::min(job.batch_size * job.accumulate, rows), std::min(job.batch_size, rows), 0};
   }
   const ModelFacts facts = build_initialise(OwnedGraph(target.context), work, sizes.micro_batch);
-  if (work.classifies()) {
+  if (work.has_accuracy()) {
     check_labels(work.data.train, facts.outputs, job.privacy.has_value());
     check_labels(work.data.test, facts.outputs, job.privacy && work.data.holds_out_rows());
   }
-  model::Weights given;
-  if (weights != nullptr) given = model::read_weights(*weights, work.variables, job.init_skip);
+  std::optional<model::GivenWeights> given;
+  if (start.weights) {
+    given = start.has_only_constants
+                ? model::GivenWeights::of_constants(std::move(*start.weights), work.variables)
+                : model::GivenWeights(std::move(*start.weights), work.variables, job.init_skip);
+    given->mark_constants(work.variables, job.precision);
+  }
 
   const AttrsView device = tenon_device_facts(target.device);
-  if (device.has("gather_cost")) work.gather_cost = device.integer("gather_cost");
   divide_batches(target, work,
-                 work.mechanism ? std::max(sizes.batch, kFewestSlots) : sizes.micro_batch);
+                 work.mechanism ? std::max(sizes.batch, privacy::kFewestSlots) : sizes.micro_batch);
   if (work.mechanism) sizes.micro_batch = best_slots(device, work, facts);
-  sizes.chunk = best_chunk(device, facts.widest_sample);
+  sizes.chunk = model::best_chunk(device, facts.widest_sample);
   Programs programs = plan_together(target, work, sizes);
   if (target.dry_run) return programs;
 

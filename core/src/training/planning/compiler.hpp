@@ -20,13 +20,20 @@ struct Sizes {
   int64_t chunk;        // the most that are evaluated at once
 };
 
-// Gives them no memory yet.
-Programs compile_programs(const Target& target, Workload& work, const Sizes& sizes);
+// Gives them no memory yet. With `gives_up`, it stops after the step if that and the model's states
+// do not fit, and says by how much in the programs' `excess_bytes`.
+Programs compile_programs(const Target& target, Workload& work, const Sizes& sizes,
+                          bool gives_up = false);
 
-// Checks the labels and `weights`, which may be null, against the model; compiles; allocates; and
-// moves to the device the data that fits there.
-Programs prepare_programs(const Target& target, Workload& work,
-                          const files::SafetensorsFile* weights);
+// Where the variables' first values come from, if not from the seed.
+struct Start {
+  std::optional<model::WeightStore> weights;
+  bool has_only_constants = false;  // a checkpoint has the rest
+};
+
+// Checks the labels and the weights against the model; compiles; allocates; and moves to the device
+// the data that fits there.
+Programs prepare_programs(const Target& target, Workload& work, Start start);
 
 uint64_t variable_bytes(const Workload& work);
 uint64_t gradient_sum_bytes(const Programs& programs);

@@ -2,9 +2,10 @@
 
 #include <cmath>
 
+#include "data/decoder.hpp"
+#include "runtime/fitting.hpp"
 #include "runtime/ranks/balance.hpp"
 #include "runtime/ranks/team.hpp"
-#include "data/decoder.hpp"
 #include "training/planning/planner.hpp"
 
 namespace tenon::training {
@@ -12,14 +13,15 @@ namespace {
 
 constexpr int64_t kMostTrialRows = 256;
 
-// The first rows, in the split's own memory. Secret ones must not sway a timing, so zeros stand in.
+// A copy of the first rows. Secret ones must not sway a timing, so those are zeros.
 Split trial_rows(const Workload& work, int64_t rows) {
   const Split& split = work.data.train;
-  Split part{split.name, split.inputs, split.targets};
-  for (Column* column : {&part.inputs, &part.targets}) {
-    if (column->shape.empty()) continue;
+  Split part{split.name, split.inputs, split.targets, split.extras};
+  for (Column* column : part.columns()) {
     column->shape[0] = rows;
-    if (work.is_secret(split)) column->memory = std::make_unique<char[]>(column->bytes());
+    char* memory = column->allocate();
+    std::fill_n(memory, column->bytes(), 0);
+    if (!work.is_secret(split)) split.find(column->name)->read(0, rows, memory);
   }
   return part;
 }
@@ -27,13 +29,14 @@ Split trial_rows(const Workload& work, int64_t rows) {
 // Nothing if the device lacks the memory.
 std::optional<Pass> prepare_trial(const Target& target, const Session& session,
                                   const Workload& work, int64_t rows) {
-  const Split split = trial_rows(work, rows);
+  Split split = trial_rows(work, rows);
   model::Variables variables;
   const auto compile = [&](bool initialises) {
     const OwnedGraph graph(target.context);
     const Value one = constant(graph, TENON_I64, {}, 1);
     const model::JobValues job{one, one, one, one, iota(graph, TENON_I32, {rows})};
-    auto builder = initialises ? model::Builder::initialising(variables, job, false)
+    auto builder = initialises ? model::Builder::initialising(variables, job, false,
+                                                              work.job.frozen_parameters)
                                : model::Builder(model::Builder::Purpose::kTrain, variables, job);
     const Value losses = forward(builder, work, split, job.rows, Augment::kYes).losses;
     if (initialises) return session.compile(graph);
@@ -49,23 +52,22 @@ std::optional<Pass> prepare_trial(const Target& target, const Session& session,
 
   session.allocate();
   Decoder(work.job.data, split.inputs).upload(session);
-  session.write(split.inputs_state(), split.inputs.memory.get(), split.inputs.bytes());
-  if (!work.job.is_self_supervised()) {
-    session.write(split.targets_state(), split.targets.memory.get(), split.targets.bytes());
-  }
+  move_to_device(session, split);
   session.run(initialise);
   return Pass{step, 1, rows};
 }
 
 double time_rows(const Target& target, const Workload& work, int64_t wanted) {
-  for (int64_t rows = std::min({wanted, kMostTrialRows, work.planned_rows(work.data.train)});;
-       rows = (rows + 1) / 2) {
+  double seconds = 0;
+  const int64_t most = std::min({wanted, kMostTrialRows, work.planned_rows(work.data.train)});
+  largest_that_fits(most, 2, [&](int64_t rows) {
     const Session session(target.device, target.options);
-    if (const std::optional<Pass> trial = prepare_trial(target, session, work, rows)) {
-      return ranks::time_program(session, trial->program) * static_cast<double>(wanted) /
-             static_cast<double>(rows);
-    }
-  }
+    const std::optional<Pass> trial = prepare_trial(target, session, work, rows);
+    if (!trial) return 1;
+    seconds = ranks::time_program(session, trial->program) / static_cast<double>(rows);
+    return 0;
+  });
+  return seconds * static_cast<double>(wanted);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/program.hpp"
+#include "runtime/states.hpp"
 #include "training/planning/compiler.hpp"
 
 namespace tenon::training {
@@ -13,7 +14,7 @@ using Json = nlohmann::ordered_json;
 class Layers {
  public:
   Layers(const Programs& programs, const Workload& work) : job_(work.job) {
-    for (const model::Authored& authored : programs.step_authors) {
+    for (const model::Author& authored : programs.step_authors.all()) {
       if (!authored.output.empty()) outputs_[authored.use] = authored.output;
     }
     for (const auto& [name, variable] : work.variables) {
@@ -21,7 +22,7 @@ class Layers {
     }
     const Pass& step = programs.step.parts.empty() ? programs.step : programs.step.parts.front();
     for (const KernelUse& kernel : step.program->kernel_uses()) {
-      const model::Authored* author = model::author_of(programs.step_authors, kernel.origin);
+      const model::Author* author = programs.step_authors.of(kernel.origin);
       const bool in_layer = author != nullptr && !author->output.empty();
       ++kernels_[in_layer ? author->use : nullptr][{kernel.op, kernel.method}];
     }
@@ -79,16 +80,22 @@ class Layers {
 
 Json describe_memory(const Programs& programs, const Workload& work) {
   const Data& data = work.data;
-  int64_t rows = 2 * work.window.half_rows * row_bytes(data.train.inputs);
+  int64_t rows = 0;
+  const auto is_read = [&](const std::string& state) {
+    return state_bytes(*programs.session.get(), state) > 0;
+  };
+  for (const Column* column : data.train.columns()) {
+    if (is_read(Window::state_of(*column))) rows += 2 * work.window.half_rows * column->row_bytes();
+  }
   for (const Split* split : {&data.train, &data.test}) {
-    rows += work.planned_bytes(*split, &Split::targets);
-    if (!work.window.streams(*split)) rows += work.planned_bytes(*split, &Split::inputs);
+    for (const Column* column : split->columns()) {
+      if (is_read(split->state_of(*column))) rows += work.planned_bytes(*split, *column);
+    }
   }
   int64_t weights = 0;
   int64_t optimizer = 0;
   for (const auto& [name, variable] : work.variables) {
-    (variable.is_saved() ? weights : optimizer) +=
-        element_count(variable.shape) * element_bytes(variable.dtype);
+    (variable.is_saved() ? weights : optimizer) += variable.bytes();
   }
   const auto& usage = programs.planned;
   const uint64_t sums = gradient_sum_bytes(programs);

@@ -1,5 +1,7 @@
 #include "training/planning/planner.hpp"
 
+#include "runtime/fitting.hpp"
+#include "runtime/states.hpp"
 #include "training/steps/accumulation.hpp"
 
 namespace tenon::training {
@@ -7,7 +9,7 @@ namespace {
 
 // Enough that the start of a copy costs little beside it.
 constexpr int64_t kHalfWindowBytes = int64_t{8} << 20;
-// For its place, and the alignment of its rows.
+// For its cursor, and the alignment of a column's rows.
 constexpr int64_t kWindowExtraBytes = 512;
 
 class Planner {
@@ -15,19 +17,25 @@ class Planner {
   Planner(const Target& target, Workload& work) : target_(target), work_(work) {}
 
   Programs plan(const Sizes& wanted) {
-    std::optional<Programs> programs = fit(wanted);
-    if (programs) return std::move(*programs);
     Sizes sizes = wanted;
-    if (may_split(wanted)) {
-      const int64_t fewest = work_.mechanism ? kFewestSlots : 1;
+    std::optional<Programs> programs;
+    const auto try_size = [&](int64_t rows) {
+      sizes.micro_batch = rows;
+      if (rows < wanted.micro_batch) sizes.chunk = std::min(wanted.chunk, rows);
+      programs = fit(sizes);
+      return programs ? 0 : lack();
+    };
+    const int64_t first_lack = try_size(wanted.micro_batch);
+    const int64_t fewest = work_.mechanism ? privacy::kFewestSlots : 1;
+    if (!programs && wanted.micro_batch > fewest && may_split(wanted)) {
       const bool hopeless = fixed_bytes() > available_;
-      while (!programs && sizes.micro_batch > fewest) {
-        sizes.micro_batch = hopeless ? fewest : std::max(fewest, (sizes.micro_batch + 1) / 2);
-        sizes.chunk = std::min(sizes.chunk, sizes.micro_batch);
-        programs = fit(sizes);
-      }
-      if (programs) return std::move(*programs);
+      largest_that_fits(hopeless ? fewest : wanted.micro_batch, fewest, [&](int64_t rows) {
+        return rows == wanted.micro_batch ? first_lack : try_size(rows);
+      });
     }
+    // The message needs all of what the last attempt would take.
+    if (!programs && gave_up_) programs = fit(sizes, false);
+    if (programs) return std::move(*programs);
 
     const std::string message = shortfall(wanted, sizes.micro_batch);
     if (!target_.dry_run) fail(TENON_ERROR_MEMORY, message);
@@ -38,42 +46,49 @@ class Planner {
   }
 
  private:
-  // What a plan that failed would need, were no inputs on the device.
+  // What a plan that failed would need, were all columns streamed that may be.
   struct Miss {
     Sizes sizes;
     int64_t other_bytes;
     int64_t most_rows;
+    std::array<int64_t, 2> column_bytes;  // of those, in the training and the test split
   };
 
-  std::optional<Programs> fit(const Sizes& sizes) {
+  // Where the step alone is too large, neither smaller chunks nor streaming can help.
+  std::optional<Programs> fit(const Sizes& sizes, bool may_give_up = true) {
     misses_.clear();
     least_needed_ = INT64_MAX;
-    std::optional<Programs> programs = attempt(sizes, {});
+    std::optional<Programs> programs = attempt(sizes, {}, may_give_up);
+    if (gave_up_) return programs;
     // Evaluation gives the same results in smaller chunks, so it gives way first.
     if (!programs && sizes.chunk > sizes.micro_batch) {
       programs = attempt({sizes.batch, sizes.micro_batch, sizes.micro_batch}, {});
     }
     const auto& [train, test] = std::tie(work_.data.train, work_.data.test);
-    if (!programs) programs = stream({test.name}, input_bytes(train));
-    if (!programs) programs = stream({train.name}, input_bytes(test));
-    if (!programs) programs = stream({train.name, test.name}, 0);
+    if (!programs) programs = stream({test.name});
+    if (!programs) programs = stream({train.name});
+    if (!programs) programs = stream({train.name, test.name});
     return programs;
   }
 
-  // `kept_bytes` are the inputs that stay on the device.
-  std::optional<Programs> stream(const std::set<std::string>& splits, int64_t kept_bytes) {
+  // After `fit` has failed.
+  int64_t lack() const { return std::max<int64_t>(least_needed_ - available_, 1); }
+
+  std::optional<Programs> stream(const std::set<std::string>& splits) {
     const Data& data = work_.data;
     for (const Split* split : {&data.train, &data.test}) {
       // Only the host's rows can be streamed.
       if (split->inputs.on_device && splits.contains(split->name)) return std::nullopt;
     }
-    const int64_t width = row_bytes(data.train.inputs);
+    const int64_t width = streamed_row_bytes(data.train);
     const int64_t wanted =
         std::min(kHalfWindowBytes / width,
                  std::max(work_.planned_rows(data.train), work_.planned_rows(data.test)));
     for (const Miss& miss : misses_) {
-      const int64_t least =
-          miss.other_bytes + kept_bytes + 2 * miss.most_rows * width + kWindowExtraBytes;
+      const int64_t kept_bytes = (splits.contains(data.train.name) ? 0 : miss.column_bytes[0]) +
+                                 (splits.contains(data.test.name) ? 0 : miss.column_bytes[1]);
+      const int64_t least = miss.other_bytes + kept_bytes + 2 * miss.most_rows * width +
+                            kWindowExtraBytes * (1 + std::ssize(data.train.extras));
       if (least > available_) {
         least_needed_ = std::min(least_needed_, least);
         continue;
@@ -86,9 +101,15 @@ class Planner {
     return std::nullopt;
   }
 
-  std::optional<Programs> attempt(const Sizes& sizes, Window window) {
+  std::optional<Programs> attempt(const Sizes& sizes, Window window, bool may_give_up = false) {
     work_.window = std::move(window);
-    Programs programs = compile_programs(target_, work_, sizes);
+    Programs programs = compile_programs(target_, work_, sizes, may_give_up);
+    gave_up_ = programs.excess_bytes > 0;
+    if (gave_up_) {
+      available_ = static_cast<int64_t>(programs.session.usage().available_bytes);
+      least_needed_ = available_ + programs.excess_bytes;
+      return std::nullopt;
+    }
     const auto needed =
         static_cast<int64_t>(programs.planned.state_bytes + programs.planned.arena_bytes);
     const auto fits = [&] {
@@ -110,9 +131,9 @@ class Planner {
     if (fits()) return programs;
     least_needed_ = std::min(least_needed_, needed);
     if (work_.window.splits.empty()) {
-      const Data& data = work_.data;
-      misses_.push_back(
-          {sizes, needed - input_bytes(data.train) - input_bytes(data.test), programs.most_rows});
+      const std::array bytes{streamable_bytes(programs, work_.data.train),
+                             streamable_bytes(programs, work_.data.test)};
+      misses_.push_back({sizes, needed - bytes[0] - bytes[1], programs.most_rows, bytes});
     }
     return std::nullopt;
   }
@@ -122,14 +143,23 @@ class Planner {
                                                                        work_, sizes.micro_batch));
   }
 
-  int64_t input_bytes(const Split& split) const {
-    return work_.planned_bytes(split, &Split::inputs);
+  // Of the columns that the programs read.
+  int64_t streamable_bytes(const Programs& programs, const Split& split) const {
+    int64_t bytes = 0;
+    for (const Column* column : split.columns()) {
+      if (!may_stream(*column)) continue;
+      if (state_bytes(*programs.session.get(), split.state_of(*column)) == 0) continue;
+      bytes += work_.planned_bytes(split, *column);
+    }
+    return bytes;
   }
 
   int64_t fixed_bytes() const {
-    return work_.planned_bytes(work_.data.train, &Split::targets) +
-           work_.planned_bytes(work_.data.test, &Split::targets) +
-           static_cast<int64_t>(variable_bytes(work_));
+    auto bytes = static_cast<int64_t>(variable_bytes(work_));
+    for (const Split* split : {&work_.data.train, &work_.data.test}) {
+      if (!may_stream(split->targets)) bytes += work_.planned_bytes(*split, split->targets);
+    }
+    return bytes;
   }
 
   // After `fit` has failed with micro-batches of `tried` rows.
@@ -152,23 +182,24 @@ class Planner {
   // Zero if there is none.
   int64_t fitting_batch_size(int64_t too_large) {
     if (fixed_bytes() > available_ || work_.mechanism) return 0;
-    for (int64_t size = too_large / 2; size >= 1; size /= 2) {
+    const auto attempt_size = [&](int64_t size) -> int64_t {
       try {
-        if (fit({std::min(size * work_.job.accumulate, work_.data.train.rows()), size, size})) {
-          return size;
-        }
+        const int64_t batch = std::min(size * work_.job.accumulate, work_.data.train.rows());
+        return fit({batch, size, size}) ? 0 : lack();
       } catch (const Error& error) {
         // A layer may refuse a size, or the last batch that it leaves.
         if (error.status() != TENON_ERROR_INPUT) throw;
+        return 1;
       }
-    }
-    return 0;
+    };
+    return too_large < 2 ? 0 : largest_that_fits(too_large / 2, 1, attempt_size).value_or(0);
   }
 
   const Target& target_;
   Workload& work_;
   int64_t available_ = 0;
-  // Both are of the latest call of `fit`.
+  // These are of the latest call of `fit`.
+  bool gave_up_ = false;
   int64_t least_needed_ = 0;
   std::vector<Miss> misses_;
 };

@@ -29,7 +29,7 @@ class Feed {
   void flush() {
     if (!held_rows_.empty()) {
       const int64_t half = programs_.halves_filled++ % 2;
-      window_.fill(programs_.session, half, split_.inputs, held_rows_);
+      window_.fill(programs_.session, half, split_, held_rows_);
       programs_.session.run(programs_.seek_half[half]);
       held_rows_.clear();
     }

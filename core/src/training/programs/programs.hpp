@@ -4,7 +4,7 @@
 #include <array>
 
 #include "model/weights.hpp"
-#include "training/steps/private_step.hpp"
+#include "training/steps/step.hpp"
 
 namespace tenon::training {
 
@@ -31,9 +31,10 @@ struct Programs {
     uint64_t arena_bytes;
   } planned{};
   ModelFacts model{};
-  model::Weights given_weights{};
+  std::optional<model::GivenWeights> given_weights{};
 
   model::Authors step_authors{};  // of the step's graph, or of its first part's
+  int64_t excess_bytes = 0;       // if not 0, only some are compiled, and lack this much memory
   std::string shortfall{};        // in a dry run, why the job does not fit; empty if it does
 
   // A pass that reads rows must be run through feed.hpp.
@@ -43,7 +44,7 @@ struct Programs {
   Pass last_step{};
   // In a private job, `step` is any micro-batch. `accumulate`, if there is one, is quicker for all
   // but a step's last, and `whole_step` for a step's only one.
-  std::optional<PoissonSampler> sampler{};
+  std::optional<privacy::PoissonSampler> sampler{};
   tenon_program* accumulate = nullptr;
   tenon_program* whole_step = nullptr;
   Pass evaluate_train{};

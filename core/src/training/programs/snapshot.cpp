@@ -11,12 +11,12 @@
 namespace tenon::training {
 namespace {
 
-// With their bytes. The rows of a batch follow from the step, and a private run's keys and draws
-// are never stored.
+// With their bytes. Constants have a file of their own, the rows of a batch follow from the step,
+// and a private run's keys and draws are never stored.
 std::map<std::string, size_t> fixed_states(const Workload& work) {
-  std::map<std::string, size_t> states{{kStepState, sizeof(int64_t)}};
+  std::map<std::string, size_t> states{{model::kStepState, sizeof(int64_t)}};
   for (const auto& [name, variable] : work.variables) {
-    states[variable.state()] = element_count(variable.shape) * element_bytes(variable.dtype);
+    if (!variable.is_constant) states[variable.state()] = variable.bytes();
   }
   return states;
 }
@@ -27,7 +27,7 @@ std::vector<float> as_floats(const std::string& bytes) {
   return values;
 }
 
-// A tally has a sum for each slot, and another plan may have other slots.
+// There is a sum for each slot, and another plan may have other slots.
 void restore_sums(const Session& session, const std::string& state, const std::string& saved) {
   std::vector<float> sums = as_floats(saved);
   const size_t slots = state_bytes(*session.get(), state) / sizeof(float);
@@ -43,8 +43,8 @@ void restore_sums(const Session& session, const std::string& state, const std::s
 // Its rows have paid for one release, which must not be made twice.
 void restore_histogram(const Session& session, const Workload& work,
                        const runs::NamedTexts& states) {
-  const std::string name = Tally::histogram_state(work.data.train);
-  std::string bytes(histogram::kBins * sizeof(int64_t), '\0');
+  const std::string name = MetricSums::histogram_state(work.data.train);
+  std::string bytes(privacy::histogram::kBins * sizeof(int64_t), '\0');
   const auto saved = states.find(name);
   if (saved != states.end() && ranks::world().is_first() && work.mechanism->continues_exactly()) {
     saved->second.copy(bytes.data(), bytes.size());
@@ -63,9 +63,9 @@ runs::NamedTexts take_snapshot(const Programs& programs, const Workload& work) {
   };
   for (const auto& [state, bytes] : fixed_states(work)) take(state);
   if (work.is_secret(work.data.train)) {
-    take(Tally::histogram_state(work.data.train));
+    take(MetricSums::histogram_state(work.data.train));
   } else {
-    std::ranges::for_each(Tally::states(work.data.train), take);
+    std::ranges::for_each(MetricSums::states(work.data.train), take);
   }
   return states;
 }
@@ -73,16 +73,17 @@ runs::NamedTexts take_snapshot(const Programs& programs, const Workload& work) {
 bool has_finite_weights(const runs::NamedTexts& states, const Workload& work) {
   return std::ranges::all_of(work.variables, [&](const auto& entry) {
     const model::Variable& variable = entry.second;
-    return !variable.is_saved() || model::all_finite(as_floats(states.at(variable.state())));
+    return !variable.is_saved() || variable.is_constant ||
+           model::all_finite(as_floats(states.at(variable.state())));
   });
 }
 
 void check_snapshot(const runs::NamedTexts& states, const Workload& work, const std::string& name) {
   std::map<std::string, size_t> wanted = fixed_states(work);
-  // A private checkpoint has one kind of tally or the other, by its noise and its release.
-  std::vector<std::string> tallies = Tally::states(work.data.train);
-  if (work.mechanism) tallies.push_back(Tally::histogram_state(work.data.train));
-  for (const std::string& sums : tallies) {
+  // A private checkpoint has one kind of sums or the other, by its noise and its release.
+  std::vector<std::string> names = MetricSums::states(work.data.train);
+  if (work.mechanism) names.push_back(MetricSums::histogram_state(work.data.train));
+  for (const std::string& sums : names) {
     const auto saved = states.find(sums);
     if (saved == states.end() && work.mechanism) continue;
     wanted[sums] = saved == states.end() || saved->second.empty() ? 1 : saved->second.size();
@@ -105,10 +106,10 @@ void restore_snapshot(const runs::NamedTexts& states, const Programs& programs,
   const Session& session = programs.session;
   if (place > 0) {
     int64_t step = 0;
-    std::memcpy(&step, states.at(kStepState).data(), sizeof(step));
+    std::memcpy(&step, states.at(model::kStepState).data(), sizeof(step));
     // Poisson steps are independent, so those that are left may as well come from a new draw. Its
     // nonce is the epoch's first step.
-    session.write(kStepState, std::vector{programs.sampler ? step - place : step});
+    session.write(model::kStepState, std::vector{programs.sampler ? step - place : step});
     session.run(programs.start_epoch);
     programs.sampler ? programs.sampler->seek(session, place)
                      : seek_sampling(session, programs.batching, place);
@@ -117,7 +118,7 @@ void restore_snapshot(const runs::NamedTexts& states, const Programs& programs,
     session.write(state, states.at(state).data(), bytes);
   }
   if (work.is_secret(work.data.train)) return restore_histogram(session, work, states);
-  for (const std::string& sums : Tally::states(work.data.train)) {
+  for (const std::string& sums : MetricSums::states(work.data.train)) {
     restore_sums(session, sums, states.contains(sums) ? states.at(sums) : "");
   }
 }

@@ -3,13 +3,14 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/stopwatch.hpp"
+#include "privacy/step/keys.hpp"
+#include "privacy/step/noisy_metrics.hpp"
 #include "runtime/profile/hooks.hpp"
 #include "runtime/ranks/world.hpp"
 #include "runtime/states.hpp"
-#include "base/stopwatch.hpp"
 #include "training/evaluation/embeddings.hpp"
-#include "privacy/step/noisy_metrics.hpp"
-#include "privacy/step/keys.hpp"
+#include "training/evaluation/test_metrics.hpp"
 #include "training/programs/feed.hpp"
 #include "training/programs/snapshot.hpp"
 #include "training/run/replicas.hpp"
@@ -32,8 +33,8 @@ class Loop {
         busy_before_(session_.usage().busy_seconds - history.busy_seconds) {}
 
   void start(const runs::NamedTexts& states) const {
-    for (const auto& [state, values] : programs_.given_weights) session_.write(state, values);
-    if (programs_.sampler) upload_keys(session_, work_.job);
+    if (programs_.given_weights) programs_.given_weights->upload(session_, work_.variables);
+    if (work_.mechanism) privacy::upload_keys(session_, *work_.mechanism);
     run_over(programs_, work_, work_.data.train, programs_.initialise);
     share_variables(session_, work_);
     if (!states.empty()) restore_snapshot(states, programs_, work_, place());
@@ -126,6 +127,7 @@ class Loop {
     const profile::Span span("evaluate");
     const Stopwatch phase;
     run_over(programs_, work_, work_.data.train, programs_.evaluate_train);
+    if (tests()) clear_test_metrics(session_, work_.job);
     if (tests()) run_over(programs_, work_, work_.data.test, programs_.evaluate_test);
     session_.run(programs_.summarise);
     const auto totals = session_.read<float>(kTotalsState, 4);
@@ -139,11 +141,11 @@ class Loop {
     };
     runs::Epoch end{.number = epoch(), .step = history_.steps_done};
     end.train_loss = mean(totals[0], data.train);
-    end.train_accuracy = work_.classifies() ? mean(totals[1], data.train) : NAN;
-    const bool scores = tests() && work_.classifies();
+    end.train_accuracy = work_.has_accuracy() ? mean(totals[1], data.train) : NAN;
+    const bool scores = tests() && work_.has_accuracy();
     end.test_loss = tests() ? mean(totals[2], data.test) : NAN;
     end.test_accuracy = scores ? mean(totals[3], data.test) : NAN;
-    if (!work_.job.test_views.empty() && work_.classifies()) {
+    if (!work_.job.test_views.empty() && work_.has_accuracy()) {
       const double hits = scores ? session_.read<float>(kSingleViewState, 1)[0] : NAN;
       end.extra.push_back(
           {kSingleViewMetric, work_.is_secret(data.test) ? NAN : mean(hits, data.test)});
@@ -153,17 +155,34 @@ class Loop {
       if (std::isnan(totals[2])) diverge("test", totals[2]);
       release(data.test, end.test_loss, end.test_accuracy, end);
     }
+    add_listed_metrics(end);
     return end;
   }
 
+  privacy::Release release_of(const Split& split) const {
+    return {work_.mechanism.value(), split, history_.steps_done, history_.unspent_steps};
+  }
+
+  void add_listed_metrics(runs::Epoch& end) const {
+    std::optional<privacy::Release> secret;
+    if (work_.is_secret(work_.data.test)) secret.emplace(release_of(work_.data.test));
+    std::ranges::copy(tests() ? read_test_metrics(session_, work_, programs_.model.statistics,
+                                                  secret ? &*secret : nullptr)
+                              : no_test_metrics(work_.job),
+                      std::back_inserter(end.extra));
+  }
+
   void release(const Split& split, double& loss, double& accuracy, runs::Epoch& end) const {
-    histogram::Estimate found;
+    privacy::histogram::Estimate found;
     if (&split == &work_.data.train || tests()) {
-      found = release_metrics(session_, work_, split, history_.steps_done, history_.unspent_steps);
+      found = release_histogram(
+          release_of(split),
+          session_.read<int64_t>(MetricSums::histogram_state(split), privacy::histogram::kBins),
+          work_.has_accuracy());
     }
     loss = found.loss;
     end.extra.push_back({split.name + "_loss_deviation", found.loss_deviation});
-    if (!work_.classifies()) return;
+    if (!work_.has_accuracy()) return;
     accuracy = found.accuracy;
     end.extra.push_back({split.name + "_accuracy_deviation", found.accuracy_deviation});
   }
@@ -205,8 +224,9 @@ void check_watched_metric(const Programs& programs, const Workload& work) {
   const recipe::EarlyStopping& rule = work.job.early_stopping;
   recipe::Names names{"train_loss"};
   if (!work.job.is_self_supervised()) names.emplace_back("test_loss");
-  if (work.classifies()) names.insert(names.end(), {"train_accuracy", "test_accuracy"});
-  if (work.classifies() && !work.job.test_views.empty()) names.emplace_back(kSingleViewMetric);
+  if (work.has_accuracy()) names.insert(names.end(), {"train_accuracy", "test_accuracy"});
+  if (work.has_accuracy() && !work.job.test_views.empty()) names.emplace_back(kSingleViewMetric);
+  for (const runs::Metric& metric : no_test_metrics(work.job)) names.push_back(metric.name);
   if (programs.embeddings) {
     for (const runs::Metric& score : programs.embeddings->no_scores()) names.push_back(score.name);
   }

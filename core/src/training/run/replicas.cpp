@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "base/file.hpp"
-#include "runtime/ranks/agreement.hpp"
 #include "recipe/resolved.hpp"
+#include "runtime/ranks/agreement.hpp"
 #include "runtime/states.hpp"
 
 namespace tenon::training {
@@ -40,19 +40,26 @@ void require_same_recipe(const tenon_trainer& trainer) {
 }
 
 void require_same_data(const tenon_trainer& trainer) {
-  if (world().is_joined()) ranks::require_same({{"the data's hash", trainer.data_hash.get()}});
+  if (!world().is_joined()) return;
+  ranks::require_same({{"the data's hash", trainer.data_hash.get()},
+                       {"the frozen weights' hash", model::hash_tensors(constants_of(trainer))}});
 }
 
 void share_checkpoint(tenon_trainer& trainer, privacy::Spent& spent) {
   if (!world().is_joined()) return;
-  std::string bytes;
-  if (trainer.checkpoint) {
-    const files::InputFile file(trainer.folder.value().file(runs::kCheckpointFile));
-    bytes = file.read(0, file.size());
-  }
-  world().broadcast(bytes);
-  if (!bytes.empty() && !world().is_first()) {
+  // Empty on rank 0, and where it has none.
+  const auto share_file = [&](const char* name, bool exists) {
+    std::string bytes;
+    if (exists) bytes = files::MappedFile(trainer.folder.value().file(name)).bytes();
+    world().broadcast(bytes);
+    return world().is_first() ? "" : bytes;
+  };
+  if (const auto bytes = share_file(runs::kCheckpointFile, trainer.checkpoint.has_value());
+      !bytes.empty()) {
     trainer.checkpoint = runs::parse_checkpoint(bytes, "rank 0's checkpoint");
+  }
+  if (auto bytes = share_file(runs::kFrozenFile, trainer.constants.has_value()); !bytes.empty()) {
+    trainer.constants.emplace(files::SafetensorsFile("rank 0's frozen weights", std::move(bytes)));
   }
   trainer.first_step = world().from_first(trainer.first_step);
   spent.steps_done = world().from_first(spent.steps_done);
@@ -65,22 +72,23 @@ void share_checkpoint(tenon_trainer& trainer, privacy::Spent& spent) {
 void share_variables(const Session& session, const Workload& work) {
   if (!work.division.divides()) return;
   for (const auto& [name, variable] : work.variables) {
+    if (variable.is_constant) continue;
     std::vector<uint8_t> bytes = read_bytes(session, variable.state());
     world().broadcast(bytes.data(), bytes.size());
     session.write(variable.state(), bytes);
   }
 }
 
-void collect_tallies(const Session& session, const Workload& work) {
+void collect_sums(const Session& session, const Workload& work) {
   if (!work.division.divides()) return;
   if (work.is_secret(work.data.train)) {
-    const std::string state = Tally::histogram_state(work.data.train);
-    auto bins = session.read<int64_t>(state, histogram::kBins);
-    world().sum(bins.data(), histogram::kBins, TENON_I64);
+    const std::string state = MetricSums::histogram_state(work.data.train);
+    auto bins = session.read<int64_t>(state, privacy::histogram::kBins);
+    world().sum(bins.data(), privacy::histogram::kBins, TENON_I64);
     if (!world().is_first()) std::ranges::fill(bins, 0);
     return session.write(state, bins);
   }
-  for (const std::string& state : Tally::states(work.data.train)) {
+  for (const std::string& state : MetricSums::states(work.data.train)) {
     auto sums = session.read<float>(state, state_bytes(*session.get(), state) / sizeof(float));
     const double given = world().is_first() ? 0 : std::accumulate(sums.begin(), sums.end(), 0.0);
     sums[0] += static_cast<float>(world().total(given));
@@ -95,7 +103,7 @@ std::vector<std::string> compare_models(const Session& session, const Workload& 
   crypto_generichash_state hash;
   crypto_generichash_init(&hash, nullptr, 0, digest.size());
   for (const auto& [name, variable] : work.variables) {
-    if (!variable.is_saved()) continue;
+    if (!variable.is_saved() || variable.is_constant) continue;
     const std::vector<uint8_t> bytes = read_bytes(session, variable.state());
     crypto_generichash_update(&hash, bytes.data(), bytes.size());
   }

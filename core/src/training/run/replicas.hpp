@@ -17,7 +17,7 @@ void share_checkpoint(tenon_trainer& trainer, privacy::Spent& spent);
 void share_variables(const Session& session, const Workload& work);
 
 // Moves the running sums of the epoch's losses and right answers to rank 0, for its checkpoint.
-void collect_tallies(const Session& session, const Workload& work);
+void collect_sums(const Session& session, const Workload& work);
 
 // Of each rank's model, in hex. It warns if they differ.
 std::vector<std::string> compare_models(const Session& session, const Workload& work);

@@ -2,10 +2,11 @@
 #include <fstream>
 
 #include "base/attrs_json.hpp"
+#include "privacy/guarantee/statement.hpp"
+#include "runtime/precision.hpp"
 #include "runtime/ranks/report.hpp"
 #include "runtime/states.hpp"
 #include "training/evaluation/embeddings.hpp"
-#include "privacy/guarantee/statement.hpp"
 #include "training/planning/compiler.hpp"
 #include "training/planning/dry_run.hpp"
 #include "training/run/trainer.hpp"
@@ -91,7 +92,7 @@ void add_privacy(Json& report, const tenon_trainer& trainer) {
     const int64_t steps = work.mechanism->steps_per_epoch;
     report["epsilon"] = trainer.budget->after((run.history.steps_done + steps - 1) / steps);
   }
-  report["privacy"] = describe_guarantee(work, *trainer.budget);
+  report["privacy"] = describe_guarantee(work.mechanism.value(), *trainer.budget);
 }
 
 }  // namespace
@@ -111,7 +112,7 @@ Json describe_job(const tenon_trainer& trainer) {
               {"device", device.string("id")},
               {"device_name", device.string(device.has("name") ? "name" : "id")},
               {"reason", device.string("reason")},
-              {"precision", recipe::precision_name(usage.precision)},
+              {"precision", kPrecisionNames.at(usage.precision)},
               {"parameters", programs.model.parameters + programs.model.frozen_parameters},
               {"trained_parameters", programs.model.parameters},
               {"train_samples", unless_secret(work, work.data.train, work.data.train.real_rows())},

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "recipe/resolved.hpp"
 #include "privacy/guarantee/ledger.hpp"
+#include "recipe/resolved.hpp"
 #include "training/programs/snapshot.hpp"
 
 namespace tenon::training {
@@ -70,11 +70,24 @@ void require_same_job(runs::NamedTexts before, const std::string& data_hash,
           "\nUndo that, choose another folder, or start again with --overwrite");
 }
 
+model::WeightStore open_constants(const runs::RunFolder& folder, const std::string& hash) {
+  const std::string path = folder.file(runs::kFrozenFile);
+  require(files::exists(path), "cannot resume: ", path, " is missing, and the checkpoint has no ",
+          "other copy of the frozen weights");
+  model::WeightStore store(path);
+  std::vector<files::Tensor> tensors;
+  for (const auto& [name, shard] : store.names()) tensors.push_back(store.at(name));
+  require(model::hash_tensors(tensors) == hash, "cannot resume: ", path,
+          " does not hold the frozen weights that the checkpoint was trained with");
+  return store;
+}
+
 }  // namespace
 
 bool has_older_steps(const runs::RunFolder& folder) {
   return folder.has(runs::kLedgerFile) &&
-         has_older_steps(folder.file(runs::kLedgerFile), folder.has(runs::kCheckpointFile));
+         privacy::has_older_steps(folder.file(runs::kLedgerFile),
+                                  folder.has(runs::kCheckpointFile));
 }
 
 void redact_history(tenon_trainer& trainer) {
@@ -98,13 +111,16 @@ privacy::Spent find_checkpoint(tenon_trainer& trainer) {
     const runs::Checkpoint& checkpoint =
         trainer.checkpoint.emplace(runs::read_checkpoint(folder.file(runs::kCheckpointFile)));
     require_same_job(checkpoint.settings, checkpoint.data_hash, trainer);
+    if (!checkpoint.frozen_hash.empty()) {
+      trainer.constants = open_constants(folder, checkpoint.frozen_hash);
+    }
     spent = {checkpoint.ledger, checkpoint.history.steps_done};
     trainer.first_step = spent.steps_done;
   }
   if (!trainer.work.job.privacy) return {};
   require(privacy::count_steps(spent.phases) >= spent.steps_done, "cannot resume: the ledger in ",
           folder.file(runs::kCheckpointFile), " does not cover its ", spent.steps_done, " steps");
-  spent = read_spent(folder.file(runs::kLedgerFile), spent.phases);
+  spent = privacy::read_spent(folder.file(runs::kLedgerFile), spent.phases);
   spent.steps_done = trainer.first_step;
   // What the ledger has spent was drawn under the folder's recipe, with its seed and its split.
   if (!trainer.checkpoint && (!spent.phases.empty() || spent.count.scale > 0)) {

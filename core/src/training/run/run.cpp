@@ -1,10 +1,10 @@
 // One call of tenon_trainer_run: what happens between the loop's steps, and how the run ends.
-#include "runtime/ranks/world.hpp"
 #include "base/stopwatch.hpp"
+#include "runtime/ranks/world.hpp"
 #include "training/evaluation/embeddings.hpp"
-#include "training/run/run_writer.hpp"
 #include "training/run/loop.hpp"
 #include "training/run/replicas.hpp"
+#include "training/run/run_writer.hpp"
 
 namespace tenon::training {
 namespace {
@@ -31,25 +31,25 @@ class Run final : public Listener {
     record_ = {.history = std::move(start.history), .best = {}, .status = runs::kRunning};
     std::ranges::for_each(history_.epochs, [&](const runs::Epoch& epoch) { is_best(epoch); });
     told_epochs_ = history_.epochs.size();
-    if (trainer_.folder) keeper_.emplace(trainer_, std::move(start.best_weights));
-    is_kept_ = world_.from_first(keeper_.has_value());
-    if (world_.from_first(!wants_another_epoch() && keeper_ && keeper_->has_results(ending()))) {
+    if (trainer_.folder) writer_.emplace(trainer_, std::move(start.best_weights));
+    is_kept_ = world_.from_first(writer_.has_value());
+    if (world_.from_first(!wants_another_epoch() && writer_ && writer_->has_results(ending()))) {
       record_.status = ending();
       return;
     }
     try {
-      if (keeper_) keeper_->begin();
+      if (writer_) writer_->begin();
       train(std::move(start.states));
     } catch (const Error& error) {
       record_.status = error.status() == TENON_ERROR_STOPPED    ? runs::kInterrupted
                        : error.status() == TENON_ERROR_DIVERGED ? runs::kDiverged
                                                                 : runs::kFailed;
       // On a full disk this fails too, and the first error is the one to report.
-      if (keeper_) guard([&] { keeper_->save_summary(error.what()); });
+      if (writer_) guard([&] { writer_->save_summary(error.what()); });
       throw;
     }
     record_.status = ending();
-    if (keeper_) keeper_->save_summary();
+    if (writer_) writer_->save_summary();
   }
 
  private:
@@ -58,9 +58,9 @@ class Run final : public Listener {
       run_epochs(*trainer_.programs, trainer_.work, std::move(states), history_, *this);
     } catch (const Error& error) {
       // That a run diverged says something about its weights.
-      if (error.status() == TENON_ERROR_DIVERGED && keeper_) {
-        keeper_->release();
-        keeper_->log_epochs();
+      if (error.status() == TENON_ERROR_DIVERGED && writer_) {
+        writer_->release();
+        writer_->log_epochs();
         tell_epochs();
       }
       throw;
@@ -70,7 +70,7 @@ class Run final : public Listener {
     if (!is_kept_) return;
     const Stopwatch watch;
     score_final_embeddings();
-    if (keeper_) keeper_->save_results();
+    if (writer_) writer_->save_results();
     history_.save_seconds += watch.seconds();
   }
 
@@ -86,7 +86,7 @@ class Run final : public Listener {
   }
 
   double interval() const override {
-    if (!keeper_) return options_.interval;
+    if (!writer_) return options_.interval;
     return std::min(options_.interval > 0 ? options_.interval : INFINITY,
                     options_.checkpoint_seconds);
   }
@@ -103,11 +103,11 @@ class Run final : public Listener {
   void after_epoch() override {
     runs::Epoch& epoch = history_.epochs.back();
     if (trainer_.budget) epoch.epsilon = trainer_.budget->after(epoch.number);
-    if (is_best(epoch) && keeper_) keeper_->keep_best();
+    if (is_best(epoch) && writer_) writer_->keep_best();
     // Steps that a kill loses cost no epsilon, as long as nothing was released of them.
     const bool waits = is_kept_ && trainer_.budget;
     if (!waits) {
-      if (keeper_) keeper_->log_epochs();
+      if (writer_) writer_->log_epochs();
       tell_epochs();
     }
     if (wants_another_epoch()) pause(waits);
@@ -128,7 +128,7 @@ class Run final : public Listener {
         world_.from_first(stopping_ || overdue || waited >= options_.checkpoint_seconds)) {
       save();
       stopping_ = world_.any(stopping_);
-      if (keeper_ && !stopping_) keeper_->save_summary();
+      if (writer_ && !stopping_) writer_->save_summary();
       since_save_ = {};
     }
     if (!stopping_) return;
@@ -140,8 +140,8 @@ class Run final : public Listener {
 
   void save() {
     const Stopwatch watch;
-    collect_tallies(trainer_.programs->session, trainer_.work);
-    if (keeper_) keeper_->save();
+    collect_sums(trainer_.programs->session, trainer_.work);
+    if (writer_) writer_->save();
     // No rank may report a private epoch before rank 0 has saved it.
     last_save_seconds_ = world_.from_first(watch.seconds());
     history_.save_seconds += last_save_seconds_;
@@ -203,7 +203,7 @@ class Run final : public Listener {
   RunRecord& record_;
   runs::History& history_;
   const ranks::World& world_ = ranks::world();
-  std::optional<Keeper> keeper_;  // on rank 0
+  std::optional<RunWriter> writer_;  // on rank 0
   bool is_kept_ = false;
   Stopwatch since_save_;
   double last_save_seconds_ = 0;

@@ -1,5 +1,8 @@
 #include "training/run/run_summary.hpp"
 
+#include "model/column_types.hpp"
+#include "recipe/missing_plugin.hpp"
+#include "registry/loading/open_device.hpp"
 #include "training/folder/slurm.hpp"
 
 namespace tenon::training {
@@ -9,13 +12,7 @@ using runs::Json;
 
 Json describe_data(const tenon_trainer& trainer) {
   const Data& data = trainer.work.data;
-  Json described{{"input_dtype", dtype_name(data.train.inputs.dtype)},
-                 {"input_shape", data.train.inputs.sample_shape()}};
-  if (!data.train.targets.shape.empty()) {
-    described["target_dtype"] = dtype_name(data.train.targets.dtype);
-    described["target_shape"] = data.train.targets.sample_shape();
-  }
-  described["vocabulary"] = data.vocabulary;
+  Json described = model::describe_columns(data.train);
   described["classes"] = data.class_names;
   described["held_out"] = data.holds_out_rows();
   if (trainer.work.job.data.is_private) described["private_reading"] = true;
@@ -49,7 +46,7 @@ Json summarise(const tenon_trainer& trainer, const runs::History& saved, const r
   if (!reason.empty()) summary["reason"] = reason;
   if (report.contains("epsilon")) {
     copy(summary, {"epsilon"});
-    summary["delta"] = trainer.work.job.privacy->delta;
+    summary["delta"] = trainer.budget->mechanism().settings.delta;
   }
   summary["epochs"] = trainer.work.job.epochs;
   summary["epochs_done"] = saved.epochs.size();
@@ -57,6 +54,7 @@ Json summarise(const tenon_trainer& trainer, const runs::History& saved, const r
   copy(summary, {"parameters"});
   if (best.epoch > 0) summary["best"] = describe_best(best);
   summary["data"] = describe_data(trainer);
+  summary["plugins"] = recipe::describe_added_plugins(*trainer.device->registry);
   summary["seconds"] = nullptr;
   // They show the number of rows, or one that takes long to read.
   if (!trainer.budget) copy(summary, {"seconds", "peak_host_bytes", "peak_device_bytes"});

@@ -1,15 +1,15 @@
 #include "training/run/run_writer.hpp"
 
-#include "runtime/profile/hooks.hpp"
-#include "recipe/resolved.hpp"
 #include "privacy/guarantee/ledger.hpp"
 #include "privacy/guarantee/statement.hpp"
+#include "recipe/resolved.hpp"
+#include "runtime/profile/hooks.hpp"
 #include "training/programs/snapshot.hpp"
 #include "training/run/run_summary.hpp"
 
 namespace tenon::training {
 
-Keeper::Keeper(const tenon_trainer& trainer, std::string best_weights)
+RunWriter::RunWriter(const tenon_trainer& trainer, std::string best_weights)
     : trainer_(trainer), folder_(trainer.folder.value()), run_(trainer.latest_run) {
   checkpoint_.settings = recipe::flatten(trainer.recipe);
   checkpoint_.history = run_.history;
@@ -29,11 +29,11 @@ Keeper::Keeper(const tenon_trainer& trainer, std::string best_weights)
   }
 }
 
-bool Keeper::has_results(std::string_view status) const {
+bool RunWriter::has_results(std::string_view status) const {
   return ended_as_ == std::string(status) && folder_.has(runs::kModelFile);
 }
 
-void Keeper::begin() {
+void RunWriter::begin() {
   const profile::Span span("start the folder");
   folder_.sweep();
   if (run_.history.steps_done == 0) {
@@ -41,26 +41,38 @@ void Keeper::begin() {
   } else {
     // The earlier one would understate a run that goes on.
     if (folder_.has(runs::kStatementFile)) save_statement();
-    for (const char* name : runs::kExportFiles) {
-      if (!folder_.has(name)) continue;
+    for (const std::string& name : folder_.exports()) {
       host->log(TENON_LOG_WARNING, text(folder_.file(name),
                                         " keeps the earlier weights; export again with --overwrite")
                                        .c_str());
     }
   }
   save_summary();
+  save_constants();
   folder_.write(runs::kRecipeFile, recipe::to_toml(trainer_.recipe));
   release();
   // A killed run's files may be ahead of its checkpoint, or behind it.
   const std::vector<runs::Json> lines = unlogged_epochs();
   folder_.write_epochs(lines);
-  pictures_.emplace(trainer_, lines);
+  reports_.emplace(trainer_, lines);
   save_best();
   // For the page, which still shows how the last attempt ended.
   if (run_.history.steps_done > 0) save_summary();
 }
 
-std::vector<runs::Json> Keeper::unlogged_epochs() {
+// Once in a run. From then on its own copy is read, so the first file may change.
+void RunWriter::save_constants() {
+  const std::vector<files::Tensor> constants = constants_of(trainer_);
+  if (constants.empty()) return;
+  const std::string path = folder_.file(runs::kFrozenFile);
+  if (run_.history.steps_done == 0) {
+    files::write_safetensors(path, constants, privacy::weights_metadata(nullptr));
+  }
+  constants_.emplace(path);
+  checkpoint_.frozen_hash = model::hash_tensors(constants);
+}
+
+std::vector<runs::Json> RunWriter::unlogged_epochs() {
   const std::vector<runs::Epoch>& epochs = run_.history.epochs;
   std::vector<runs::Json> lines;
   for (size_t& i = logged_epochs_; i < epochs.size(); ++i) {
@@ -69,20 +81,20 @@ std::vector<runs::Json> Keeper::unlogged_epochs() {
   return lines;
 }
 
-void Keeper::log_epochs() {
+void RunWriter::log_epochs() {
   const std::vector<runs::Json> lines = unlogged_epochs();
   if (lines.empty()) return;
   folder_.append_epochs(lines);
-  pictures_->log(lines);
+  reports_->log(lines);
 }
 
-void Keeper::keep_best() {
+void RunWriter::keep_best() {
   const profile::Span span("keep the best weights");
   // The device waits meanwhile, and most are replaced before any is saved. So `save` encodes them.
   model::download_weights(trainer_.programs->session, trainer_.work.variables, unencoded_best_);
 }
 
-void Keeper::save() {
+void RunWriter::save() {
   const int64_t steps = run_.history.steps_done;
   const int64_t new_steps = steps - checkpoint_.history.steps_done;
   if (new_steps == 0) return;
@@ -113,47 +125,54 @@ void Keeper::save() {
   save_best();
 }
 
-void Keeper::release() const { save_ledger(0); }
+void RunWriter::release() const { save_ledger(0); }
 
-void Keeper::save_ledger(int64_t unreleased) const {
+void RunWriter::save_ledger(int64_t unreleased) const {
   if (!trainer_.budget) return;
-  folder_.write(runs::kLedgerFile, ledger_json(trainer_.work, trainer_.budget->why_not_private(),
-                                               run_.history.steps_done, unreleased));
+  folder_.write(runs::kLedgerFile,
+                ledger_json(trainer_.work.mechanism.value(), trainer_.budget->why_not_private(),
+                            run_.history.steps_done, unreleased));
   folder_.sync();
 }
 
-void Keeper::save_best() {
+void RunWriter::save_best() {
   if (run_.best.epoch == saved_best_.epoch) return;
   save_weights(runs::kBestFile, checkpoint_.best_weights);
   saved_best_ = run_.best;
 }
 
-void Keeper::save_results() {
+void RunWriter::save_results() {
   const profile::Span span("save the model");
-  pictures_->study_model();
-  save_weights(runs::kModelFile,
-               model::encode_weights(trainer_.programs->session, trainer_.work.variables));
+  reports_->study_model();
+  model::Weights weights;
+  model::download_weights(trainer_.programs->session, trainer_.work.variables, weights);
+  save_weights(runs::kModelFile, model::encode_weights(weights, trainer_.work.variables));
   save_statement();
 }
 
-void Keeper::save_statement() const {
+void RunWriter::save_statement() const {
   if (!trainer_.budget) return;
-  folder_.write(runs::kStatementFile, statement_page(trainer_.work, *trainer_.budget));
+  folder_.write(runs::kStatementFile,
+                statement_page(trainer_.budget->mechanism(), *trainer_.budget));
 }
 
-void Keeper::save_weights(const char* name, std::string_view encoded) const {
-  files::write_safetensors(folder_.file(name), encoded,
-                           weights_metadata(trainer_.work, trainer_.budget.get()));
+void RunWriter::save_weights(const char* name, std::string encoded) const {
+  std::vector<files::Tensor> constants;
+  if (constants_) {
+    for (const auto& [stored, tensor] : constants_->entries()) constants.push_back(tensor);
+  }
+  model::write_model(folder_.file(name), std::move(encoded), std::move(constants),
+                     trainer_.work.variables, privacy::weights_metadata(trainer_.budget.get()));
 }
 
-void Keeper::save_summary(const std::string& error) const {
+void RunWriter::save_summary(const std::string& error) const {
   const profile::Span span("save the summary");
   const runs::Json summary =
       summarise(trainer_, checkpoint_.history, saved_best_, attempts_, error);
   // Resuming a complete run writes nothing, so its page must be there first.
-  if (run_.is_complete()) pictures_->write_page(summary);
+  if (run_.is_complete()) reports_->write_page(summary);
   folder_.write_summary(summary);
-  if (!run_.is_complete() && pictures_) pictures_->write_page(summary);
+  if (!run_.is_complete() && reports_) reports_->write_page(summary);
 }
 
 }  // namespace tenon::training

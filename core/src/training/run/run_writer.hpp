@@ -7,10 +7,10 @@
 namespace tenon::training {
 
 // It writes what the trainer's latest run holds when it is called.
-class Keeper {
+class RunWriter {
  public:
   // `best_weights` are a checkpoint's, or empty.
-  Keeper(const tenon_trainer& trainer, std::string best_weights);
+  RunWriter(const tenon_trainer& trainer, std::string best_weights);
 
   // Whether the folder already holds all the results of a run that ended in that way.
   bool has_results(std::string_view status) const;
@@ -33,7 +33,8 @@ class Keeper {
   std::vector<runs::Json> unlogged_epochs();
   void save_ledger(int64_t unreleased) const;
   void save_statement() const;
-  void save_weights(const char* name, std::string_view encoded) const;
+  void save_weights(const char* name, std::string encoded) const;
+  void save_constants();
   void save_best();
 
   const tenon_trainer& trainer_;
@@ -44,8 +45,9 @@ class Keeper {
   runs::Json attempts_ = runs::Json::array();
   size_t logged_epochs_ = 0;
   runs::Best saved_best_;
-  model::Weights unencoded_best_;        // empty unless newer than the checkpoint's
-  std::optional<RunPictures> pictures_;  // once the run has begun
+  std::optional<files::SafetensorsFile> constants_;
+  model::Weights unencoded_best_;      // empty unless newer than the checkpoint's
+  std::optional<RunReports> reports_;  // once the run has begun
 };
 
 }  // namespace tenon::training

@@ -3,19 +3,19 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <future>
 
 #include "base/file.hpp"
-#include "registry/loading/open_device.hpp"
-#include "runtime/ranks/world.hpp"
+#include "base/stopwatch.hpp"
+#include "data/given_tensors.hpp"
+#include "privacy/guarantee/planning.hpp"
+#include "privacy/guarantee/provenance.hpp"
+#include "privacy/hold_out.hpp"
 #include "recipe/resolved.hpp"
 #include "recipe/source.hpp"
 #include "registry/context.hpp"
-#include "base/stopwatch.hpp"
-#include "data/given_tensors.hpp"
-#include "privacy/guarantee/mechanism.hpp"
-#include "privacy/guarantee/provenance.hpp"
+#include "registry/loading/open_device.hpp"
+#include "runtime/ranks/world.hpp"
 #include "training/planning/compiler.hpp"
 #include "training/run/loop.hpp"
 #include "training/run/replicas.hpp"
@@ -49,10 +49,10 @@ void load_and_open(tenon_trainer& trainer, tenon_context* context,
   const bool has_tensors = options.inputs != nullptr;
   auto data = std::async(has_tensors ? std::launch::deferred : std::launch::async, [&] {
     const Stopwatch watch;
-    Data loaded = has_tensors
-                      ? complete_data(read_tensors(options, job, {context, trainer.device.get()}),
-                                      job.data, job.seed, options.threads)
-                      : load_data(job.data, job.seed, options.threads);
+    Data loaded =
+        complete_data(has_tensors ? read_tensors(options, job, {context, trainer.device.get()})
+                                  : read_data(job.data, options.threads),
+                      job.data, privacy::hold_out_for(job.data), job.seed, options.threads);
     trainer.load_seconds = watch.seconds();
     if (records_its_data(trainer)) trainer.data_hash = start_hash(loaded);
     return loaded;
@@ -61,7 +61,8 @@ void load_and_open(tenon_trainer& trainer, tenon_context* context,
   trainer.work.data = data.get();
 }
 
-void open_folder(tenon_trainer& trainer, const tenon_trainer_options& options) {
+void open_folder(tenon_trainer& trainer, const Registry& registry,
+                 const tenon_trainer_options& options) {
   using Earlier = runs::RunFolder::Earlier;
   trainer.resumes = options.resume != 0;
   require(!trainer.resumes || options.overwrite == 0, "give --resume or --overwrite, not both");
@@ -69,7 +70,7 @@ void open_folder(tenon_trainer& trainer, const tenon_trainer_options& options) {
   if (or_empty(options.out).empty()) return;
   const Earlier unresumed = options.overwrite != 0 ? Earlier::kOverwrite : Earlier::kRefuse;
   const runs::RunFolder& folder =
-      trainer.folder.emplace(options.out, trainer.resumes ? Earlier::kResume : unresumed);
+      trainer.folder.emplace(options.out, trainer.resumes ? Earlier::kResume : unresumed, registry);
   const std::string& start = trainer.work.job.init_from;
   for (const char* name : {runs::kModelFile, runs::kBestFile}) {
     require(!files::is_same(start, folder.file(name)), start,
@@ -78,12 +79,14 @@ void open_folder(tenon_trainer& trainer, const tenon_trainer_options& options) {
 }
 
 void plan_privacy(tenon_trainer& trainer, const tenon_recipe& recipe, privacy::Spent spent,
-                  const files::SafetensorsFile* weights) {
+                  const Start& start) {
   Workload& work = trainer.work;
-  if (work.job.data.is_private) require_public_settings(recipe, work);
-  if (weights != nullptr) require_public_weights(*weights, work.job);
-  plan_mechanism(work, std::move(spent));
-  const recipe::PrivacySettings& settings = work.job.privacy.value();
+  if (work.job.data.is_private) privacy::require_public_settings(recipe, work.job, work.data);
+  if (start.weights && !start.has_only_constants) {
+    privacy::require_public_weights(*start.weights, work.job);
+  }
+  work.mechanism = privacy::plan_mechanism(work.job, work.data, std::move(spent));
+  const recipe::PrivacySettings& settings = work.mechanism->settings;
   if (records_its_data(trainer)) {
     recipe::override_setting(trainer.recipe, "privacy.delta", fmt::format("{}", settings.delta));
   }
@@ -97,7 +100,7 @@ void plan_privacy(tenon_trainer& trainer, const tenon_recipe& recipe, privacy::S
     work.job.embeddings.reset();
   }
   redact_history(trainer);
-  trainer.budget = std::make_unique<Budget>(work);
+  trainer.budget = std::make_unique<privacy::Budget>(*work.mechanism);
 }
 
 std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe& recipe,
@@ -117,14 +120,12 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   job = recipe::resolve(noted, registry_of(context), or_empty(options.data));
   if (!or_empty(options.init_from).empty()) job.init_from = options.init_from;
   require(!job.init_from.empty() || job.init_skip.empty(), "--init-skip needs --init-from");
-  if (std::error_code absent; std::filesystem::is_directory(job.init_from, absent)) {
-    job.init_from = std::filesystem::path(job.init_from) / runs::kModelFile;
-  }
-  std::optional<files::SafetensorsFile> weights;
-  trainer->work.given_weights = !job.init_from.empty();
-  if (trainer->work.given_weights && options.resume == 0) weights.emplace(job.init_from);
+  job.init_from = model::WeightStore::path_in(job.init_from);
+  Start start;
+  if (!job.init_from.empty() && options.resume == 0) start.weights.emplace(job.init_from);
   trainer->dry_run = options.dry_run != 0;
-  if (!trainer->dry_run && ranks::world().is_first()) open_folder(*trainer, options);
+  if (!trainer->dry_run && ranks::world().is_first())
+    open_folder(*trainer, registry_of(context), options);
   // A run that 1.0 began keeps its reading of the rows, and its split.
   if (job.privacy &&
       ranks::world().from_first(trainer->resumes && has_older_steps(*trainer->folder))) {
@@ -140,10 +141,13 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   require_same_recipe(*trainer);
   privacy::Spent spent = trainer->resumes ? find_checkpoint(*trainer) : privacy::Spent{};
   share_checkpoint(*trainer, spent);
-  // A checkpoint has all the weights, so the file may be gone by then.
-  if (trainer->work.given_weights && !weights && !trainer->checkpoint)
-    weights.emplace(job.init_from);
-  if (job.privacy) plan_privacy(*trainer, recipe, std::move(spent), weights ? &*weights : nullptr);
+  // The run's folder has all the weights, so the file may be gone by then.
+  if (trainer->checkpoint) {
+    start = {std::exchange(trainer->constants, {}), true};
+  } else if (!job.init_from.empty() && !start.weights) {
+    start.weights.emplace(job.init_from);
+  }
+  if (job.privacy) plan_privacy(*trainer, recipe, std::move(spent), start);
   const Target target{context,
                       trainer->device.get(),
                       {.size = sizeof(tenon_session_options),
@@ -154,7 +158,7 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
                        .data_independent = job.privacy ? 1 : 0},
                       trainer->dry_run,
                       !or_empty(options.out).empty() && ranks::world().is_first()};
-  trainer->programs = prepare_programs(target, trainer->work, weights ? &*weights : nullptr);
+  trainer->programs = prepare_programs(target, trainer->work, std::move(start));
   check_watched_metric(*trainer->programs, trainer->work);
   require_same_data(*trainer);
   if (trainer->folder) check_checkpoint(*trainer);

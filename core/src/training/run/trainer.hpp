@@ -1,12 +1,12 @@
 // The object behind train.h's trainer.
 #pragma once
 
+#include "base/run_files/status.hpp"
+#include "privacy/guarantee/budget.hpp"
+#include "tenon/train.h"
 #include "training/folder/best.hpp"
 #include "training/folder/checkpoint.hpp"
 #include "training/folder/folder.hpp"
-#include "base/run_files/status.hpp"
-#include "tenon/train.h"
-#include "privacy/guarantee/budget.hpp"
 #include "training/programs/programs.hpp"
 
 namespace tenon::training {
@@ -39,15 +39,16 @@ struct tenon_trainer {
   double load_seconds = 0;
   double prepare_seconds = 0;
 
-  std::unique_ptr<tenon::training::Budget> budget;  // if the job is private; it reads `work`
+  std::unique_ptr<tenon::privacy::Budget> budget;  // if the job is private; it reads `work`
 
   // The rest of this group is set only with a folder, which is rank 0's, or with several ranks.
   std::optional<tenon::runs::RunFolder> folder;
   tenon::recipe::Setting recipe;  // resolved
   std::shared_future<std::string> data_hash;
   bool resumes = false;
-  std::optional<tenon::runs::Checkpoint> checkpoint;  // until the run has taken it
-  int64_t first_step = 0;                             // the checkpoint's
+  std::optional<tenon::runs::Checkpoint> checkpoint;   // until the run has taken it
+  std::optional<tenon::model::WeightStore> constants;  // the checkpoint's, until they are planned
+  int64_t first_step = 0;                              // the checkpoint's
 
   tenon::training::RunRecord latest_run;
   std::string report;
@@ -56,6 +57,12 @@ struct tenon_trainer {
 namespace tenon::training {
 
 void run(tenon_trainer& trainer, const tenon_run_options& options);
+
+// The weights that are frozen as a file gave them.
+inline std::vector<files::Tensor> constants_of(const tenon_trainer& trainer) {
+  const auto& given = trainer.programs.value().given_weights;
+  return given ? given->constants(trainer.work.variables) : std::vector<files::Tensor>();
+}
 
 // The part of the report that needs no epoch.
 runs::Json describe_job(const tenon_trainer& trainer);

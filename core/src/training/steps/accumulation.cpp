@@ -19,15 +19,17 @@ Value sum_so_far(const model::Parameter& parameter) {
 
 bool splits_exactly(Graph graph, const Workload& work, int64_t rows) {
   if (work.job.is_self_supervised()) return false;
-  model::JobValues job = job_values(graph);
+  model::JobValues job = model::job_values(graph);
   job.rows = state(graph, "rows", TENON_I32, {rows});
   model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job);
-  const Forward batch = forward(builder, work, work.data.train, job.rows, Augment::kYes);
+  const Forward pass = forward(builder, work, work.data.train, job.rows, Augment::kYes);
+  Values samples = pass.batch.columns();
+  samples.push_back(job.rows);
   const bool keeps_state = std::ranges::any_of(graph.get()->nodes, [&](const auto& node) {
     return node->op == "tenon.assign" && !builder.author(*node).empty();
   });
-  return !keeps_state && batch.losses.elements() == rows &&
-         clipping::Separation(rows, {job.rows, batch.inputs}).holds(batch.losses, 1);
+  return !keeps_state && pass.losses.elements() == rows &&
+         clipping::Separation(rows, samples).holds(pass.losses, 1);
 }
 
 void clear_gradient_sums(Graph graph, const Workload& work) {
@@ -40,15 +42,17 @@ void clear_gradient_sums(Graph graph, const Workload& work) {
 }
 
 model::Authors build_part(Graph graph, const Workload& work, const Batching& batching, int64_t rows,
-                          const Tally* tally) {
+                          const MetricSums* sums) {
   const Value place = state(graph, kPlaceState, TENON_I32, {});
   assign(kPlaceState, place + rows);
-  model::JobValues job = job_values(graph);
+  model::JobValues job = model::job_values(graph);
   job.share = share_of(work, rows);
   job.rows = gather(ready_rows(graph, batching),
                     own_part(job.share, iota(graph, TENON_I32, {rows})) + place);
-  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job);
-  const Values gradients = mean_gradients(builder, work, job.rows, batching.size, tally);
+  model::Assignments next;
+  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job, &next);
+  const Values gradients = mean_gradients(builder, next, work, job.rows, batching.size, sums);
+  commit(next);
   for (size_t i = 0; i < gradients.size(); ++i) {
     const model::Parameter& parameter = builder.parameters()[i];
     assign(sum_state(*parameter.variable), sum_so_far(parameter) + gradients[i]);
@@ -57,21 +61,24 @@ model::Authors build_part(Graph graph, const Workload& work, const Batching& bat
 }
 
 void build_update(Graph graph, const Workload& work, const Batching& batching, int64_t rows) {
-  const model::JobValues job = job_values(graph);
-  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job);
-  builder.declare_parameters();
+  const model::JobValues job = model::job_values(graph);
+  model::Assignments next;
+  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job, &next);
+  const std::vector parameters = model::trained_parameters(graph, work.variables);
   Values gradients;
-  for (const model::Parameter& parameter : builder.parameters()) {
+  for (const model::Parameter& parameter : parameters) {
     // The parts divide by a full batch's size, so that a short batch can share their programs.
     const Value total = sum_so_far(parameter);
     gradients.push_back(rows == batching.size ? total
                                               : total * (static_cast<double>(batching.size) /
                                                          static_cast<double>(rows)));
   }
-  update_together(graph, builder, work, gradients);
+  sum_over_ranks(work.division, gradients);
+  update(builder, next, work, parameters, gradients);
+  commit(next);
   clear_gradient_sums(graph, work);
   sample_rows(graph, batching);
-  assign(kStepState, job.step + 1);
+  assign(model::kStepState, job.step + 1);
 }
 
 }  // namespace tenon::training

@@ -12,9 +12,9 @@ bool splits_exactly(Graph graph, const Workload& work, int64_t rows);
 // For the program that initialises the model. Each update leaves the sums cleared too.
 void clear_gradient_sums(Graph graph, const Workload& work);
 
-// Takes the next `rows` rows of the batch that is ready. `tally` is as for build_step.
+// Takes the next `rows` rows of the batch that is ready. `sums` is as for build_step.
 model::Authors build_part(Graph graph, const Workload& work, const Batching& batching, int64_t rows,
-                          const Tally* tally);
+                          const MetricSums* sums);
 
 // After the parts of a batch of `rows` rows. It makes the next batch ready.
 void build_update(Graph graph, const Workload& work, const Batching& batching, int64_t rows);

@@ -1,17 +1,18 @@
 // An epoch's losses and right answers, added up on the device.
 #pragma once
 
-#include "training/steps/forward.hpp"
+#include "compiler/graph/naming.hpp"
 #include "privacy/step/histogram.hpp"
+#include "training/steps/batches.hpp"
 
 namespace tenon::training {
 
-// Each place in a batch has sums of its own, so that adding a batch needs no reduction. Secret
-// rows go into a histogram in place of those.
-class Tally {
+// Each slot of a batch has sums of its own, so that adding a batch needs no reduction. Secret rows
+// go into a histogram in place of those.
+class MetricSums {
  public:
-  Tally(const Split& split, int64_t slots, bool is_secret = false)
-      : name_(split.name), slots_(slots), is_secret_(is_secret) {}
+  MetricSums(std::string name, int64_t slots, bool is_secret = false)
+      : name_(std::move(name)), slots_(slots), is_secret_(is_secret) {}
 
   static std::vector<std::string> states(const Split& split) {
     return {split.name + kLosses, split.name + kHits};
@@ -20,24 +21,22 @@ class Tally {
   static std::string histogram_state(const Split& split) { return split.name + kBins; }
 
   void clear(Graph graph) const {
-    if (is_secret_) return assign(name_ + kBins, constant(graph, TENON_I64, {histogram::kBins}, 0));
+    if (is_secret_) {
+      return assign(name_ + kBins, constant(graph, TENON_I64, {privacy::histogram::kBins}, 0));
+    }
     for (const char* what : {kLosses, kHits}) {
       assign(name_ + what, constant(graph, TENON_F32, {slots_}, 0));
     }
   }
 
-  // Where `counts` is given, as it must be for secret rows, only those for which it is not zero
-  // count.
-  void add(const Forward& batch, Value counts = {}) const {
-    const Graph graph = batch.losses.graph();
-    Value hits;
-    if (batch.targets && batch.targets.dtype() == TENON_I32) {
-      const Value answers = reshape(argmax(batch.output, {1}), batch.targets.shape());
-      hits = cast(equal(answers, batch.targets), TENON_F32);
-    }
+  // `hits` may be empty. Where `counts` is given, as it must be for secret rows, only those for
+  // which it is not zero count.
+  void add(Value losses, Value hits, Value counts = {}) const {
+    const Graph graph = losses.graph();
+    const Naming naming(graph, "metrics");
     if (is_secret_) {
       const Value added =
-          histogram::of(batch.losses, hits ? hits : full_like(batch.losses, 0), counts);
+          privacy::histogram::of(losses, hits ? hits : full_like(losses, 0), counts);
       return assign(name_ + kBins, state(graph, name_ + kBins, TENON_I64, added.shape()) + added);
     }
     const auto accumulate = [&](const char* what, Value values) {
@@ -45,7 +44,7 @@ class Tally {
       if (values.dim(0) < slots_) values = pad(values, 0, 0, slots_ - values.dim(0));
       assign(name_ + what, sums(graph, what) + values);
     };
-    accumulate(kLosses, batch.losses);
+    accumulate(kLosses, losses);
     if (hits) accumulate(kHits, hits);
   }
 

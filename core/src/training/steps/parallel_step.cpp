@@ -1,7 +1,5 @@
 #include "training/steps/parallel_step.hpp"
 
-#include "training/steps/update.hpp"
-
 namespace tenon::training {
 namespace {
 
@@ -9,15 +7,15 @@ namespace {
 // backward pass has ended.
 constexpr int64_t kBucketBytes = int64_t{4} << 20;
 
-// Replaces the values at these places by their sums. The buckets' numbers keep them apart even
+// Reindices the values at these indices by their sums. The buckets' numbers keep them apart even
 // where their inputs are the same zeros.
-void sum_bucket(Values& values, const std::vector<size_t>& places, int64_t number, bool early) {
-  if (places.empty()) return;
+void sum_bucket(Values& values, const std::vector<size_t>& indices, int64_t number, bool early) {
+  if (indices.empty()) return;
   Values inputs;
-  for (const size_t place : places) inputs.push_back(values[place]);
+  for (const size_t index : indices) inputs.push_back(values[index]);
   const Node sums =
       inputs[0].graph().emit("tenon.all_sum", inputs, {{"bucket", number}, {"early", early}});
-  for (size_t i = 0; i < places.size(); ++i) values[places[i]] = sums.output(i);
+  for (size_t i = 0; i < indices.size(); ++i) values[indices[i]] = sums.output(i);
 }
 
 }  // namespace
@@ -29,65 +27,49 @@ tenon_share share_of(const Workload& work, int64_t rows) {
   return work.division.share(rows, needs_two ? 2 : 1);
 }
 
-Value losses_of_views(model::Builder& builder, const recipe::Job& job, Value output) {
-  const tenon_share& share = builder.share();
-  if (!is_shared(share)) return builder.losses(job.loss, output, {});
-  const int64_t views = job.loss.calls.views;
-  Shape shape = output.shape();
-  const Value own = reshape(output, {views, share.count, output.elements() / shape[0]});
-  shape[0] = views * share.total;
-  const Value all = reshape(all_sum(share, among_all(share, own, 1)), shape);
-  return own_part(share, builder.losses(job.loss, all, {}));
-}
-
-void merge_layer_states(model::Builder& builder) {
-  const tenon_share& share = builder.share();
+void merge_layer_states(const tenon_share& share, model::Assignments& next) {
+  if (!is_shared(share)) return;
   const double weight = share.stands_in != 0
                             ? 0
                             : static_cast<double>(share.count) / static_cast<double>(share.total);
-  builder.release([&](Values& values) {
-    std::vector<size_t> reals;
-    for (size_t place = 0; place < values.size(); ++place) {
-      Value& value = values[place];
-      if (is_real(value.dtype())) {
-        value = value * weight;
-        reals.push_back(place);
-      } else {
-        value = cast(from_first_rank(share, cast(value, TENON_I64)), value.dtype());
-      }
-    }
-    sum_bucket(values, reals, 0, true);
-  });
+  Values values;
+  std::vector<size_t> reals;
+  for (const model::Assignment& one : next) {
+    const tenon_dtype dtype = one.value.dtype();
+    if (is_real(dtype)) reals.push_back(values.size());
+    values.push_back(is_real(dtype)
+                         ? one.value * weight
+                         : cast(from_first_rank(share, cast(one.value, TENON_I64)), dtype));
+  }
+  sum_bucket(values, reals, 0, true);
+  for (size_t i = 0; i < next.size(); ++i) next[i].value = values[i];
 }
 
 // The backward pass reaches the last parameters first.
-void sum_over_ranks(const Workload& work, Values& gradients) {
-  if (!work.division.divides()) return;
+void sum_over_ranks(const ranks::Division& division, Values& gradients) {
+  if (!division.divides()) return;
   std::vector<size_t> bucket;
   int64_t bytes = 0;
   int64_t number = 0;
-  for (size_t place = gradients.size(); place-- > 0;) {
-    bucket.push_back(place);
-    bytes += gradients[place].bytes();
-    if (bytes < kBucketBytes && place > 0) continue;
-    sum_bucket(gradients, std::exchange(bucket, {}), ++number, place > 0);
+  for (size_t index = gradients.size(); index-- > 0;) {
+    bucket.push_back(index);
+    bytes += gradients[index].bytes();
+    if (bytes < kBucketBytes && index > 0) continue;
+    sum_bucket(gradients, std::exchange(bucket, {}), ++number, index > 0);
     bytes = 0;
   }
 }
 
-void update_together(Graph graph, model::Builder& builder, const Workload& work, Values gradients) {
-  sum_over_ranks(work, gradients);
-  update_alike(graph, builder, work, std::move(gradients));
-}
-
-void update_alike(Graph graph, model::Builder& builder, const Workload& work, Values gradients) {
-  if (!work.division.divides()) return update(graph, builder, work.job, std::move(gradients));
-  // Unlike devices round the update differently, so all take rank 0's model. Their optimizers'
-  // states then differ in their last bits, but only rank 0's has any effect.
-  if (work.mixed_devices) builder.hold_back(&model::Variable::is_saved);
-  update(graph, builder, work.job, std::move(gradients));
-  builder.release(
-      [&](Values& values) { values = graph.emit("tenon.from_first_rank", values).outputs(); });
+void take_first_ranks_model(model::Assignments& next) {
+  Values values;
+  for (const model::Assignment& one : next) {
+    if (one.variable->is_saved()) values.push_back(one.value);
+  }
+  const Node taken = values.at(0).graph().emit("tenon.from_first_rank", values);
+  size_t index = 0;
+  for (model::Assignment& one : next) {
+    if (one.variable->is_saved()) one.value = taken.output(index++);
+  }
 }
 
 }  // namespace tenon::training

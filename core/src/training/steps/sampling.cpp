@@ -28,7 +28,7 @@ Value Cursor::take(Graph graph) const {
 }
 
 void start_sampling(Graph graph, const Workload& work, const Batching& batching) {
-  const model::JobValues job = job_values(graph);
+  const model::JobValues job = model::job_values(graph);
   const Value key = hash(model::derive_key(job.seed, "/order"), job.step / job.steps_per_epoch);
   const Value order =
       work.job.shuffle ? shuffled(key, batching.rows) : iota(graph, TENON_I32, {batching.rows});

@@ -2,6 +2,7 @@
 // next, so that no kernel on the way to the loss has to wait for them.
 #pragma once
 
+#include "model/job_values.hpp"
 #include "tenon/session.hpp"
 #include "training/steps/workload.hpp"
 

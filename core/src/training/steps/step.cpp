@@ -1,56 +1,43 @@
 #include "training/steps/step.hpp"
 
-#include "privacy/clipping/separation.hpp"
-#include "compiler/graph/naming.hpp"
+#include "compiler/ops/multiplications.hpp"
+#include "model/averaging.hpp"
 
 namespace tenon::training {
 namespace {
 
-// The model that a private run starts from is as public as the one that it ends with.
-void require_start_without_data(const Forward& batch, const model::Builder& builder) {
-  clipping::Separation separation(batch.inputs.dim(0), {batch.inputs, batch.targets});
-  for (const auto& node : batch.losses.graph().get()->nodes) {
-    if (node->op != "tenon.assign" || separation.is_shared(node->inputs[0])) continue;
-    fail(TENON_ERROR_INPUT, builder.author(*node),
-         " cannot be trained privately: the first value of '", node->read_attrs().string("name"),
-         "' comes from the data, which no noise would cover");
+void check_frozen(const recipe::Job& job, const model::Builder& builder,
+                  const model::Variables& variables) {
+  if (job.frozen_parameters.empty()) return;
+  recipe::Names names = recipe::names_of(builder.outputs());
+  for (const auto& [name, variable] : variables) {
+    if (variable.role == TENON_VARIABLE_PARAMETER) names.push_back(name);
   }
-}
-
-int64_t count_multiplications(Graph graph) {
-  int64_t count = 0;
-  for (const auto& node : graph.get()->nodes) {
-    if (node->op != "tenon.matmul" && node->op != "tenon.conv2d") continue;
-    const Value result = node->output();
-    const Value right = node->inputs[1];
-    const int64_t matrices = node->op == "tenon.matmul" && right.rank() == 3 ? right.dim(0) : 1;
-    count += result.elements() / result.dim(-1) * (right.elements() / matrices);
-  }
-  return count;
+  recipe::require_matches(job.frozen_parameters, names, "layer or parameter");
 }
 
 }  // namespace
 
-Values values_of(const std::vector<model::Parameter>& parameters) {
-  Values values;
-  values.reserve(parameters.size());
-  for (const model::Parameter& parameter : parameters) values.push_back(parameter.value);
-  return values;
-}
-
 ModelFacts build_initialise(Graph graph, Workload& work, int64_t batch_size) {
-  model::JobValues job = job_values(graph);
+  model::JobValues job = model::job_values(graph);
   job.step = full_like(job.step, 0);
   job.rows = iota(graph, TENON_I32, {batch_size});
-  assign(kStepState, job.step);
+  assign(model::kStepState, job.step);
 
-  auto builder = model::Builder::initialising(work.variables, job, work.given_weights,
-                                              work.job.averaging.has_value());
-  const Forward batch = forward(builder, work, work.data.train, job.rows, Augment::kYes);
+  auto builder = model::Builder::initialising(work.variables, job, !work.job.init_from.empty(),
+                                              work.job.frozen_parameters);
+  const Forward pass = forward(builder, work, work.data.train, job.rows, Augment::kYes);
+  check_frozen(work.job, builder, work.variables);
+  if (work.job.averaging) model::start_averages(builder, work.variables);
 
-  ModelFacts facts{.outputs = batch.output.elements() / batch_size,
-                   .widest_sample = builder.widest_sample(),
-                   .sample_multiplications = count_multiplications(graph) / batch_size};
+  ModelFacts facts{.outputs = pass.output.dim(-1), .widest_sample = builder.widest_sample()};
+  for (const auto& node : graph.get()->nodes)
+    facts.sample_multiplications += multiplications(*node);
+  facts.sample_multiplications /= batch_size;
+  for (const recipe::MetricUse& metric : work.job.test_metrics) {
+    facts.statistics.push_back(
+        builder.statistics(metric, pass.output, pass.batch.targets()).dim(1));
+  }
   for (const auto& [name, variable] : work.variables) {
     if (variable.frozen && variable.role == TENON_VARIABLE_PARAMETER) {
       facts.frozen_parameters += element_count(variable.shape);
@@ -65,38 +52,53 @@ ModelFacts build_initialise(Graph graph, Workload& work, int64_t batch_size) {
     facts.parameters += parameter.value.elements();
     zeros.push_back(full_like(parameter.value, 0));
   }
-  update(graph, builder, work.job, zeros);
-  if (work.mechanism) require_start_without_data(batch, builder);
+  apply_optimizers(builder, work.job, builder.parameters(), zeros);
+  if (work.mechanism) privacy::require_start_without_data(pass.batch, builder);
   return facts;
 }
 
-Values mean_gradients(model::Builder& builder, const Workload& work, Value rows, int64_t batch_size,
-                      const Tally* tally) {
-  if (is_shared(builder.share())) builder.hold_back([](const model::Variable&) { return true; });
-  const Forward batch = forward(builder, work, work.data.train, rows, Augment::kYes);
+Values mean_gradients(model::Builder& builder, model::Assignments& next, const Workload& work,
+                      Value rows, int64_t batch_size, const MetricSums* sums) {
+  const Forward pass = forward(builder, work, work.data.train, rows, Augment::kYes);
   const bool counts = builder.share().stands_in == 0;
-  if (tally != nullptr && counts) {
-    const Naming naming(rows.graph(), "metrics");
-    tally->add(batch);
-  }
+  if (sums != nullptr && counts) sums->add(pass.losses, pass.hits);
 
   // This is the gradient of the mean loss, which itself is never computed.
-  const Value share = full_like(batch.losses, counts ? 1.0 / static_cast<double>(batch_size) : 0);
-  Values gradients = differentiate(batch.losses, share, values_of(builder.parameters()));
-  merge_layer_states(builder);
+  const Value share = full_like(pass.losses, counts ? 1.0 / static_cast<double>(batch_size) : 0);
+  Values gradients = differentiate(pass.losses, share, values_of(builder.parameters()));
+  merge_layer_states(builder.share(), next);
   return gradients;
 }
 
-model::Authors build_step(const Workload& work, Value rows, const Tally* tally) {
+model::Authors build_step(const Workload& work, Value rows, const MetricSums* sums) {
   const Graph graph = rows.graph();
-  model::JobValues job = job_values(graph);
+  model::JobValues job = model::job_values(graph);
   job.share = share_of(work, rows.elements());
   job.rows = own_part(job.share, rows);
-  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job);
-  update_together(graph, builder, work,
-                  mean_gradients(builder, work, job.rows, rows.elements(), tally));
-  assign(kStepState, job.step + 1);
+  model::Assignments next;
+  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job, &next);
+  Values gradients = mean_gradients(builder, next, work, job.rows, rows.elements(), sums);
+  sum_over_ranks(work.division, gradients);
+  update(builder, next, work, builder.parameters(), gradients);
+  commit(next);
+  assign(model::kStepState, job.step + 1);
   return builder.authors();
+}
+
+privacy::Training private_training(const Workload& work, const MetricSums* sums) {
+  return {.forward =
+              [&work](model::Builder& builder, Value rows) {
+                return forward(builder, work, work.data.train, rows, Augment::kYes);
+              },
+          .record =
+              [sums](const Forward& pass, Value counts) {
+                if (sums != nullptr) sums->add(pass.losses, pass.hits, counts);
+              },
+          .sum_over_ranks = [&work](Values& values) { sum_over_ranks(work.division, values); },
+          .update =
+              [&work](model::Builder& builder, model::Assignments& next, Values gradients) {
+                update(builder, next, work, builder.parameters(), std::move(gradients));
+              }};
 }
 
 }  // namespace tenon::training

@@ -1,6 +1,8 @@
 #include "training/steps/update.hpp"
 
 #include "compiler/graph/naming.hpp"
+#include "model/averaging.hpp"
+#include "training/steps/parallel_step.hpp"
 
 namespace tenon::training {
 namespace {
@@ -14,7 +16,7 @@ struct Rule {
 
 Rule group_rule(Graph graph, model::Builder& builder, const recipe::Job& job, size_t number) {
   const recipe::ParameterGroup& group = job.groups[number];
-  const model::JobValues values = job_values(graph);
+  const model::JobValues values = model::job_values(graph);
   const Value steps =
       group.epochs ? minimum(values.steps_per_epoch * *group.epochs, values.total_steps) : Value();
   const Value rate = state(graph, rate_state(number), TENON_F32, {});
@@ -35,7 +37,7 @@ void clip_norm(Values& gradients, double limit) {
 
 // The latest weights' share in the average. Until its first term, the average follows them.
 Value latest_share(Graph graph, const recipe::Averaging& averaging) {
-  const model::JobValues job = job_values(graph);
+  const model::JobValues job = model::job_values(graph);
   const Value period = averaging.by_epoch ? job.steps_per_epoch : full_like(job.step, 1);
   const Value steps = maximum(job.step + 1 - job.steps_per_epoch * (averaging.start_epoch - 1), 1);
   const Value terms = cast(maximum(steps / period, 1), TENON_F32);
@@ -69,9 +71,12 @@ void check_groups(const recipe::Job& job, const model::Variables& variables) {
   }
 }
 
-void update(Graph graph, model::Builder& builder, const recipe::Job& job, Values gradients) {
+void apply_optimizers(model::Builder& builder, const recipe::Job& job,
+                      const std::vector<model::Parameter>& given, Values gradients) {
+  const Graph graph = gradients.at(0).graph();
   const Naming naming(graph, "update");
-  const std::vector<model::Parameter> parameters = builder.parameters();
+  // A copy, since the builder's own list may grow.
+  const std::vector<model::Parameter> parameters(given.begin(), given.end());
   const Value rate = state(graph, kRateState, TENON_F32, {}) * builder.rate_factor(job.schedule);
   std::vector<Rule> by_group;
   by_group.reserve(job.groups.size());
@@ -96,7 +101,17 @@ void update(Graph graph, model::Builder& builder, const recipe::Job& job, Values
     builder.update(*rules[i].optimizer, parameters[i], gradients[i], rules[i].rate,
                    rules[i].learns);
   }
-  if (job.averaging) builder.average(latest_share(graph, *job.averaging));
+}
+
+void update(model::Builder& builder, model::Assignments& next, const Workload& work,
+            const std::vector<model::Parameter>& parameters, Values gradients) {
+  const Graph graph = gradients.at(0).graph();
+  apply_optimizers(builder, work.job, parameters, std::move(gradients));
+  const Naming naming(graph, "update");
+  if (const auto& averaging = work.job.averaging) {
+    model::average(next, work.variables, latest_share(graph, *averaging));
+  }
+  if (work.division.divides() && work.mixed_devices) take_first_ranks_model(next);
 }
 
 }  // namespace tenon::training

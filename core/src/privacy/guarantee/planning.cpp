@@ -1,4 +1,4 @@
-#include "privacy/guarantee/mechanism.hpp"
+#include "privacy/guarantee/planning.hpp"
 
 #include <fmt/format.h>
 
@@ -7,21 +7,20 @@
 #include "privacy/guarantee/accounting.hpp"
 #include "privacy/guarantee/epsilon.hpp"
 #include "privacy/guarantee/public_size.hpp"
-#include "training/steps/private_step.hpp"
 
-namespace tenon::training {
+namespace tenon::privacy {
 namespace {
 
 // The noise for the steps that are left.
-double meet_target(const Workload& work, const Mechanism& mechanism) {
+double meet_target(const Mechanism& mechanism) {
   constexpr double kNearEnough = 0.98;
-  const recipe::PrivacySettings& settings = work.job.privacy.value();
+  const recipe::PrivacySettings& settings = mechanism.settings;
   const double target = settings.target_epsilon.value();
-  const privacy::Spent& spent = mechanism.spent;
-  const int64_t left = mechanism.steps_per_epoch * work.job.epochs - spent.steps_done;
+  const Spent& spent = mechanism.spent;
+  const int64_t left = mechanism.steps_per_epoch * mechanism.epochs - spent.steps_done;
   const auto epsilon_at = [&](double noise) {
-    return total_epsilon(work, spent.count,
-                         privacy::followed_by(spent.phases, {mechanism.sample_rate, noise, left}));
+    return total_epsilon(mechanism, spent.count,
+                         followed_by(spent.phases, {mechanism.sample_rate, noise, left}));
   };
   if (!spent.phases.empty()) {
     // A run whose plan still holds keeps its noise, and so its epsilon.
@@ -29,15 +28,16 @@ double meet_target(const Workload& work, const Mechanism& mechanism) {
     const double planned = epsilon_at(noise);
     if (planned <= target && (left <= 0 || planned >= kNearEnough * target)) return noise;
   }
-  const double so_far = total_epsilon(work, spent.count, spent.phases);
+  const double so_far = total_epsilon(mechanism, spent.count, spent.phases);
   require(so_far < kNearEnough * target, settings.place,
           fmt::format(": the run has spent epsilon {:.4g} already, which leaves no more steps "
                       "within the target of {}; raise --target-epsilon",
                       so_far, target));
-  return privacy::calibrate(settings.accountant, target, epsilon_at);
+  return calibrate(settings.accountant, target, epsilon_at);
 }
 
-void settle_delta(recipe::PrivacySettings& settings, const Mechanism& mechanism) {
+void settle_delta(Mechanism& mechanism) {
+  recipe::PrivacySettings& settings = mechanism.settings;
   const auto rows = static_cast<double>(mechanism.rows);
   if (settings.has_default_delta && mechanism.spent.older_steps == 0) {
     for (int64_t power = 100'000; power < mechanism.rows;) {
@@ -88,27 +88,39 @@ int64_t most_rows(const Mechanism& mechanism, double share) {
 
 }  // namespace
 
-void plan_mechanism(Workload& work, privacy::Spent spent) {
-  recipe::PrivacySettings& settings = work.job.privacy.value();
-  Mechanism mechanism;
-  mechanism.spent = std::move(spent);
-  find_public_size(work, mechanism);
-  settle_delta(settings, mechanism);
+Mechanism plan_mechanism(const recipe::Job& job, const Data& data, Spent spent) {
+  Mechanism mechanism{.settings = job.privacy.value(),
+                      .epochs = job.epochs,
+                      .seed = job.seed,
+                      .holds_out_rows = data.holds_out_rows(),
+                      .splits_by_hash = job.data.is_private,
+                      .full_train_metrics = job.full_train_metrics,
+                      .test_metrics = std::ssize(job.test_metrics),
+                      .given_weights = !job.init_from.empty(),
+                      .spent = std::move(spent)};
+  const recipe::PrivacySettings& settings = mechanism.settings;
+  find_public_size(job, data, mechanism);
+  settle_delta(mechanism);
 
-  const double held_out = work.data.holds_out_rows() ? work.job.data.held_out_share() : 0;
+  const double held_out = mechanism.holds_out_rows ? job.data.held_out_share() : 0;
   const double train_rows = std::max(1.0, std::round((1 - held_out) * mechanism.rows));
   mechanism.most_train_rows = most_rows(mechanism, 1 - held_out);
   mechanism.most_held_out_rows = most_rows(mechanism, held_out);
-  mechanism.divisor = static_cast<double>(work.job.batch_size);
-  mechanism.sample_rate = choose_rate(work.job, mechanism, train_rows);
+  mechanism.divisor = static_cast<double>(job.batch_size);
+  mechanism.sample_rate = choose_rate(job, mechanism, train_rows);
   mechanism.expected_batch = settings.sample_rate ? mechanism.sample_rate * train_rows
                                                   : std::min(mechanism.divisor, train_rows);
   mechanism.steps_per_epoch = std::llround(1 / mechanism.sample_rate);
   mechanism.max_grad_norm = settings.max_grad_norm;
   allow_for_summing(mechanism, settings.micro_batch);
   mechanism.noise_multiplier =
-      settings.target_epsilon ? meet_target(work, mechanism) : settings.noise_multiplier.value();
-  work.mechanism = std::move(mechanism);
+      settings.target_epsilon ? meet_target(mechanism) : settings.noise_multiplier.value();
+  for (const recipe::MetricUse& metric : job.test_metrics) {
+    require(metric.calls.bound > 0 || !mechanism.covers(data.test), metric.title,
+            " has no bound on what one row adds, so no noise can cover its score of held-out "
+            "rows. Give a separate test set, or leave it out");
+  }
+  return mechanism;
 }
 
-}  // namespace tenon::training
+}  // namespace tenon::privacy
