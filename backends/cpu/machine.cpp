@@ -7,6 +7,10 @@ namespace {
 
 using namespace allowance;
 
+// Under RLIMIT_DATA, the stacks of later threads and the host's buffers count in full. This much
+// stays for them, or half of what is left if that is less, and an eighth of the rest.
+constexpr uint64_t kReservedDataBytes = uint64_t{64} << 20;
+
 // The rest of the first line that starts with `key`.
 std::string field(const fs::path& file, const std::string& key) {
   std::ifstream stream(file);
@@ -52,6 +56,14 @@ uint64_t Machine::meminfo_bytes(const std::string& key) const {
   return number_after(root_ / "proc/meminfo", key).value_or(0) * 1024;
 }
 
+std::optional<uint64_t> Machine::left_under(const std::string& limit,
+                                            const std::string& usage) const {
+  const auto most = number_after(root_ / "proc/self/limits", limit);
+  if (!most) return std::nullopt;
+  const uint64_t used = number_after(root_ / "proc/self/status", usage).value_or(0) * 1024;
+  return *most - std::min(*most, used);
+}
+
 uint64_t Machine::total_bytes() const {
   uint64_t bytes = meminfo_bytes("MemTotal");
   for (const fs::path& cgroup : cgroups(root_, "memory"))
@@ -65,9 +77,9 @@ uint64_t Machine::free_bytes() const {
     const uint64_t limit = memory_limit(cgroup);
     bytes = std::min(bytes, limit - std::min(limit, memory_held(cgroup)));
   }
-  if (const auto limit = number_after(root_ / "proc/self/limits", "Max address space")) {
-    const uint64_t mapped = number_after(root_ / "proc/self/status", "VmSize").value_or(0) * 1024;
-    bytes = std::min(bytes, *limit - std::min(*limit, mapped));
+  bytes = std::min(bytes, left_under("Max address space", "VmSize").value_or(kUnlimited));
+  if (const auto left = left_under("Max data size", "VmData")) {
+    bytes = std::min(bytes, (*left - std::min(*left / 2, kReservedDataBytes)) / 8 * 7);
   }
   return bytes;
 }

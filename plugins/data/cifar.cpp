@@ -105,10 +105,11 @@ void add_split(const std::vector<std::string>& paths, const std::string& origin,
   for (size_t i = 0; i < paths.size(); ++i) {
     total += counts[i] = count_records(paths[i], discretion);
   }
+  const Shape shape{total, kSide, kSide, kChannels};
   auto* pixels = static_cast<uint8_t*>(
-      dataset.add(split, TENON_COLUMN_INPUTS, TENON_U8, {total, kSide, kSide, kChannels}, origin));
-  auto* labels =
-      static_cast<int32_t*>(dataset.add(split, TENON_COLUMN_TARGETS, TENON_I32, {total}, origin));
+      dataset.add({"inputs", split, TENON_KIND_PIXELS, TENON_U8, shape, origin}));
+  auto* labels = static_cast<int32_t*>(
+      dataset.add({"targets", split, TENON_KIND_CLASSES, TENON_I32, {total}, origin}));
   for (size_t i = 0; i < paths.size(); ++i) {
     jobs.emplace_back(
         std::bind_front(read_batch, paths[i], counts[i], classes, pixels, labels, discretion));

@@ -7,7 +7,6 @@
 #include <atomic>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <thread>
 
 #include "tenon/allowance.hpp"
@@ -120,14 +119,6 @@ void run_in_parallel(Dataset dataset, size_t count, const std::function<void(siz
   if (first != failures.end() && first->second) std::rethrow_exception(first->second);
 }
 
-void fill_in_pieces(Dataset dataset, uint64_t bytes,
-                    const std::function<void(uint64_t first, uint64_t count)>& fill) {
-  constexpr uint64_t kPieceBytes = 4 << 20;
-  run_in_parallel(dataset, (bytes + kPieceBytes - 1) / kPieceBytes, [&](size_t piece) {
-    fill(piece * kPieceBytes, std::min(kPieceBytes, bytes - piece * kPieceBytes));
-  });
-}
-
 InputFile::InputFile(std::string path, Discretion discretion)
     : path_(std::move(path)),
       discretion_(discretion),
@@ -157,8 +148,10 @@ void InputFile::read(void* into, uint64_t bytes) {
                              "it ends too early"));
 }
 
+bool InputFile::is_gzipped() const { return gzdirect(file_.get()) == 0; }
+
 void InputFile::require_room(uint64_t bytes, const std::string& what) const {
-  const bool plain = gzdirect(file_.get()) != 0;
+  const bool plain = !is_gzipped();
   require(offset_ + bytes <= stored_bytes_ * (plain ? 1 : kMaxDeflateRatio), path_,
           ": truncated: ", what, " needs ",
           discretion_.either(text(offset_ + bytes, " bytes, but the file has ", stored_bytes_,
@@ -182,21 +175,22 @@ bool InputFile::inflate_at_once(void* into, uint64_t bytes) const {
   return true;
 }
 
-void InputFile::read_rest(void* into, uint64_t bytes, Dataset dataset) {
-  const bool plain = gzdirect(file_.get()) != 0;
-  if (!plain && inflate_at_once(into, bytes)) return;
-  if (plain && offset_ + bytes == stored_bytes_) {
-    return fill_in_pieces(dataset, bytes, [&](uint64_t first, uint64_t count) {
-      std::ifstream file(path_, std::ios::binary);
-      file.seekg(static_cast<std::streamoff>(offset_ + first));
-      file.read(static_cast<char*>(into) + first, static_cast<std::streamsize>(count));
-      require(file.good(), path_, ": cannot read it all");
-    });
-  }
+void InputFile::inflate_rest(void* into, uint64_t bytes) {
+  if (inflate_at_once(into, bytes)) return;
   read(into, bytes);
   const uint64_t end = offset_;
   char extra = 0;
-  require(read_some(&extra, 1) == 0, path_, ": the data should end ",
+  require_end(read_some(&extra, 1) == 0, end);
+}
+
+std::shared_ptr<const char> InputFile::map_rest(uint64_t bytes) const {
+  const auto file = std::make_shared<const MappedFile>(path_);
+  require_end(file->bytes().size() == offset_ + bytes, offset_ + bytes);
+  return {file, file->bytes().data() + offset_};
+}
+
+void InputFile::require_end(bool ends, uint64_t end) const {
+  require(ends, path_, ": the data should end ",
           discretion_.either(text("at byte ", end), "where the header says"),
           ", but the file goes on");
 }

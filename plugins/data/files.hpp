@@ -47,9 +47,6 @@ void run_in_parallel(Dataset dataset, size_t count, const std::function<void(siz
 inline void run_in_parallel(Dataset dataset, const std::vector<std::function<void()>>& jobs) {
   run_in_parallel(dataset, jobs.size(), [&](size_t job) { jobs[job](); });
 }
-// Calls `fill` in that way for the pieces of a column, so that the threads share its page faults.
-void fill_in_pieces(Dataset dataset, uint64_t bytes,
-                    const std::function<void(uint64_t first, uint64_t count)>& fill);
 
 // Reads a file's content from start to end. Places in messages count uncompressed bytes.
 class InputFile {
@@ -60,12 +57,16 @@ class InputFile {
   void read(void* into, uint64_t bytes);
   // Refuses, without reading, a file that cannot hold the `bytes` more that `what` needs.
   void require_room(uint64_t bytes, const std::string& what) const;
-  // Like read, but faster, and fails if the content goes on.
-  void read_rest(void* into, uint64_t bytes, Dataset dataset);
+  bool is_gzipped() const;
+  // For a gzipped file. Like read, but faster, and fails if the content goes on.
+  void inflate_rest(void* into, uint64_t bytes);
+  // For any other: the `bytes` that require_room has found, mapped. It fails likewise.
+  std::shared_ptr<const char> map_rest(uint64_t bytes) const;
 
  private:
   bool inflate_at_once(void* into, uint64_t bytes) const;
   uint64_t read_some(void* into, uint64_t bytes);
+  void require_end(bool ends, uint64_t end) const;
 
   std::string path_;
   Discretion discretion_;

@@ -2,39 +2,36 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <bit>
-#include <cmath>
 #include <list>
 
 #include "files.hpp"
 #include "sources.hpp"
+#include "stored_rows.hpp"
+#include "tables/elements.hpp"
 
 namespace tenon::data {
 namespace {
 
 constexpr int64_t kMaxElements = int64_t{1} << 40;
 
-template <class Stored>
-double decode(const uint8_t* big_endian) {
-  std::array<uint8_t, sizeof(Stored)> bytes{};
-  std::reverse_copy(big_endian, big_endian + bytes.size(), bytes.begin());
-  return std::bit_cast<Stored>(bytes);
-}
+// The largest double that rounds to a finite float.
+constexpr double kLargestFinite = 0x1.fffffefffffffp127;
 
 struct ElementType {
   uint8_t code;
-  int64_t bytes;
-  bool integral;
-  double (*decode)(const uint8_t*);
+  const char* name;  // NumPy's
+
+  int64_t bytes() const { return name[1] - '0'; }
+  bool is_integral() const { return name[0] != 'f'; }
 };
 
 constexpr uint8_t kUnsignedByte = 0x08;
-constexpr std::array<ElementType, 6> kElementTypes = {{{kUnsignedByte, 1, true, decode<uint8_t>},
-                                                       {0x09, 1, true, decode<int8_t>},
-                                                       {0x0B, 2, true, decode<int16_t>},
-                                                       {0x0C, 4, true, decode<int32_t>},
-                                                       {0x0D, 4, false, decode<float>},
-                                                       {0x0E, 8, false, decode<double>}}};
+constexpr std::array<ElementType, 6> kElementTypes = {
+    {{kUnsignedByte, "u1"}, {0x09, "i1"}, {0x0B, "i2"}, {0x0C, "i4"}, {0x0D, "f4"}, {0x0E, "f8"}}};
+
+uint32_t number_in(const std::array<uint8_t, 4>& word) {
+  return Element<uint32_t, true>::at(reinterpret_cast<const char*>(word.data()), 0);
+}
 
 class IdxFile {
  public:
@@ -46,15 +43,13 @@ class IdxFile {
     const int rank = word[3];
     require(word[0] == 0 && word[1] == 0 && type_ != kElementTypes.end() && rank > 0, path,
             ": not an IDX file: bad magic number ",
-            Discretion(dataset).either(
-                fmt::format("0x{:08x} ", static_cast<uint32_t>(decode<uint32_t>(word.data())))),
-            "at byte 0");
+            Discretion(dataset).either(fmt::format("0x{:08x} ", number_in(word))), "at byte 0");
     require(rank <= TENON_MAX_RANK, path, ": byte 3 gives ", rank, " axes; the limit is ",
             TENON_MAX_RANK);
     double elements = 1;
     for (int axis = 0; axis < rank; ++axis) {
       file_.read(word.data(), word.size());
-      shape_.push_back(static_cast<int64_t>(decode<uint32_t>(word.data())));
+      shape_.push_back(number_in(word));
       elements *= static_cast<double>(shape_.back());
     }
     require(elements > 0, path, ": the header's shape ", shown_shape(), " is empty");
@@ -68,23 +63,35 @@ class IdxFile {
   std::string shown_shape() const { return Discretion(dataset_).shape(shape_); }
   const ElementType& type() const { return *type_; }
 
-  void read_stored(void* into) { file_.read_rest(into, bytes(), dataset_); }
-
-  template <class T>
-  void read_as(T* into) {
-    std::vector<uint8_t> stored(bytes());
-    read_stored(stored.data());
-    const int64_t count = element_count(shape_);
-    for (int64_t i = 0; i < count; ++i) {
-      into[i] = static_cast<T>(type_->decode(&stored[i * type_->bytes]));
-      if (!std::isfinite(into[i])) {
-        fail(TENON_ERROR_INPUT, path(), ": row ", i / (count / shape_[0]), " is not finite");
-      }
+  // Gives the job that checks the values and, if they are gzipped, fills the column.
+  std::function<void()> add(const DataColumn& column) {
+    if (!file_.is_gzipped()) {
+      const StoredArray array = array_at(file_.map_rest(bytes()));
+      dataset_.add(column, row_reader(array, column.dtype));
+      return [this, array] { require_finite(array); };
     }
+    return [this, dtype = column.dtype, memory = dataset_.add(column)] {
+      if (dtype == TENON_U8) return file_.inflate_rest(memory, bytes());
+      const auto content = std::make_shared<std::vector<char>>(bytes());
+      file_.inflate_rest(content->data(), bytes());
+      const StoredArray array = array_at({content, content->data()});
+      require_finite(array);
+      row_reader(array, dtype)(0, shape_[0], memory);
+    };
   }
 
  private:
-  uint64_t bytes() const { return element_count(shape_) * type_->bytes; }
+  uint64_t bytes() const { return element_count(shape_) * type_->bytes(); }
+
+  StoredArray array_at(std::shared_ptr<const char> elements) const {
+    return {std::move(elements), type_->name, shape_, true};
+  }
+
+  void require_finite(const StoredArray& array) const {
+    if (const auto row = find_row_outside(array, -kLargestFinite, kLargestFinite, dataset_)) {
+      fail(TENON_ERROR_INPUT, path(), ": row ", *row, " is not finite");
+    }
+  }
 
   InputFile file_;
   Dataset dataset_;
@@ -135,24 +142,22 @@ size_t count_idx_files(const std::string& folder) {
 void check_pair(const IdxFile& images, const IdxFile& labels, Discretion discretion) {
   require(images.shape().size() > 1, images.path(), ": the header's shape ", images.shown_shape(),
           " has one axis, as labels do; images need more");
-  require(labels.shape().size() == 1 && labels.type().integral, labels.path(),
+  require(labels.shape().size() == 1 && labels.type().is_integral(), labels.path(),
           ": labels must be integers along one axis, but the header gives ",
-          labels.type().integral ? "the shape " : "reals of shape ", labels.shown_shape());
+          labels.type().is_integral() ? "the shape " : "reals of shape ", labels.shown_shape());
   require(images.shape()[0] == labels.shape()[0], images.path(),
           discretion.either(text(" has ", images.shape()[0], " images, but ", labels.path(),
                                  " has ", labels.shape()[0], " labels"),
                             text(" and ", labels.path(), " differ in their number of rows")));
 }
 
-// Gives the job that fills the memory.
-std::function<void()> add_images(IdxFile& images, tenon_split split, Dataset dataset) {
+DataColumn inputs_in(const IdxFile& images, tenon_split split) {
   Shape shape = images.shape();
   if (shape.size() == 3) shape.push_back(1);
-  const bool pixels = images.type().code == kUnsignedByte;
-  void* memory =
-      dataset.add(split, TENON_COLUMN_INPUTS, pixels ? TENON_U8 : TENON_F32, shape, images.path());
-  if (pixels) return [&images, memory] { images.read_stored(memory); };
-  return [&images, memory] { images.read_as(static_cast<float*>(memory)); };
+  if (images.type().code == kUnsignedByte) {
+    return {"inputs", split, TENON_KIND_PIXELS, TENON_U8, shape, images.path()};
+  }
+  return {"inputs", split, TENON_KIND_NUMBERS, TENON_F32, shape, images.path()};
 }
 
 void load_idx(const std::string& folder, Options, Dataset dataset) {
@@ -177,10 +182,9 @@ void load_idx(const std::string& folder, Options, Dataset dataset) {
                        images.shape().end()),
             images.path(), ": the images' shape ", images.shown_shape(), " does not go with ",
             first.shown_shape(), " in ", first.path());
-    jobs.push_back(add_images(images, split, dataset));
-    void* targets =
-        dataset.add(split, TENON_COLUMN_TARGETS, TENON_I32, labels.shape(), labels.path());
-    jobs.emplace_back([&labels, targets] { labels.read_as(static_cast<int32_t*>(targets)); });
+    jobs.push_back(images.add(inputs_in(images, split)));
+    jobs.push_back(labels.add(
+        {"targets", split, TENON_KIND_CLASSES, TENON_I32, labels.shape(), labels.path()}));
   }
   run_in_parallel(dataset, jobs);
 }

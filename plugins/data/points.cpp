@@ -9,6 +9,8 @@ namespace {
 struct OpenPoints {
   std::unique_ptr<Table> points;  // null for a file of labels
   std::vector<int32_t> classes;
+  std::vector<std::string> names;
+  std::vector<const char*> name_pointers;
 };
 
 tenon_status read_points(void* self, int64_t first, int64_t count, double* values) {
@@ -29,15 +31,21 @@ void open_points(const tenon_table_request& request, tenon_table& table) {
     open->classes = read_label_file(request.path, label, request.labels_for);
     table.rows = request.labels_for;
   } else {
-    const std::vector<std::string> ignored(request.ignored_columns,
-                                           request.ignored_columns + request.ignored_count);
-    open->points = open_table(request.path, {label, ignored});
+    ColumnChoice choice{label,
+                        {request.ignored_columns, request.ignored_columns + request.ignored_count}};
+    if (request.wanted_columns != nullptr) {
+      choice.wanted.emplace(request.wanted_columns, request.wanted_columns + request.wanted_count);
+    }
+    open->points = open_table(request.path, choice);
     open->classes = open->points->classes();
     table.rows = open->points->rows();
     table.columns = open->points->columns();
     table.read = read_points;
     table.element = open->points->real_element();
     table.values = open->points->dense_values();
+    open->names = open->points->column_names();
+    for (const std::string& name : open->names) open->name_pointers.push_back(name.c_str());
+    table.column_names = open->names.empty() ? nullptr : open->name_pointers.data();
   }
   table.classes = open->classes.empty() ? nullptr : open->classes.data();
   table.close = [](void* self) { delete static_cast<OpenPoints*>(self); };

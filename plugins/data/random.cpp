@@ -59,25 +59,27 @@ class RandomSplit {
     const Shape shape = with_rows("shape");
     const std::string kind = options_.string("kind");
     if (kind == "pixels") {
-      fill_pixels(engine_, add<char>(TENON_COLUMN_INPUTS, TENON_U8, shape), element_count(shape));
+      fill_pixels(engine_, add<char>("inputs", TENON_KIND_PIXELS, TENON_U8, shape),
+                  element_count(shape));
     } else if (kind == "normal") {
-      fill_normal(engine_, add<float>(TENON_COLUMN_INPUTS, TENON_F32, shape), element_count(shape));
+      fill_normal(engine_, add<float>("inputs", TENON_KIND_NUMBERS, TENON_F32, shape),
+                  element_count(shape));
     } else {
       require(shape.size() == 2, "for tokens, 'shape' is one number: the length of a row");
-      dataset_.set_vocabulary(options_.integer("vocabulary"));
-      fill_tokens(engine_, add<int32_t>(TENON_COLUMN_INPUTS, TENON_I32, shape), shape, options_);
+      fill_tokens(engine_, add<int32_t>("inputs", TENON_KIND_TOKENS, TENON_I32, shape), shape,
+                  options_);
     }
   }
 
   void add_targets() {
     if (options_.has("target_shape")) {
       const Shape shape = with_rows("target_shape");
-      fill_normal(engine_, add<float>(TENON_COLUMN_TARGETS, TENON_F32, shape),
+      fill_normal(engine_, add<float>("targets", TENON_KIND_NUMBERS, TENON_F32, shape),
                   element_count(shape));
       return;
     }
     const int64_t classes = options_.integer("classes");
-    std::generate_n(add<int32_t>(TENON_COLUMN_TARGETS, TENON_I32, {rows_}), rows_,
+    std::generate_n(add<int32_t>("targets", TENON_KIND_CLASSES, TENON_I32, {rows_}), rows_,
                     [&] { return below(engine_, classes); });
   }
 
@@ -89,11 +91,14 @@ class RandomSplit {
   }
 
   template <class Element>
-  Element* add(tenon_column column, tenon_dtype dtype, const Shape& shape) const {
+  Element* add(const char* name, tenon_column_kind kind, tenon_dtype dtype,
+               const Shape& shape) const {
     double bytes = sizeof(Element);
     for (const int64_t dim : shape) bytes *= static_cast<double>(dim);
     require(bytes <= kMaxBytes, "the shape ", shape, " is over the limit of 64 GiB");
-    return static_cast<Element*>(dataset_.add(split_, column, dtype, shape, "the random data"));
+    const int64_t vocabulary = kind == TENON_KIND_TOKENS ? options_.integer("vocabulary") : 0;
+    return static_cast<Element*>(
+        dataset_.add({name, split_, kind, dtype, shape, "the random data", vocabulary}));
   }
 
   Dataset dataset_;

@@ -35,14 +35,21 @@ MappedFile::MappedFile(const std::string& path) {
   require(error != std::errc::not_supported, path, ": this is a pipe or a device; give a file");
   require(!error, path, ": ", error.message());
   require(size_ > 0, path, ": the file is empty");
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  require(file >= 0, path, ": ", std::strerror(errno));
-  pages_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file, 0);
+  file_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  require(file_ >= 0, path, ": ", std::strerror(errno));
+  // Some FUSE file systems allow only a private mapping.
+  for (const int sharing : {MAP_SHARED, MAP_PRIVATE}) {
+    pages_ = mmap(nullptr, size_, PROT_READ, sharing, file_, 0);
+    if (pages_ != MAP_FAILED) return;
+  }
   const int cause = errno;
-  close(file);
-  if (pages_ == MAP_FAILED) fail(TENON_ERROR_FAILED, path, ": ", std::strerror(cause));
+  close(file_);
+  fail(TENON_ERROR_FAILED, path, ": ", std::strerror(cause));
 }
 
-MappedFile::~MappedFile() { munmap(pages_, size_); }
+MappedFile::~MappedFile() {
+  munmap(pages_, size_);
+  close(file_);
+}
 
 }  // namespace tenon::data

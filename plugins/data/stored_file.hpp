@@ -13,7 +13,8 @@ namespace tenon::data {
 std::string read_bytes(const std::string& path, uint64_t max_bytes, Discretion discretion = {},
                        const std::string& shown = "");
 
-// The system reads its pages as they are used, so it may be larger than memory.
+// The system reads its pages as they are used, so it may be larger than memory, and processes that
+// map one file share them.
 class MappedFile {
  public:
   explicit MappedFile(const std::string& path);
@@ -24,6 +25,7 @@ class MappedFile {
   std::string_view bytes() const { return {static_cast<const char*>(pages_), size_}; }
 
  private:
+  int file_ = -1;
   void* pages_ = nullptr;
   size_t size_ = 0;
 };

@@ -1,8 +1,8 @@
 // Tables of numbers with a column of labels, in CSV and its relatives.
 #include <cmath>
 #include <deque>
-#include <set>
 
+#include "extra_columns.hpp"
 #include "files.hpp"
 #include "sources.hpp"
 #include "tables/cells.hpp"
@@ -18,6 +18,7 @@ struct Choice {
   std::string label;
   Fields ignored;
   Fields columns;  // empty for all the others
+  Fields extras;
 
   // Those by which the header is known.
   Fields landmarks() const {
@@ -31,6 +32,7 @@ struct Choice {
   Fields required() const {
     Fields names = columns.empty() ? ignored : columns;
     names.insert(names.begin(), label);
+    names.insert(names.end(), extras.begin(), extras.end());
     return names;
   }
 };
@@ -49,25 +51,23 @@ class TableFile {
               " has no column 'label'; name the one to predict with 'label' under [data]");
       label_ = rows_.column_named(choice.label);
     }
+    for (const std::string& name : choice.extras) {
+      extras_.push_back({name, rows_.column_named(name)});
+    }
     choose_columns(choice, dataset.request().input);
     require(!columns_.empty(), path, ": no column is left for the inputs");
     require(!label_ || std::ranges::count(columns_, *label_) == 0, path, ": the label's column ",
             excerpt(choice.label), " cannot be among 'columns' too");
-  }
-
-  // Empty unless each has a name of its own.
-  Fields column_names() const {
-    if (rows_.header().empty()) return {};
-    std::multiset<std::string> all;
-    for (const std::string& name : rows_.header()) all.insert(fold_name(name));
-    Fields names;
-    for (const size_t column : columns_) {
-      names.emplace_back(trim(rows_.header()[column]));
-      if (names.back().empty() || all.count(fold_name(names.back())) > 1) return {};
+    for (const Extra& extra : extras_) {
+      require(extra.column != label_ && std::ranges::count(columns_, extra.column) == 0, path,
+              ": the extra column ", excerpt(extra.name), " cannot be ",
+              extra.column == label_ ? "the label" : "among 'columns'", " too");
     }
-    return names;
   }
 
+  Fields column_names() const { return rows_.names_of(columns_); }
+
+  // With the extra columns.
   void add_inputs(tenon_split split, Dataset dataset) {
     // Unlike a vector, it never holds its values twice.
     std::deque<float> values;
@@ -78,21 +78,25 @@ class TableFile {
         continue;
       }
       for (const size_t column : columns_) values.push_back(rows_.number_in(column));
+      for (Extra& extra : extras_) extra.values.push_back(rows_.number_in(extra.column));
       if (label_) keep_label(*label_);
     }
     require(!values.empty(), path_, ": there are no rows");
     std::string().swap(content_);
-    const int64_t width = std::ssize(columns_);
-    void* memory = dataset.add(split, TENON_COLUMN_INPUTS, TENON_F32,
-                               {std::ssize(values) / width, width}, path_);
-    std::ranges::copy(values, static_cast<float*>(memory));
+    const auto add = [&](const std::string& name, const auto& numbers, int64_t width) {
+      const Shape shape{std::ssize(numbers) / width, width};
+      void* memory = dataset.add({name, split, TENON_KIND_NUMBERS, TENON_F32, shape, path_});
+      std::ranges::copy(numbers, static_cast<float*>(memory));
+    };
+    add("inputs", values, std::ssize(columns_));
+    for (const Extra& extra : extras_) add(extra.name, extra.values, 1);
   }
 
   bool labels_look_real() const { return looks_real_; }
 
   void add_real_targets(tenon_split split, Dataset dataset) const {
-    auto* targets = static_cast<float*>(
-        dataset.add(split, TENON_COLUMN_TARGETS, TENON_F32, {std::ssize(cells_)}, path_));
+    auto* targets = static_cast<float*>(dataset.add(
+        {"targets", split, TENON_KIND_NUMBERS, TENON_F32, {std::ssize(cells_)}, path_}));
     for (const Cell& cell : cells_) {
       *targets = static_cast<float>(read_number(cell.spelling).value_or(NAN));
       if (std::isfinite(*targets++)) continue;
@@ -116,12 +120,18 @@ class TableFile {
     int64_t line;
   };
 
+  struct Extra {
+    std::string name;
+    size_t column;
+    std::vector<float> values{};
+  };
+
   std::string place_of(const Cell& cell) const {
     return rows_.place(cell.line, label_.value_or(0));
   }
 
   void choose_columns(const Choice& choice, const tenon_type* input) {
-    const bool is_bare = input != nullptr && !label_ && rows_.header().empty() &&
+    const bool is_bare = input != nullptr && !label_ && extras_.empty() && rows_.header().empty() &&
                          static_cast<int64_t>(rows_.width()) == element_count(shape_of(*input));
     if (is_bare) {
       columns_ = rows_.columns_without({});
@@ -131,6 +141,7 @@ class TableFile {
     if (!columns_.empty()) return;
     std::vector<size_t> left_out;
     for (const std::string& name : choice.ignored) left_out.push_back(rows_.column_named(name));
+    for (const Extra& extra : extras_) left_out.push_back(extra.column);
     if (const std::optional<size_t> label = rows_.find(choice.label)) left_out.push_back(*label);
     columns_ = rows_.columns_without(left_out);
   }
@@ -157,13 +168,15 @@ class TableFile {
   bool label_is_first_;
   std::optional<size_t> label_;
   std::vector<size_t> columns_;
+  std::vector<Extra> extras_;
   std::deque<Cell> cells_;
   bool looks_real_ = false;
 };
 
 void load_table(const std::string& path, Options options, Dataset dataset) {
   Choice choice{options.string("label"), options.strings("ignore"),
-                options.has("columns") ? options.strings("columns") : Fields()};
+                options.has("columns") ? options.strings("columns") : Fields(),
+                extra_column_names(options)};
   const std::vector<std::string> paths = find_tables(path, dataset);
   bool regression = false;
   std::optional<Classes> classes;
@@ -197,7 +210,8 @@ std::vector<Option> table_options() {
           {"ignore", TENON_OPTION_TEXTS, "[]", "Columns that are no inputs"},
           {"columns", TENON_OPTION_TEXTS, "", "The inputs, in order; all the others if absent"},
           task_option(),
-          classes_option()};
+          classes_option(),
+          extra_columns_option()};
 }
 
 }  // namespace tenon::data

@@ -83,6 +83,14 @@ TEST_F(Limits, OnTheAddressSpaceCountLessWhatIsMapped) {
   }
 }
 
+TEST_F(Limits, OnDataCountNoMappedFileAndLeaveRoomForTheProcess) {
+  write("proc/self/status", "VmSize:\t 4194304 kB\nVmData:\t 65536 kB\n");
+  for (const auto& [limit, free] : {std::pair(928, 700), {96, 14}, {32, 0}}) {
+    write("proc/self/limits", "Max data size   " + std::to_string(limit << 20) + "  unlimited\n");
+    EXPECT_EQ(machine.free_bytes(), free << 20) << limit;
+  }
+}
+
 TEST_F(ThreadLimits, FollowTheQuota) {
   write("proc/self/cgroup", "0::/job\n");
   for (const auto& [quota, threads] :

@@ -31,6 +31,8 @@ TEST_F(Idx, GivesChannelsLastPixelsAndNoTestSplitWithoutItsFiles) {
   EXPECT_EQ(loaded.train_inputs.dtype, TENON_U8);
   EXPECT_EQ(loaded.train_inputs.shape, (Shape{3, 5, 7, 1}));
   EXPECT_EQ(loaded.train_inputs.bytes, pixels);
+  EXPECT_EQ(loaded.train_inputs.kind, TENON_KIND_PIXELS);
+  EXPECT_TRUE(loaded.train_inputs.is_row_source);
   EXPECT_EQ(loaded.train_targets.dtype, TENON_I32);
   EXPECT_EQ(loaded.train_targets.values<int32_t>(), (Labels{2, 0, 255}));
   EXPECT_EQ(loaded.train_targets.origin, labels);

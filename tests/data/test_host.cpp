@@ -47,16 +47,40 @@ void enter() {
   if (entry(&table, nullptr) != TENON_OK) throw std::runtime_error("the entry point failed");
 }
 
-tenon_status add_column(tenon_dataset*, tenon_split split, tenon_column kind,
-                        const tenon_type* type, const char* origin, void** memory) {
-  const bool inputs = kind == TENON_COLUMN_INPUTS;
-  Column& column = split == TENON_SPLIT_TRAIN
-                       ? (inputs ? current.train_inputs : current.train_targets)
-                       : (inputs ? current.test_inputs : current.test_targets);
-  column = {type->dtype, shape_of(*type), origin, ""};
+// Row sources are read once the source has loaded, as the core reads them.
+std::vector<std::pair<Column*, tenon_data_column>> unread;
+
+Column& column_named(const std::string& name, bool train) {
+  if (name == "inputs") return train ? current.train_inputs : current.test_inputs;
+  if (name == "targets") return train ? current.train_targets : current.test_targets;
+  return (train ? current.train_extras : current.test_extras)[name];
+}
+
+tenon_status add_column(tenon_dataset*, const tenon_data_column* added, void** memory) {
+  Column& column = column_named(added->name, added->split == TENON_SPLIT_TRAIN);
+  column = {added->type->dtype, shape_of(*added->type), added->origin, "",
+            added->kind,        added->read != nullptr};
   column.bytes.resize(element_count(column.shape) * element_bytes(column.dtype), '?');
-  *memory = column.bytes.data();
+  if (added->kind == TENON_KIND_TOKENS) current.vocabulary = added->vocabulary;
+  if (column.is_row_source) {
+    unread.emplace_back(&column, *added);
+  } else {
+    *memory = column.bytes.data();
+  }
   return TENON_OK;
+}
+
+// From the end, in pieces that grow from a single row.
+void read_row_sources() {
+  for (const auto& [column, source] : std::exchange(unread, {})) {
+    const size_t row_bytes = column->bytes.size() / column->shape[0];
+    for (int64_t end = column->shape[0], count = 1; end > 0 && current.status == TENON_OK;) {
+      count = std::min(count, end);
+      end -= count;
+      current.status = source.read(source.self, end, count++, &column->bytes[end * row_bytes]);
+    }
+    source.release(source.self);
+  }
 }
 
 const char* option_text(const tenon_attrs*, const char* name) {
@@ -82,13 +106,10 @@ const auto& find_source(const std::string& name) {
   table.log = [](tenon_log_level level, const char* message) {
     if (level == TENON_LOG_WARNING) current.warnings += message;
   };
-  table.dataset_add = add_column;
+  table.abi_minor = TENON_ABI_MINOR;
+  table.dataset_add_column = add_column;
   table.dataset_add_class = [](tenon_dataset*, const char* label) -> tenon_status {
     current.classes.emplace_back(label);
-    return TENON_OK;
-  };
-  table.dataset_set_vocabulary = [](tenon_dataset*, int64_t tokens) -> tenon_status {
-    current.vocabulary = tokens;
     return TENON_OK;
   };
   table.dataset_request = [](const tenon_dataset*) {
@@ -127,6 +148,7 @@ Loaded load(const std::string& source, const fs::path& path, Settings settings) 
   given = std::move(settings);
   given.insert(defaults[source].begin(), defaults[source].end());
   current.status = callbacks.load(component.self, or_null(path), nullptr, nullptr);
+  read_row_sources();
   return std::move(current);
 }
 

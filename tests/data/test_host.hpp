@@ -13,6 +13,8 @@ struct Column {
   Shape shape;
   std::string origin;
   std::string bytes;
+  tenon_column_kind kind = 0;
+  bool is_row_source = false;
 
   template <class T>
   std::vector<T> values() const {
@@ -27,6 +29,7 @@ struct Loaded {
   std::string error;
   std::string warnings;
   Column train_inputs, train_targets, test_inputs, test_targets;
+  std::map<std::string, Column> train_extras, test_extras;
   std::vector<std::string> classes;
   int64_t vocabulary = 0;
 };

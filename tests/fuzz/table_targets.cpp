@@ -1,4 +1,5 @@
 // NPY files and CSV tables: as points to cluster, as their labels, and as training data.
+#include "data/test_host.hpp"
 #include "fuzz/targets.hpp"
 #include "tables/label_file.hpp"
 #include "tables/table.hpp"
@@ -18,13 +19,19 @@ std::string npy(const std::string& type, const std::string& shape, size_t bytes,
   return text("\x93NUMPY", std::string{version, 0}, length, header, content);
 }
 
-void read_all(const std::string& path, const data::OtherColumns& others) {
-  const auto table = data::open_table(path, others);
+void read_all(const std::string& path, const data::ColumnChoice& choice) {
+  const auto table = data::open_table(path, choice);
   std::vector<double> values(table->rows() * table->columns());
   table->read(0, table->rows(), values.data());
   table->read(table->rows() - 1, 1, values.data());
-  expect(others.label.empty() || std::ssize(table->classes()) == table->rows(),
+  expect(choice.label.empty() || std::ssize(table->classes()) == table->rows(),
          "each row has a label");
+  const auto names = table->column_names();
+  if (names.empty()) return;
+  const auto reversed =
+      data::open_table(path, {choice.label, {}, {{names.rbegin(), names.rend()}}});
+  expect(std::ssize(names) == table->columns() && reversed->columns() == table->columns(),
+         "each column is found by its name");
 }
 
 // A second file holds the labels of three rows.
@@ -60,14 +67,18 @@ Seeds array_seeds() {
   const std::string names = kNextFile + npy("<U1", "2,", 8);
   return {npy("<f4", "2, 3", 24) + names, npy("|u1", "2, 1, 5, 6", 60) + names,
           npy(">i2", "2, 5, 6, 1", 120, "True") + kNextFile + npy("|u1", "2,", 2),
-          npy("<f2", "2, 2, 2", 16) + kNextFile + npy("<f4", "2, 1", 8)};
+          npy("<f2", "2, 2, 2", 16) + kNextFile + npy("<f4", "2, 1", 8),
+          npy("<f4", "2, 2, 2", 32) + kNextFile + npy("|i1", "2, 2, 2", 8, "True") + kNextFile +
+              npy(">i4", "2,", 8)};
 }
 
 void read_arrays(const std::string& input, const fs::path& folder) {
-  const std::vector<std::string> files = split_files(input, 2);
+  const std::vector<std::string> files = split_files(input, 3);
   write(folder / "x.npy", files[0]);
   write(folder / "y.npy", files[1]);
-  load("arrays", folder);
+  if (files[2].empty()) return load("arrays", folder);
+  write(folder / "age.npy", files[2]);
+  load("arrays", folder, {{"extra_columns", "age"}, {"task", "classification"}});
 }
 
 Seeds npz_seeds() {
@@ -85,11 +96,13 @@ void read_npz(const std::string& input, const fs::path& folder) {
 Seeds training_table_seeds() {
   return {"x,y,label\n1,2,cat\n\"3\",-4e2,dog\n",
           "\xEF\xBB\xBFPrices\r\n\r\nx;Label\r\n1,5;2,25\r\n;\r\n3;4,5\r\n",
-          "a\tlabel\n1\t0\n2\t1\n" + kNextFile + "label,a\n1,3\n"};
+          "a\tlabel\n1\t0\n2\t1\n" + kNextFile + "label,a\n1,3\n", "x,age,label\n1,30,a\n2,40,b\n"};
 }
 
 void read_training_table(const std::string& input, const fs::path& folder) {
-  load("table", write_splits(input, folder));
+  data_test::Settings settings;
+  if (input.find("age") != std::string::npos) settings["extra_columns"] = "age";
+  load("table", write_splits(input, folder), settings);
 }
 
 }  // namespace

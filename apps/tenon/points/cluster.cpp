@@ -10,6 +10,7 @@
 #include "points/cluster_runs.hpp"
 #include "points/npy_writer.hpp"
 #include "points/output.hpp"
+#include "points/saved_columns.hpp"
 #include "points/setup.hpp"
 #include "tenon/ranks.h"
 
@@ -114,6 +115,37 @@ std::string centroid_source(const Arguments& arguments) {
   return arguments.string("centroids");
 }
 
+struct ClusterInputs {
+  std::unique_ptr<const Points> points;
+  std::unique_ptr<const Points> start{};  // null without a file of centroids
+};
+
+// The centroids take the points' columns.
+ClusterInputs open_for_fit(const Context& context, const std::string& file,
+                           const PointColumns& columns, const std::string& start_file) {
+  ClusterInputs inputs{open_points(context, file, columns)};
+  if (start_file.empty()) return inputs;
+  const Words names = inputs.points->column_names();
+  inputs.start = open_points(context, start_file, {.wanted = names});
+  if (names.empty() || !is_npy(start_file)) return inputs;
+  const Words saved = read_saved_columns(start_file, inputs.start->table().columns);
+  const auto [own, other] = std::ranges::mismatch(names, saved, {}, lower_case, lower_case);
+  if (own == names.end() || other == saved.end()) return inputs;
+  fail(TENON_ERROR_INPUT, file, " has the column '", *own, "' where ", start_file, " has '", *other,
+       "'; give the columns in the order of ", saved_columns_path(start_file));
+}
+
+// The points take the centroids' columns.
+ClusterInputs open_for_labelling(const Context& context, const std::string& file,
+                                 PointColumns columns, const std::string& centroid_file) {
+  auto centroids = open_points(context, centroid_file);
+  const Words names = is_npy(centroid_file)
+                          ? read_saved_columns(centroid_file, centroids->table().columns)
+                          : centroids->column_names();
+  if (!names.empty()) columns.wanted = names;
+  return {open_points(context, file, columns), std::move(centroids)};
+}
+
 void print_outcome(const Json& report) {
   const int64_t clusters = report.at("k");
   std::string method = text("method  nearest of ", clusters, " centroids");
@@ -153,8 +185,12 @@ void cluster(const Arguments& arguments) {
   const LabelSource truth = find_labels(arguments);
 
   const Context context = load_plugins(arguments);
-  const Points points = open_points(context, arguments, arguments.operands()[0],
-                                    truth.file.empty() ? truth.column : "");
+  const std::string& file = arguments.operands()[0];
+  const PointColumns columns{arguments.all("ignore"), truth.file.empty() ? truth.column : ""};
+  const ClusterInputs opened = fits ? open_for_fit(context, file, columns, start_file)
+                                    : open_for_labelling(context, file, columns, start_file);
+  const Points& points = *opened.points;
+  const Points* start = opened.start.get();
   const tenon_table& table = points.table();
   std::optional<Points> label_table;
   if (!truth.file.empty()) {
@@ -164,12 +200,8 @@ void cluster(const Arguments& arguments) {
                                                      .labels_for = table.rows});
   }
   const int32_t* classes = label_table ? label_table->table().classes : table.classes;
-  std::optional<Points> start;
-  if (!start_file.empty()) {
-    start.emplace(context, tenon_table_request{sizeof(tenon_table_request), start_file.c_str()});
-  }
-  require(!fits || counts.last <= table.rows, arguments.operands()[0], ": cannot make ",
-          counts.last, " clusters of ", table.rows, " rows");
+  require(!fits || counts.last <= table.rows, file, ": cannot make ", counts.last, " clusters of ",
+          table.rows, " rows");
   const bool is_wide = has_wide_centroids(*points.get());
   const char* real = is_wide ? "<f8" : "<f4";
   std::optional<OutputFolder> out;
@@ -178,9 +210,13 @@ void cluster(const Arguments& arguments) {
   std::optional<NpyWriter> centroid_file;
   if (tenon_ranks_index() == 0) {
     out.emplace(arguments, arguments.string("out"), "cluster");
-    const Words inputs{arguments.operands()[0], truth.file, fits ? "" : start_file};
+    const Words inputs{file, truth.file, fits ? "" : start_file};
     files = {out->claim("labels.npy", inputs)};
-    if (fits) files.push_back(out->claim("centroids.npy", inputs));
+    if (fits) {
+      files.push_back(out->claim("centroids.npy", inputs));
+      const std::string names = out->claim(saved_columns_path("centroids.npy"), inputs);
+      if (table.column_names != nullptr) files.push_back(names);
+    }
     files.push_back(out->claim(out->has("run.json") ? "clusters.html" : "report.html", inputs));
     label_file.emplace(files[0], "<i4", Shape{table.rows});
     if (fits) centroid_file.emplace(files[1], real, Shape{counts.last, table.columns});
@@ -193,13 +229,13 @@ void cluster(const Arguments& arguments) {
   const tenon_cluster_job job{
       .size = sizeof(job),
       .points = points.get(),
-      .clusters = start && counts.first == 0 ? start->table().rows : counts.first,
+      .clusters = start != nullptr && counts.first == 0 ? start->table().rows : counts.first,
       .metric = metric,
       .seed = seed,
       .clusterer = fits ? clusterer.c_str() : nullptr,
       .options = settings.data(),
       .option_count = settings.size(),
-      .start = start ? start->get() : nullptr,
+      .start = start != nullptr ? start->get() : nullptr,
       .classes = classes,
       .session = &session};
   const double opening = stopwatch.lap();
@@ -216,11 +252,14 @@ void cluster(const Arguments& arguments) {
   if (centroid_file)
     is_wide ? centroid_file->write(run.wide_centroids) : centroid_file->write(run.centroids);
   label_file->publish(out->replaces());
-  if (centroid_file) centroid_file->publish(out->replaces());
+  if (centroid_file) {
+    centroid_file->publish(out->replaces());
+    save_columns(files[1], points.column_names(), out->replaces());
+  }
 
   report.update(run.report);
   if (!fits) report["centroids"] = start_file;
-  if (fits && start) report["options"].update({{"init", start_file}, {"restarts", 1}});
+  if (fits && start != nullptr) report["options"].update({{"init", start_file}, {"restarts", 1}});
   write_cluster_page(files.back(), out->replaces(), device, job, run.labels, report);
   print_outcome(report);
   end_report(arguments, profile, report, files);
@@ -234,7 +273,8 @@ Command cluster_command() {
           "FILE",
           "Cluster the rows of a .npy or CSV file",
           "Clusters the rows of FILE, by k-means unless told otherwise, and writes labels.npy,\n"
-          "centroids.npy and report.html. With --labels it also gives accuracy, NMI and ARI.\n\n"
+          "centroids.npy and report.html. With --labels it also gives accuracy, NMI and ARI.\n"
+          "A header's names are saved too, and --centroids then matches columns by them.\n\n"
           "  tenon cluster embeddings.npy -k 10 --metric cosine --labels classes.npy\n"
           "  tenon cluster flowers.csv -k 3 --labels species --out runs/flowers\n"
           "  tenon cluster embeddings.npy -k 2..20\n"

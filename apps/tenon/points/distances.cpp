@@ -40,6 +40,19 @@ class Search {
   std::optional<Base> base_;
 };
 
+// A column of --ignore that the base lacks is no mistake if the queries have them all.
+std::unique_ptr<const Points> open_base(const Context& context, const std::string& file,
+                                        const std::string& query_file, const Words& ignored) {
+  try {
+    return open_points(context, file, {ignored});
+  } catch (const Error&) {
+    if (query_file.empty() || ignored.empty()) throw;
+    auto base = open_points(context, file, {.ignored = ignored, .wanted = Words()});
+    if (guard([&] { open_points(context, query_file, {ignored}); }) != TENON_OK) throw;
+    return base;
+  }
+}
+
 void neighbors(const Arguments& arguments) {
   Stopwatch stopwatch;
   Profile profile(arguments);
@@ -49,11 +62,14 @@ void neighbors(const Arguments& arguments) {
   const tenon_metric metric = search_metric(arguments);
   const tenon_session_options session = session_options(arguments);
   const Context context = load_plugins(arguments);
-  const Points points = open_points(context, arguments, arguments.operands()[0]);
   const std::string query_file = arguments.string("queries");
   require(!arguments.has("queries") || !query_file.empty(), "--queries needs a file");
-  const std::unique_ptr<const Points> queries(
-      query_file.empty() ? nullptr : new Points(open_points(context, arguments, query_file)));
+  const Words ignored = arguments.all("ignore");
+  const auto base = open_base(context, arguments.operands()[0], query_file, ignored);
+  const Points& points = *base;
+  const auto queries = query_file.empty()
+                           ? nullptr
+                           : open_points(context, query_file, {ignored, "", points.column_names()});
   const OutputFolder out(arguments, arguments.string("out"), "neighbors");
   const Words inputs{arguments.operands()[0], query_file};
   const Words files{out.claim("indices.npy", inputs), out.claim("distances.npy", inputs)};
@@ -99,7 +115,8 @@ void pairwise(const Arguments& arguments) {
   const tenon_metric metric = search_metric(arguments);
   const tenon_session_options session = session_options(arguments);
   const Context context = load_plugins(arguments);
-  const Points points = open_points(context, arguments, arguments.operands()[0]);
+  const auto opened = open_points(context, arguments.operands()[0], {arguments.all("ignore")});
+  const Points& points = *opened;
   const std::filesystem::path given = arguments.string("out");
   const bool names_file = lower_case(given.extension()) == ".npy";
   const std::string parent = given.has_parent_path() ? given.parent_path() : ".";
@@ -131,8 +148,9 @@ Command neighbors_command() {
       "Find each row's exact nearest neighbours",
       "Finds the K nearest other rows for each row of a .npy or CSV file, and writes\n"
       "indices.npy and distances.npy, the nearest first. With --queries it finds the K nearest\n"
-      "rows of FILE for each query, and leaves none out. A cosine distance is 1 - cosine, and\n"
-      "that of inner_product is the product negated.\n\n"
+      "rows of FILE for each query, and leaves none out. Where both files have a header, their\n"
+      "columns are matched by name. A cosine distance is 1 - cosine, and that of inner_product\n"
+      "is the product negated.\n\n"
       "  tenon neighbors passages.npy --queries questions.npy -k 10 --metric inner_product\n"
       "  tenon neighbors embeddings.npy -k 20 --max-memory 1GiB\n"
       "  tenon neighbors places.csv -k 5 --metric euclidean --ignore name",

@@ -103,13 +103,24 @@ Points::Points(std::string name, const tenon_table& table)
 Points::Points(const Context& context, const tenon_table_request& request)
     : Points(request.path, open_table(context, request)) {}
 
-Points open_points(const Context& context, const Arguments& arguments, const std::string& file,
-                   const std::string& label_column) {
-  const Words ignored = arguments.all("ignore");
-  const std::vector<const char*> columns = c_strings(ignored);
-  return {context,
-          {sizeof(tenon_table_request), file.c_str(), label_column.c_str(), columns.data(),
-           columns.size()}};
+Words Points::column_names() const {
+  if (table_.column_names == nullptr) return {};
+  return {table_.column_names, table_.column_names + table_.columns};
+}
+
+std::unique_ptr<const Points> open_points(const Context& context, const std::string& file,
+                                          const PointColumns& columns) {
+  const std::vector<const char*> ignored = c_strings(columns.ignored);
+  tenon_table_request request{sizeof(request), file.c_str(), columns.label.c_str(), ignored.data(),
+                              ignored.size()};
+  std::vector<const char*> wanted;
+  if (columns.wanted) {
+    wanted = c_strings(*columns.wanted);
+    request.wanted_count = wanted.size();
+    wanted.push_back(nullptr);  // so that an empty list is not null
+    request.wanted_columns = wanted.data();
+  }
+  return std::make_unique<const Points>(context, request);
 }
 
 ChosenDevice::ChosenDevice(const Context& context, const Arguments& arguments)

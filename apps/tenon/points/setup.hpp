@@ -31,6 +31,8 @@ class Points {
 
   const tenon_table& table() const { return table_; }
   const tenon_rows* get() const { return &rows_; }
+  // Empty if the file has none.
+  Words column_names() const;
 
  private:
   std::string name_;
@@ -38,9 +40,14 @@ class Points {
   tenon_rows rows_;
 };
 
-// A file, without the columns of --ignore.
-Points open_points(const Context& context, const Arguments& arguments, const std::string& file,
-                   const std::string& label_column = "");
+// As in tenon_table_request. With `wanted`, even if it is empty, an ignored column may be absent.
+struct PointColumns {
+  Words ignored{};
+  std::string label{};
+  std::optional<Words> wanted{};
+};
+std::unique_ptr<const Points> open_points(const Context& context, const std::string& file,
+                                          const PointColumns& columns = {});
 
 // The device of --device, by the rules of `train`.
 class ChosenDevice {

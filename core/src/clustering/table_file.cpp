@@ -23,6 +23,11 @@ const Offering<tenon_data_source>& table_source_for(const Registry& registry, co
   return *best;
 }
 
+bool has_null(const char* const* names, size_t count) {
+  return count > 0 &&
+         (names == nullptr || std::find(names, names + count, nullptr) != names + count);
+}
+
 // Empty if the table is all that was asked for.
 std::string table_fault(const tenon_table& table, const tenon_table_request& request) {
   if (table.close == nullptr) return "no 'close'";
@@ -34,16 +39,16 @@ std::string table_fault(const tenon_table& table, const tenon_table_request& req
                : text(table.rows, " labels for ", request.labels_for, " rows");
   }
   if (table.rows < 0 || table.columns < 0) return "a negative size";
+  if (table.column_names != nullptr && has_null(table.column_names, table.columns)) {
+    return "a column's name that is null";
+  }
   return table.read == nullptr ? "no 'read'" : "";
 }
 
 tenon_table open_table_file(const Registry& registry, tenon_table_request request) {
   require(request.path != nullptr, "the table's path is null");
-  require(request.ignored_count == 0 || request.ignored_columns != nullptr,
-          "the ignored columns are null");
-  for (size_t i = 0; i < request.ignored_count; ++i) {
-    require(request.ignored_columns[i] != nullptr, "an ignored column is null");
-  }
+  require(!has_null(request.ignored_columns, request.ignored_count), "an ignored column is null");
+  require(!has_null(request.wanted_columns, request.wanted_count), "a wanted column is null");
   if (request.label_column != nullptr && *request.label_column == 0) request.label_column = nullptr;
 
   const auto& source = table_source_for(registry, request.path);

@@ -1,10 +1,8 @@
-// The arrays of a .npz file or a folder, and which of them are inputs and targets.
+// The arrays of a .npz file or a folder, and which of them are inputs, targets and extras.
 #pragma once
 
 #include <list>
-#include <optional>
 
-#include "decode/decode.hpp"
 #include "tables/npy.hpp"
 
 namespace tenon::data {
@@ -14,15 +12,17 @@ size_t count_arrays(const std::string& path);
 
 class NamedArrays {
  public:
-  struct Pair {
+  struct Split {
     const NpyFile* inputs;
-    const NpyFile* targets;  // null unless they are wanted
+    const NpyFile* targets = nullptr;  // null unless they are wanted
+    std::vector<const NpyFile*> extras{};
   };
 
-  NamedArrays(const std::string& path, bool with_targets, Discretion discretion);
+  NamedArrays(const std::string& path, bool with_targets, const std::vector<std::string>& extras,
+              Discretion discretion);
 
   // The training split, then the test split if there is one.
-  const std::vector<Pair>& splits() const { return splits_; }
+  const std::vector<Split>& splits() const { return splits_; }
 
  private:
   struct Source {
@@ -32,11 +32,9 @@ class NamedArrays {
 
   const NpyFile& open(const Source& source);
 
-  std::optional<MappedFile> archive_;
-  std::list<MappedFile> files_;
-  std::list<ZipMember> members_;
+  std::shared_ptr<const MappedFile> archive_;
   std::list<NpyFile> arrays_;
-  std::vector<Pair> splits_;
+  std::vector<Split> splits_;
   std::string path_;
   Discretion discretion_;
 };

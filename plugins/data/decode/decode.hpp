@@ -18,8 +18,8 @@ struct Picture {
 };
 
 struct ZipMember {
-  std::unique_ptr<char[]> bytes;
-  size_t size = 0;
+  std::string_view bytes;  // within the file itself, if it is not compressed
+  std::unique_ptr<char[]> unpacked;
 };
 
 // Both throw a std::runtime_error that gives the cause.

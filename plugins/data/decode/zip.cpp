@@ -1,11 +1,40 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#include <cstring>
 #include <stdexcept>
 
 #include "decode/formats.hpp"
 
 namespace tenon::data {
+namespace {
+
+// False if it is damaged, or not of that size. Its checksum is compared at its end.
+bool read_member(archive* zip, std::string_view file, size_t size, ZipMember& member) {
+  member = {};
+  const void* block = nullptr;
+  size_t count = 0;
+  la_int64_t offset = 0;
+  size_t filled = 0;
+  int status = ARCHIVE_OK;
+  while ((status = archive_read_data_block(zip, &block, &count, &offset)) == ARCHIVE_OK) {
+    if (count > size - filled) return false;
+    if (count == 0) continue;
+    const auto* bytes = static_cast<const char*>(block);
+    const std::less<> before;
+    if (count == size && !before(bytes, file.data()) && before(bytes, file.data() + file.size())) {
+      member.bytes = {bytes, size};
+    } else {
+      if (filled == 0) member.unpacked = std::make_unique_for_overwrite<char[]>(size);
+      std::memcpy(member.unpacked.get() + filled, bytes, count);
+      member.bytes = {member.unpacked.get(), size};
+    }
+    filled += count;
+  }
+  return status == ARCHIVE_EOF && filled == size;
+}
+
+}  // namespace
 
 void unzip(std::string_view file, const std::function<ZipMember*(const std::string&)>& place) {
   constexpr uint64_t kMaxDeflateRatio = 1032;
@@ -25,17 +54,12 @@ void unzip(std::string_view file, const std::function<ZipMember*(const std::stri
     const char* name = archive_entry_pathname(entry);
     ZipMember* member = name != nullptr ? place(name) : nullptr;
     if (member == nullptr) continue;
-    member->size = archive_entry_size(entry);
-    if (member->size > room) {
+    const size_t size = archive_entry_size(entry);
+    if (size > room) {
       throw std::runtime_error(std::string(name) + " claims more bytes than the file can hold");
     }
-    room -= member->size;
-    member->bytes = std::make_unique_for_overwrite<char[]>(member->size);
-    const la_ssize_t count = archive_read_data(zip.get(), member->bytes.get(), member->size);
-    // The checksum is compared on reading past the end.
-    char extra = 0;
-    check(static_cast<size_t>(count) == member->size &&
-          archive_read_data(zip.get(), &extra, 1) == 0);
+    room -= size;
+    check(read_member(zip.get(), file, size, *member));
   }
 }
 

@@ -1,6 +1,6 @@
 // Folders of PNG and JPEG images.
 #include "files.hpp"
-#include "images/fit.hpp"
+#include "images/resize.hpp"
 #include "images/tree.hpp"
 #include "modules.hpp"
 #include "sources.hpp"
@@ -75,9 +75,9 @@ Frame model_frame(const std::string& path, const tenon_type& input) {
 void add_images(const ImageFiles& files, const Frame& frame, tenon_split split, Dataset dataset) {
   const tenon_type* input = dataset.request().input;
   const bool as_reals = input != nullptr && input->dtype == TENON_F32;
-  void* memory = dataset.add(split, TENON_COLUMN_INPUTS, as_reals ? TENON_F32 : TENON_U8,
-                             {std::ssize(files.paths), frame.height, frame.width, frame.channels},
-                             files.origin);
+  const Shape shape{std::ssize(files.paths), frame.height, frame.width, frame.channels};
+  void* memory = dataset.add({"inputs", split, as_reals ? TENON_KIND_NUMBERS : TENON_KIND_PIXELS,
+                              as_reals ? TENON_F32 : TENON_U8, shape, files.origin});
   const Discretion discretion(dataset);
   // The host's messages would quote the names.
   if (!discretion.is_private() || split == TENON_SPLIT_TEST) {
@@ -86,8 +86,8 @@ void add_images(const ImageFiles& files, const Frame& frame, tenon_split split, 
   run_in_parallel(dataset, files.paths.size(), [&](size_t row) {
     const size_t start = row * frame.bytes();
     std::vector<uint8_t> pixels(as_reals ? frame.bytes() : 0);
-    fit(read_picture(files, row, true, discretion), frame,
-        as_reals ? pixels.data() : static_cast<uint8_t*>(memory) + start);
+    make_sample(read_picture(files, row, true, discretion), frame,
+                as_reals ? pixels.data() : static_cast<uint8_t*>(memory) + start);
     for (size_t i = 0; i < pixels.size(); ++i) {
       static_cast<float*>(memory)[start + i] = pixels[i] / 255.0F;
     }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "tables/cells.hpp"
 #include "tenon/base.hpp"
@@ -53,18 +54,6 @@ Sample choose_separator(std::string_view content) {
   return best;
 }
 
-char own_separator(std::string_view line) {
-  std::string present;
-  for (const char separator : {'\t', ';', '|', ' ', ','}) {
-    if (line.find(separator) != std::string_view::npos) present += separator;
-  }
-  if (present.size() < 2) return present.empty() ? ',' : present[0];
-  return std::ranges::max(present, {}, [&](char separator) {
-    const Sample sample = take_sample(line, separator);
-    return std::pair(sample.numbers, separator != ' ' || sample.numbers > 0);
-  });
-}
-
 bool names_a_column(const Fields& fields, const Fields& others) {
   return std::ranges::any_of(others, [&](const std::string& name) {
     return !read_number(name) && find_column(fields, 0, name);
@@ -98,46 +87,69 @@ bool starts_with_row_names(Records rows) {
   return trim(rows.fields()[0]) == "1" && rows.next() && trim(rows.fields()[0]) == "2";
 }
 
+// Whether the line has each name. Empty if it can be no header.
+std::vector<bool> match_names(const Records& line, const Fields& names, const HeaderRules& rules) {
+  if (line.problem() != nullptr || line.fields().size() < rules.least_fields) return {};
+  std::set<std::string> present;
+  for (const std::string& field :
+       rules.may_be_comment ? without_comment_mark(line) : line.fields()) {
+    present.insert(fold_name(field));
+  }
+  std::vector<bool> found;
+  for (const std::string& name : names) found.push_back(present.contains(fold_name(name)));
+  return found;
+}
+
+bool is_row_under(const Records& header, std::string_view spelling) {
+  Records line(spelling, header.separator());
+  return line.next() && !line.is_comment() && std::ranges::any_of(line.fields(), is_value);
+}
+
 }  // namespace
 
-bool Records::next() {
-  while (!rest_.empty()) {
-    line_ = next_line_;
-    const std::string_view start = rest_;
-    if (by_line_) {
-      std::string_view line = take_line(rest_);
-      separator_ = own_separator(line);
-      problem_ = take_record(line, separator_, fields_, quotes_);
-    } else {
-      problem_ = take_record(rest_, separator_, fields_, quotes_);
-    }
-    if (problem_ != nullptr) {
-      rest_ = start;
-      take_line(rest_);
-    }
-    next_line_ += std::ranges::count(start.substr(0, start.size() - rest_.size()), '\n');
-    if (!fields_.empty()) return true;
+char own_separator(std::string_view line) {
+  std::string present;
+  for (const char separator : {'\t', ';', '|', ' ', ','}) {
+    if (line.find(separator) != std::string_view::npos) present += separator;
   }
-  return false;
+  if (present.size() < 2) return present.empty() ? ',' : present[0];
+  return std::ranges::max(present, {}, [&](char separator) {
+    const Sample sample = take_sample(line, separator);
+    return std::pair(sample.numbers, separator != ' ' || sample.numbers > 0);
+  });
 }
 
-bool Records::is_comment() const {
-  const std::string& first = fields_[0];
-  if (!first.starts_with('#')) return false;
-  if (first == "#" || first[1] == ' ') return true;
-  return !first.starts_with("#N/A") && first.find_first_of("!?#", 1) == std::string::npos &&
-         std::ranges::none_of(fields_, is_value);
-}
-
-Fields without_comment_mark(const Records& records) {
-  Fields names = records.fields();
-  if (!records.is_comment()) return names;
-  if (records.separator() == ' ' && names[0] == "#") {
-    names.erase(names.begin());
-  } else {
-    names[0].erase(0, 1);
+HeaderSearch find_header(std::string_view content, const Fields& names, const HeaderRules& rules) {
+  HeaderSearch search;
+  int64_t most_found = -1;
+  std::string_view rest = content;
+  for (int64_t number = 1, tried = 0; tried < rules.lines && !rest.empty(); ++number) {
+    const std::string_view start = rest;
+    const std::string_view spelling = trim(take_line(rest));
+    if (spelling.empty()) continue;
+    ++tried;
+    if (search.header && is_row_under(*search.header, spelling)) break;
+    for (const char separator : rules.separators) {
+      Records line(start, separator, rules.quotes, number);
+      line.take();
+      const std::vector<bool> found = match_names(line, names, rules);
+      const int64_t count = std::ranges::count(found, true);
+      if (count > most_found) {
+        most_found = count;
+        search.closest = spelling;
+        search.closest_line = number;
+      }
+      search.missing =
+          std::max<size_t>(search.missing, std::ranges::find(found, false) - found.begin());
+      if (count < std::ssize(names)) continue;
+      // A title's words may include the names too. So a header between spaces gives way to one with
+      // another separator, if that comes before the first row.
+      if (separator != ' ' || !search.header) search.header = line;
+      if (separator != ' ') return search;
+    }
+    if (!search.header) search.above = content.substr(0, content.size() - rest.size());
   }
-  return names;
+  return search;
 }
 
 std::optional<size_t> find_column(const Fields& header, size_t width, const std::string& name) {

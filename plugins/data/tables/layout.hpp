@@ -1,47 +1,13 @@
-// Finding a table of numbers in a text: its separator, its header, and where its rows start.
+// Finding a table in a text: its separator, its header, and where its rows start. Its numbers give
+// it away, or else the names of its columns.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
-#include "text/record.hpp"
+#include "tables/records.hpp"
 
 namespace tenon::data {
-
-// Goes through a text's records, apart from blank ones.
-class Records {
- public:
-  // Each line is then a record, with the separator that gives it the most numbers.
-  static constexpr char kOwnSeparator = 0;
-
-  Records(std::string_view content, char separator, Quotes quotes = Quotes::kLenient,
-          int64_t first_line = 1)
-      : rest_(content),
-        separator_(separator),
-        by_line_(separator == kOwnSeparator),
-        quotes_(quotes),
-        next_line_(first_line) {}
-
-  // False at the end.
-  bool next();
-  const Fields& fields() const { return fields_; }
-  // What is wrong with the record's quotes, or null.
-  const char* problem() const { return problem_; }
-  int64_t line() const { return line_; }
-  char separator() const { return separator_; }
-  // Whether it starts with '#', and that begins neither a row's id nor an error such as #N/A.
-  bool is_comment() const;
-
- private:
-  std::string_view rest_;
-  char separator_;
-  bool by_line_;
-  Quotes quotes_;
-  Fields fields_;
-  const char* problem_ = nullptr;
-  int64_t line_ = 0;
-  int64_t next_line_;
-};
 
 struct Layout {
   Records rows;  // at the first row of numbers
@@ -52,11 +18,36 @@ struct Layout {
   bool has_row_names = false;
 };
 
-// numpy.savetxt puts '#' before its header.
-Fields without_comment_mark(const Records& records);
-
 // `others` are the columns that need not hold numbers, by name or by number from 1.
 Layout find_layout(const std::string& path, std::string_view content, const Fields& others);
+
+// Where a table may have its header, and how that may be written.
+struct HeaderRules {
+  std::string_view separators;  // in the order in which they are tried
+  int lines;                    // not counting blank ones
+  Quotes quotes;
+  size_t least_fields;
+  bool may_be_comment;
+};
+constexpr HeaderRules kOverTexts{",;\t", 50, Quotes::kLenient, 1, false};
+constexpr HeaderRules kOverNumbers{"\t;|, ", 200, Quotes::kStrict, 2, true};
+
+struct HeaderSearch {
+  std::optional<Records> header;  // at the header
+  std::string_view above;         // the lines that were passed over
+  // For a message: the first line with the most names, and the furthest that any line gets through
+  // the names before it lacks one.
+  std::string_view closest;
+  int64_t closest_line = 0;
+  size_t missing = 0;
+};
+
+// Looks for the first line that has all of `names`, which also settles the separator. No row below
+// that line has a say.
+HeaderSearch find_header(std::string_view content, const Fields& names, const HeaderRules& rules);
+
+// The separator that gives one line the most numbers.
+char own_separator(std::string_view line);
 
 // A name in the header comes before a number.
 std::optional<size_t> find_column(const Fields& header, size_t width, const std::string& name);

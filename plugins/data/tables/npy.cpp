@@ -1,53 +1,22 @@
 #include "tables/npy.hpp"
 
-#include <array>
-#include <bit>
 #include <charconv>
-#include <cmath>
 #include <cstring>
-#include <map>
 
+#include "tables/elements.hpp"
 #include "tenon/base.hpp"
 #include "text/text_file.hpp"
 
 namespace tenon::data {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
-struct Half {
-  uint16_t bits;
-
-  explicit operator double() const {
-    const uint32_t size = bits & 0x7FFFU;
-    // In a float's place, the bits lack only the difference of the exponents' biases.
-    const double finite = static_cast<double>(std::bit_cast<float>(size << 13)) * 0x1p112;
-    const double special = size == 0x7C00 ? INFINITY : NAN;
-    return std::copysign(size < 0x7C00 ? finite : special, bits == size ? 1.0 : -1.0);
-  }
-};
-
-template <class Stored, bool kBigEndian>
+template <class From>
 void convert(const char* from, int64_t count, double* values, int64_t stride) {
-  for (int64_t i = 0; i < count; ++i) {
-    std::array<char, sizeof(Stored)> bytes;
-    std::memcpy(bytes.data(), from + i * sizeof(Stored), sizeof(Stored));
-    if constexpr (kBigEndian) std::ranges::reverse(bytes);
-    values[i * stride] = static_cast<double>(std::bit_cast<Stored>(bytes));
-  }
+  for (int64_t i = 0; i < count; ++i) values[i * stride] = static_cast<double>(From::at(from, i));
 }
 
-template <bool kBigEndian>
-auto find_converter(std::string_view type) {
-  const std::map<std::string_view, decltype(&convert<float, false>)> converters{
-      {"f2", convert<Half, kBigEndian>},    {"f4", convert<float, kBigEndian>},
-      {"f8", convert<double, kBigEndian>},  {"b1", convert<uint8_t, false>},
-      {"i1", convert<int8_t, false>},       {"u1", convert<uint8_t, false>},
-      {"i2", convert<int16_t, kBigEndian>}, {"u2", convert<uint16_t, kBigEndian>},
-      {"i4", convert<int32_t, kBigEndian>}, {"u4", convert<uint32_t, kBigEndian>},
-      {"i8", convert<int64_t, kBigEndian>}, {"u8", convert<uint64_t, kBigEndian>}};
-  const auto found = converters.find(type);
-  return found != converters.end() ? found->second : nullptr;
+auto find_converter(std::string_view type, bool big_endian) {
+  return with_element(type, big_endian, []<class From>(From) { return &convert<From>; });
 }
 
 // The header is a Python dictionary. Gives all that follows the key and its colon, if it is there.
@@ -60,20 +29,26 @@ std::string_view after_key(std::string_view header, const char* key) {
 
 }  // namespace
 
-NpyFile::NpyFile(std::string path) : path_(std::move(path)), bytes_(file_.emplace(path_).bytes()) {
+NpyFile::NpyFile(std::string path) : path_(std::move(path)) {
+  const auto file = std::make_shared<const MappedFile>(path_);
+  owner_ = file;
+  data_ = file->bytes();
   parse();
   require(shape_.size() <= 2, path_, ": the array has the shape ", shape_,
           ", and a table has one or two axes; save it as x.reshape(len(x), -1)");
 }
 
-NpyFile::NpyFile(std::string path, std::string_view bytes, Discretion discretion, int64_t rows)
-    : path_(std::move(path)), discretion_(discretion), bytes_(bytes) {
+NpyFile::NpyFile(std::string path, std::string_view bytes, std::shared_ptr<const void> owner,
+                 Discretion discretion)
+    : path_(std::move(path)), discretion_(discretion), owner_(std::move(owner)), data_(bytes) {
   parse();
-  if (rows == 1) columns_ *= std::exchange(rows_, 1);
+}
+
+StoredArray NpyFile::stored() const {
+  return {{owner_, data_.data()}, std::string(type_), shape_, big_endian_, by_column_};
 }
 
 void NpyFile::parse() {
-  data_ = bytes_;
   const std::string_view header = take_header();
   const std::string_view order = after_key(header, "fortran_order");
   by_column_ = order.starts_with("True");
@@ -118,7 +93,7 @@ void NpyFile::read_type(std::string_view description) {
           ": the array holds pickled Python objects; convert it with astype(float) or astype(str)");
   type_ = type;
   big_endian_ = description[1] == '>';
-  convert_ = big_endian_ ? find_converter<true>(type) : find_converter<false>(type);
+  convert_ = find_converter(type, big_endian_);
   int32_t length = 0;
   std::from_chars(type.data() + 1, type.data() + type.size(), length);
   require(length > 0 && (convert_ != nullptr || type[0] == 'U' || type[0] == 'S'), path_,
@@ -161,8 +136,7 @@ std::string NpyFile::text_in(int64_t row) const {
   const std::string_view stored = element(row, 0);
   if (type_[0] == 'S') return std::string(stored.substr(0, stored.find('\0')));
   std::vector<double> characters(stored.size() / 4);
-  (big_endian_ ? find_converter<true>("u4") : find_converter<false>("u4"))(
-      &stored.front(), std::ssize(characters), characters.data(), 1);
+  find_converter("u4", big_endian_)(&stored.front(), std::ssize(characters), characters.data(), 1);
   return to_utf8({characters.begin(), std::ranges::find(characters, 0)});
 }
 

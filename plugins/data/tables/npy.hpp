@@ -1,9 +1,8 @@
 // NumPy's .npy files, in versions 1 to 3.
 #pragma once
 
-#include <optional>
-
 #include "stored_file.hpp"
+#include "tables/stored_array.hpp"
 #include "tables/table.hpp"
 
 namespace tenon::data {
@@ -14,18 +13,18 @@ class NpyFile final : public Table {
  public:
   // A table, of one or two axes.
   explicit NpyFile(std::string path);
-  // An array of any rank, whose later axes count as its columns. `bytes` must outlast it.
-  NpyFile(std::string path, std::string_view bytes, Discretion discretion, int64_t rows = 0);
+  // An array of any rank, whose later axes count as its columns. `owner` holds the bytes.
+  NpyFile(std::string path, std::string_view bytes, std::shared_ptr<const void> owner,
+          Discretion discretion);
 
-  // A view of the same elements, as its own number of rows or as one.
-  NpyFile with_rows(int64_t rows) const { return {path_, bytes_, discretion_, rows}; }
   const std::string& path() const { return path_; }
   const std::vector<int64_t>& shape() const { return shape_; }
   // For messages.
   std::string shown_shape() const { return discretion_.shape(shape_); }
   // Such as "u1" or "f4".
   std::string_view type() const { return type_; }
-  bool by_column() const { return by_column_; }
+  // It may outlast this object. Not for texts.
+  StoredArray stored() const;
 
   int64_t rows() const override { return rows_; }
   int64_t columns() const override { return columns_; }
@@ -51,8 +50,7 @@ class NpyFile final : public Table {
 
   std::string path_;
   Discretion discretion_;
-  std::optional<MappedFile> file_;
-  std::string_view bytes_;
+  std::shared_ptr<const void> owner_;
   std::string_view data_;
   std::string_view type_;
   std::vector<int64_t> shape_;

@@ -32,8 +32,23 @@ NumberRows::NumberRows(std::string path, std::string_view content, const Fields&
 }
 
 std::optional<size_t> NumberRows::find(const std::string& name) const {
+  const std::optional<size_t> named = find_in_header(name);
+  return named ? named : find_column({}, width(), name);
+}
+
+Fields NumberRows::names_of(const std::vector<size_t>& columns) const {
+  if (header().empty()) return {};
+  Fields names;
+  for (const size_t column : columns) {
+    names.emplace_back(trim(header()[column]));
+    if (names.back().empty() || columns_.count(fold_name(names.back())) > 1) return {};
+  }
+  return names;
+}
+
+std::optional<size_t> NumberRows::find_in_header(const std::string& name) const {
   const auto [first, end] = columns_.equal_range(fold_name(name));
-  if (first == end) return find_column({}, width(), name);
+  if (first == end) return std::nullopt;
   require(std::next(first) == end, path_, ": the header has two columns named ", excerpt(name));
   return first->second;
 }

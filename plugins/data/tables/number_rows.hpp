@@ -20,6 +20,10 @@ class NumberRows {
   // By its name, or its number from 1.
   std::optional<size_t> find(const std::string& name) const;
   size_t column_named(const std::string& name) const;
+  // By its name alone.
+  std::optional<size_t> find_in_header(const std::string& name) const;
+  // Empty unless each has a name of its own.
+  Fields names_of(const std::vector<size_t>& columns) const;
   // All but these, and but a first one without a name.
   std::vector<size_t> columns_without(const std::vector<size_t>& left_out) const;
 

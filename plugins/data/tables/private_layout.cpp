@@ -1,7 +1,5 @@
 #include "tables/private_layout.hpp"
 
-#include <set>
-
 #include "tables/cells.hpp"
 #include "tenon/base.hpp"
 #include "text/text_file.hpp"
@@ -9,53 +7,7 @@
 namespace tenon::data {
 namespace {
 
-constexpr int kMaxLinesToHeader = 200;
-
 bool has_value(const Records& line) { return std::ranges::any_of(line.fields(), is_value); }
-
-// The first of `names` that the line lacks, or their count.
-size_t first_missing(const Records& line, const Fields& names) {
-  std::set<std::string> present;
-  for (const std::string& field : without_comment_mark(line)) present.insert(fold_name(field));
-  const auto is_present = [&](const std::string& name) {
-    return present.contains(fold_name(name));
-  };
-  return std::ranges::find_if_not(names, is_present) - names.begin();
-}
-
-bool is_row_under(const Records& header, std::string_view spelling) {
-  Records line(spelling, header.separator());
-  return line.next() && !line.is_comment() && has_value(line);
-}
-
-// A title's words may include the names too. So a header between spaces gives way to one with
-// another separator, if that comes before the first row.
-Records find_header(const std::string& path, std::string_view content, const Fields& names) {
-  std::optional<Records> spaced;
-  size_t missing = 0;
-  int64_t number = 1;
-  for (int tried = 0; tried < kMaxLinesToHeader && !content.empty(); ++number) {
-    const std::string_view start = content;
-    const std::string_view spelling = trim(take_line(content));
-    if (spelling.empty()) continue;
-    ++tried;
-    if (spaced && is_row_under(*spaced, spelling)) break;
-    for (const char separator : {'\t', ';', '|', ',', ' '}) {
-      Records line(start, separator, Quotes::kStrict, number);
-      if (!line.next() || line.line() != number || line.problem() != nullptr) continue;
-      if (line.fields().size() < 2) continue;
-      const size_t lacks = first_missing(line, names);
-      missing = std::max(missing, lacks);
-      if (lacks < names.size()) continue;
-      if (separator != ' ') return line;
-      if (!spaced) spaced = line;
-    }
-  }
-  if (spaced) return *spaced;
-  fail(TENON_ERROR_INPUT, path, " has no column ", excerpt(names[missing]), " in a header among ",
-       "its first ", kMaxLinesToHeader, " lines; name the one to predict with 'label' under ",
-       "[data], and check 'columns' and 'ignore'");
-}
 
 // Passes over comments, and over titles and units, which are lines without a value.
 void go_to_first_row(const std::string& path, Layout& layout) {
@@ -107,7 +59,11 @@ Layout find_private_layout(const std::string& path, std::string_view content,
     least_width = std::max(least_width, place.value_or(0) + 1);
   }
   if (names.empty()) return without_header(path, content, least_width);
-  return under_header(path, find_header(path, content, names));
+  const HeaderSearch search = find_header(content, names, kOverNumbers);
+  if (search.header) return under_header(path, *search.header);
+  fail(TENON_ERROR_INPUT, path, " has no column ", excerpt(names[search.missing]),
+       " in a header among its first ", kOverNumbers.lines, " lines; name the one to predict with ",
+       "'label' under [data], and check 'columns' and 'ignore'");
 }
 
 void require_like_first_row(const std::string& path, const Layout& layout) {

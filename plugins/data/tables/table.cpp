@@ -19,9 +19,9 @@ bool is_npy(const std::string& path) {
   return found;
 }
 
-std::unique_ptr<Table> open_table(const std::string& path, const OtherColumns& others) {
-  if (!is_npy(path)) return read_text_table(path, others);
-  require(others.label.empty() && others.ignored.empty(), path,
+std::unique_ptr<Table> open_table(const std::string& path, const ColumnChoice& choice) {
+  if (!is_npy(path)) return read_text_table(path, choice);
+  require(choice.label.empty() && (choice.ignored.empty() || choice.wanted), path,
           ": columns can be left out of a text file only");
   auto array = std::make_unique<NpyFile>(path);
   require(!array->holds_text(), path, ": the array holds texts, not numbers");

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,10 +11,13 @@
 
 namespace tenon::data {
 
-// Columns of a text file that hold no coordinates, each by its name or its number from 1.
-struct OtherColumns {
+// Which columns of a text file are the coordinates.
+struct ColumnChoice {
+  // These are not. Each goes by its name, or by its number from 1.
   std::string label{};
   std::vector<std::string> ignored{};
+  // As `wanted_columns` of tenon_table_request.
+  std::optional<std::vector<std::string>> wanted{};
 };
 
 class Table {
@@ -32,11 +36,13 @@ class Table {
   virtual const void* dense_values() const { return nullptr; }
   // Of the label column, numbered in the order in which they appear; else empty.
   virtual std::vector<int32_t> classes() const { return {}; }
+  // Empty unless each column has a name of its own.
+  virtual std::vector<std::string> column_names() const { return {}; }
 };
 
 // By its content, whatever its name. A file that is neither that nor text is refused.
 bool is_npy(const std::string& path);
 
-std::unique_ptr<Table> open_table(const std::string& path, const OtherColumns& others = {});
+std::unique_ptr<Table> open_table(const std::string& path, const ColumnChoice& choice = {});
 
 }  // namespace tenon::data

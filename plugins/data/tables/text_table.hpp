@@ -5,6 +5,6 @@
 
 namespace tenon::data {
 
-std::unique_ptr<Table> read_text_table(const std::string& path, const OtherColumns& others);
+std::unique_ptr<Table> read_text_table(const std::string& path, const ColumnChoice& choice);
 
 }  // namespace tenon::data

@@ -2,14 +2,12 @@
 
 #include <fmt/ranges.h>
 
+#include "tables/layout.hpp"
 #include "tenon/base.hpp"
 #include "text/text_file.hpp"
 
 namespace tenon::data {
 namespace {
-
-constexpr int kMaxLinesToHeader = 50;
-constexpr size_t kMaxHeaderBytes = 1 << 20;
 
 bool names_among_others(std::string_view line, const std::string& name) {
   return std::ranges::any_of(std::string_view(",;\t|"), [&](char separator) {
@@ -24,58 +22,33 @@ bool names_among_others(std::string_view line, const std::string& name) {
 
 CsvReader::CsvReader(std::string path, const Fields& wanted, const std::string& advice,
                      Discretion discretion)
-    : path_(std::move(path)),
-      discretion_(discretion),
-      content_(read_text(path_, discretion)),
-      rest_(content_) {
-  std::string_view closest;
-  int64_t closest_line = 0;
-  size_t most_found = 0;
-  for (int tried = 0; tried < kMaxLinesToHeader && !rest_.empty(); ++next_line_) {
-    std::string_view after = rest_;
-    const std::string_view line = trim(take_line(after));
-    if (!line.empty()) {
-      ++tried;
-      const size_t found = try_header(wanted);
-      if (found == wanted.size()) return;
-      // Else a row further down could pass for the header.
-      require(!discretion.is_private() || !names_among_others(line, wanted.back()), path_, ":",
-              next_line_, ": the header has no column ", excerpt(wanted[0]), ". ", advice,
-              ". For a table of numbers, set source = \"table\" and give the file as 'path'");
-      if (closest.empty() || found > most_found) {
-        std::tie(closest, closest_line, most_found) = std::tuple(line, next_line_, found);
-      }
-    }
-    rest_ = after;
+    : path_(std::move(path)), content_(read_text(path_, discretion)) {
+  const HeaderSearch search = find_header(content_, wanted, kOverTexts);
+  int64_t line = 1;
+  for (std::string_view rest = search.above; !rest.empty(); ++line) {
+    const std::string_view spelling = trim(take_line(rest));
+    // Else a row further down could pass for the header.
+    require(!discretion.is_private() || !names_among_others(spelling, wanted.back()), path_, ":",
+            line, ": the header has no column ", excerpt(wanted[0]), ". ", advice,
+            ". For a table of numbers, set source = \"table\" and give the file as 'path'");
   }
-  require(!closest.empty(), path_, ": the file is empty");
-  fail(TENON_ERROR_INPUT, path_, ":", closest_line, ": ", discretion.quote(closest, "this line"),
-       fmt::format(" is not a header that names the columns '{}'", fmt::join(wanted, "' and '")),
-       " between commas, semicolons or tabs, nor is any of the first ", kMaxLinesToHeader,
-       " lines. ", advice);
-}
-
-// Gives how many wanted names the line has. With all of them, it becomes the header.
-size_t CsvReader::try_header(const Fields& wanted) {
-  size_t most_found = 0;
-  for (const char separator : {',', ';', '\t'}) {
-    std::string_view after = rest_.substr(0, kMaxHeaderBytes);
-    if (take_record(after, separator, header_) != nullptr) continue;
-    for (std::string& name : header_) name = fold_name(name);
-    const size_t found = std::ranges::count_if(
-        wanted, [&](const std::string& name) { return column(name) < header_.size(); });
-    most_found = std::max(most_found, found);
-    if (found < wanted.size()) continue;
-    for (const std::string& name : wanted) {
-      require(std::ranges::count(header_, fold_name(name)) == 1, path_, ":", next_line_,
-              ": the header has two columns named '", name, "'");
-    }
-    // Reading starts at the header, which `next` passes over like any copy of it.
-    separator_ = separator;
-    header_line_ = next_line_;
-    break;
+  require(!search.closest.empty(), path_, ": the file is empty");
+  if (!search.header) {
+    fail(TENON_ERROR_INPUT, path_, ":", search.closest_line, ": ",
+         discretion.quote(search.closest, "this line"),
+         fmt::format(" is not a header that names the columns '{}'", fmt::join(wanted, "' and '")),
+         " between commas, semicolons or tabs, nor is any of the first ", kOverTexts.lines,
+         " lines. ", advice);
   }
-  return most_found;
+  header_line_ = search.header->line();
+  for (const std::string& name : search.header->fields()) header_.push_back(fold_name(name));
+  for (const std::string& name : wanted) {
+    require(std::ranges::count(header_, fold_name(name)) == 1, path_, ":", header_line_,
+            ": the header has two columns named '", name, "'");
+  }
+  // `next` passes over the header like any copy of it.
+  records_ = {std::string_view(content_).substr(search.above.size()), search.header->separator(),
+              discretion.is_private() ? Quotes::kStrict : Quotes::kLenient, line};
 }
 
 size_t CsvReader::column(std::string_view name) const {
@@ -84,35 +57,30 @@ size_t CsvReader::column(std::string_view name) const {
 
 bool CsvReader::repeats_header() const {
   // pandas numbers its columns from 0, and a row may hold those numbers too.
-  if (header_[0] == "0" && line_ != header_line_) return false;
-  return std::ranges::equal(fields_, header_, [](std::string_view field, const std::string& name) {
-    return trim(field).size() == name.size() && fold_name(field) == name;
-  });
+  if (header_[0] == "0" && records_.line() != header_line_) return false;
+  return std::ranges::equal(records_.fields(), header_,
+                            [](std::string_view field, const std::string& name) {
+                              return trim(field).size() == name.size() && fold_name(field) == name;
+                            });
 }
 
 bool CsvReader::next() {
-  const Quotes quotes = discretion_.is_private() ? Quotes::kStrict : Quotes::kLenient;
-  while (!rest_.empty()) {
-    line_ = next_line_;
-    std::string_view taken = rest_;
-    if (const char* problem = take_record(rest_, separator_, fields_, quotes)) {
-      fail(TENON_ERROR_INPUT, place(), ": ", problem);
-    }
-    for (taken.remove_suffix(rest_.size()); !taken.empty(); take_line(taken)) ++next_line_;
-    if (fields_.size() > header_.size()) {
-      fail(TENON_ERROR_INPUT, place(), ": the row has ", fields_.size(),
+  while (records_.next()) {
+    if (records_.problem() != nullptr) fail(TENON_ERROR_INPUT, place(), ": ", records_.problem());
+    if (records_.fields().size() > header_.size()) {
+      fail(TENON_ERROR_INPUT, place(), ": the row has ", records_.fields().size(),
            " fields, but the header has ", header_.size(),
            "; a field that holds the separator must be in quotes");
     }
-    if (!fields_.empty() && !repeats_header()) return true;
+    if (!repeats_header()) return true;
   }
   return false;
 }
 
 std::string_view CsvReader::field(size_t column) const {
-  return column < fields_.size() ? trim(fields_[column]) : std::string_view();
+  return column < records_.fields().size() ? trim(records_.fields()[column]) : std::string_view();
 }
 
-std::string CsvReader::place() const { return text(path_, ":", line_); }
+std::string CsvReader::place() const { return text(path_, ":", records_.line()); }
 
 }  // namespace tenon::data

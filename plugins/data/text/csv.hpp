@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "discretion.hpp"
-#include "text/record.hpp"
+#include "tables/records.hpp"
 
 namespace tenon::data {
 
@@ -20,8 +20,6 @@ class CsvReader {
   CsvReader(const CsvReader&) = delete;
   CsvReader& operator=(const CsvReader&) = delete;
 
-  // As fold_name spells them.
-  const Fields& header() const { return header_; }
   // Of a wanted name.
   size_t column(std::string_view name) const;
 
@@ -33,19 +31,13 @@ class CsvReader {
   std::string place() const;
 
  private:
-  size_t try_header(const Fields& wanted);
   bool repeats_header() const;
 
   std::string path_;
-  Discretion discretion_;
   std::string content_;
-  std::string_view rest_;
-  char separator_ = ',';
-  Fields header_;
-  Fields fields_;
+  Records records_{{}, ','};
+  Fields header_;  // as fold_name spells them
   int64_t header_line_ = 0;
-  int64_t line_ = 1;
-  int64_t next_line_ = 1;
 };
 
 }  // namespace tenon::data

@@ -35,9 +35,9 @@ class Texts {
   // Gives the job that fills the memory.
   std::function<void()> add_inputs(Dataset dataset, tenon_split split) {
     require(!rows_.empty(), origin_, ": there are no texts");
-    dataset.set_vocabulary(tokenizer_.vocabulary());
-    void* inputs = dataset.add(split, TENON_COLUMN_INPUTS, TENON_I32,
-                               {std::ssize(rows_), tokenizer_.length()}, origin_);
+    const Shape shape{std::ssize(rows_), tokenizer_.length()};
+    void* inputs = dataset.add(
+        {"inputs", split, TENON_KIND_TOKENS, TENON_I32, shape, origin_, tokenizer_.vocabulary()});
     return [this, inputs] { pad_into(static_cast<int32_t*>(inputs)); };
   }
 

@@ -10,7 +10,6 @@
 namespace tenon::data {
 namespace {
 
-constexpr int32_t kMaxClasses = 1 << 16;
 constexpr const char* kAdvice = "; to use it as a name, list every class in 'classes' under [data]";
 
 bool is_number(const Label& label) { return std::isfinite(read_number(label.name).value_or(NAN)); }
@@ -131,8 +130,8 @@ void Classes::add_targets(const LabelSet& labels, const std::vector<int32_t>& po
                           tenon_split split, const std::string& origin) const {
   std::vector<int32_t> numbers;
   for (const Label& label : labels.all()) numbers.push_back(number_of(label));
-  void* targets =
-      dataset_.add(split, TENON_COLUMN_TARGETS, TENON_I32, {std::ssize(positions)}, origin);
+  void* targets = dataset_.add(
+      {"targets", split, TENON_KIND_CLASSES, TENON_I32, {std::ssize(positions)}, origin});
   std::ranges::transform(positions, static_cast<int32_t*>(targets),
                          [&](int32_t position) { return numbers[position]; });
   if (!listed_ && !numbers_.empty() && split == TENON_SPLIT_TRAIN) {

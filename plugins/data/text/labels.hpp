@@ -8,6 +8,8 @@
 
 namespace tenon::data {
 
+constexpr int32_t kMaxClasses = 1 << 16;
+
 struct Label {
   std::string name;
   // Where it first appears.

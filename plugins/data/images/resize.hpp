@@ -18,6 +18,6 @@ struct Frame {
 Frame frame_of(const Picture& picture);
 
 // Turns it upright, converts its colours and resizes it, as Pillow's bilinear filter does.
-void fit(Picture picture, const Frame& frame, uint8_t* sample);
+void make_sample(Picture picture, const Frame& frame, uint8_t* sample);
 
 }  // namespace tenon::data

@@ -1,4 +1,4 @@
-#include "images/fit.hpp"
+#include "images/resize.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -99,7 +99,7 @@ Frame frame_of(const Picture& picture) {
   return {picture.height, picture.width, picture.channels};
 }
 
-void fit(Picture picture, const Frame& frame, uint8_t* sample) {
+void make_sample(Picture picture, const Frame& frame, uint8_t* sample) {
   if (picture.channels > frame.channels) make_grey(picture);
   if (picture.orientation != 1) picture = upright(picture);
   if (picture.height == frame.height && picture.width == frame.width &&
