@@ -87,6 +87,8 @@ def test_a_loaded_model_computes_its_layers(blobs, tmp_path, place, device):
         model.predict(place.put(points[:3, :15].copy()))
     model.export(tmp_path / "model.onnx")
     assert (tmp_path / "model.onnx").stat().st_size > sum(w.nbytes for w in weights.values())
+    with pytest.raises(ValueError, match="exports the format 'other'; the formats are: onnx"):
+        model.export(tmp_path / "model.other", format="other")
 
 
 @pytest.mark.parametrize("device", ["far", "cuda"], indirect=True)

@@ -168,6 +168,10 @@ class ModelOptions(Sized):
     )
 
 
+class ExportOptions(Sized):
+    _fields_ = _fields(format=c_char_p, path=c_char_p, layer=c_char_p, overwrite=c_int32)
+
+
 class Results(Sized):
     _fields_ = _fields(write=c_void_p, user=c_void_p, tensor=POINTER(c_void_p))
 

@@ -51,11 +51,23 @@ class Model:
         """A layer's outputs, [rows, width]. The default is the input of the last with weights."""
         return self._compute("model_embed", X, _abi.encode(layer))
 
-    def export(self, path: FilePath, *, layer: str | None = None, overwrite: bool = False) -> None:
-        """Writes an ONNX file, which ends at `layer` if that is given."""
-        arguments = (self._handle, _abi.encode(path), _abi.encode(layer), bool(overwrite))
+    def export(
+        self,
+        path: FilePath,
+        *,
+        format: str = "onnx",
+        layer: str | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Writes a file or a folder by the exporter `format`. It ends at `layer`, if given."""
+        options = _abi.ExportOptions(
+            format=_abi.encode(format),
+            path=_abi.encode(path),
+            layer=_abi.encode(layer),
+            overwrite=bool(overwrite),
+        )
         with turn():
-            Call().run(lambda: _abi.call("model_export", *arguments))
+            Call().run(lambda: _abi.call("model_export_as", self._handle, options))
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))

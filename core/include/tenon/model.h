@@ -83,4 +83,22 @@ TENON_API tenon_status tenon_model_embed(tenon_model* model, const tenon_samples
 TENON_API tenon_status tenon_model_export(const tenon_model* model, const char* path,
                                           const char* layer, int32_t overwrite);
 
+/* Since 1.1. Filled by the caller. */
+typedef struct tenon_export_options {
+  size_t size;
+  const char* format; /* an exporter's name; NULL means "onnx" */
+  const char* path;   /* the file or the folder to make */
+  const char* layer;  /* may be NULL */
+  /* Nonzero replaces what is there. A folder may then hold only files that the export has too. */
+  int32_t overwrite;
+} tenon_export_options;
+
+/* Since 1.1. As tenon_model_export, in the format of any loaded exporter. */
+TENON_API tenon_status tenon_model_export_as(const tenon_model* model,
+                                             const tenon_export_options* options);
+/* Since 1.1. The name that such an export has in a run's folder, such as "best.onnx". A folder's
+ * ends in '/'. It lasts as long as the context. */
+TENON_API tenon_status tenon_model_export_name(const tenon_model* model, const char* format,
+                                               const char** name);
+
 #endif

@@ -54,6 +54,17 @@ class Model : public Owned<tenon_model, tenon_model_destroy> {
                    bool overwrite = false) const {
     check(tenon_model_export(get(), path.c_str(), or_null(layer), overwrite ? 1 : 0));
   }
+  void export_as(const std::string& format, const std::string& path, const std::string& layer = {},
+                 bool overwrite = false) const {
+    const tenon_export_options options{sizeof(options), or_null(format), path.c_str(),
+                                       or_null(layer), overwrite ? 1 : 0};
+    check(tenon_model_export_as(get(), &options));
+  }
+  std::string export_name(const std::string& format) const {
+    const char* name = nullptr;
+    check(tenon_model_export_name(get(), or_null(format), &name));
+    return name;
+  }
 
  private:
   static const char* or_null(const std::string& given) {

@@ -16,7 +16,8 @@ typedef struct tenon_cluster_page {
   const char* summary;
 } tenon_cluster_page;
 
-/* The text is UTF-8, and lasts until the calling thread's next such call. */
+/* A reporter draws it: see report.h. The text is UTF-8, and lasts until the calling thread's next
+ * such call. */
 TENON_API tenon_status tenon_cluster_draw(tenon_context* context, tenon_device* device,
                                           const tenon_cluster_page* page, const char** html);
 

@@ -1,5 +1,6 @@
 #include "registry/registry.hpp"
 
+#include "base/run_files/layout.hpp"
 #include "registry/shield.hpp"
 
 // Collects one plugin's offerings, which join the registry only if the whole plugin is sound.
@@ -138,6 +139,32 @@ std::string admit(Offering<tenon_accountant>& accountant, const std::string& wha
   return accountant.name;
 }
 
+void require_run_file(std::string_view name, const std::string& what) {
+  require(name != "." && name != ".." && name.find('/') == std::string::npos, what, " names '",
+          name, "', which does not lie directly in a run's folder");
+  require(name != runs::kLockFile && std::ranges::count(runs::kCoreFiles, name) == 0, what,
+          " names '", name, "', which Tenon itself writes");
+}
+
+std::string admit(Offering<tenon_reporter>& reporter, const std::string& what) {
+  tenon_reporter& table = reporter.table;
+  require(
+      table.log_epochs != nullptr || table.summarize != nullptr || table.draw_clustering != nullptr,
+      what, " needs one of the callbacks 'log_epochs', 'summarize' and 'draw_clustering'");
+  reporter.files = split_text(or_empty(std::exchange(table.files, nullptr)), '|');
+  for (const std::string& name : reporter.files) require_run_file(name, what);
+  return reporter.name;
+}
+
+std::string admit(Offering<tenon_exporter>& exporter, const std::string& what) {
+  require_callback(exporter.table.write, "write", what);
+  const std::string suffix = or_empty(std::exchange(exporter.table.suffix, nullptr));
+  require(!suffix.empty() && suffix != "/", what, " needs a suffix, as in '.acme' or '-acme/'");
+  exporter.files = {"model" + suffix, "best" + suffix};
+  for (const std::string& name : exporter.files) require_run_file(runs::entry_name(name), what);
+  return exporter.name;
+}
+
 std::string admit(Offering<tenon_backend>& backend, const std::string& what) {
   require(is_backend_name(backend.name), what,
           " needs a name of lower-case letters, digits and underscores, other than 'auto'");
@@ -183,6 +210,17 @@ Component read_component(tenon_registrar* registrar, const tenon_component* desc
 }
 
 template <class Table>
+void require_other_files(const Component& component, const Offerings<Table>& others,
+                         const std::string& what) {
+  for (const std::string& name : component.files) {
+    for (const auto& [key, other] : others) {
+      require(std::ranges::count(other.files, runs::entry_name(name), runs::entry_name) == 0, what,
+              " names '", name, "', which '", key, "' of the plugin '", other.plugin, "' writes");
+    }
+  }
+}
+
+template <class Table>
 tenon_status offer(tenon_registrar* registrar, const tenon_component* component, const Table* table,
                    Offerings<Table> Registry::* shelf, const char* kind) {
   return registering(registrar, [&] {
@@ -192,9 +230,15 @@ tenon_status offer(tenon_registrar* registrar, const tenon_component* component,
     const std::string key = admit(offering, what);
     for (const Registry* registry : {&registrar->loaded, &std::as_const(registrar->staged)}) {
       const auto taken = (registry->*shelf).find(key);
-      if (taken == (registry->*shelf).end()) continue;
-      fail(TENON_ERROR_INPUT, "the ", kind, " '", key, "' is already offered by the plugin '",
-           taken->second.plugin, "'");
+      if (taken != (registry->*shelf).end()) {
+        fail(TENON_ERROR_INPUT, "the ", kind, " '", key, "' is already offered by the plugin '",
+             taken->second.plugin, "'");
+      }
+      require_other_files(offering, registry->reporters, what);
+      // Two exporters may write one format, since only one runs.
+      if constexpr (std::is_same_v<Table, tenon_reporter>) {
+        require_other_files(offering, registry->exporters, what);
+      }
     }
     (registrar->staged.*shelf).emplace(key, std::move(offering));
   });
@@ -260,6 +304,12 @@ void lend_registration(tenon_host& table) {
   };
   table.register_accountant = [](auto... given) {
     return offer(given..., &Registry::accountants, "accountant");
+  };
+  table.register_reporter = [](auto... given) {
+    return offer(given..., &Registry::reporters, "reporter");
+  };
+  table.register_exporter = [](auto... given) {
+    return offer(given..., &Registry::exporters, "exporter");
   };
   table.register_backend = [](auto... given) {
     return offer(given..., &Registry::backends, "backend");

@@ -10,6 +10,8 @@
 
 #include "base/abi.hpp"
 #include "tenon/collective.h"
+#include "tenon/export.h"
+#include "tenon/report.h"
 
 namespace tenon {
 
@@ -34,6 +36,9 @@ struct Component {
   std::vector<OptionSpec> options;
   std::shared_ptr<void> self;
   std::string examples;
+  // In a run's folder: a reporter's files, or an exporter's of the last and of the best weights.
+  // The name of a folder ends in '/'.
+  std::vector<std::string> files{};
 };
 
 template <class Table>
@@ -65,6 +70,8 @@ struct Registry {
   Offerings<tenon_clusterer> clusterers;
   Offerings<tenon_data_source> data_sources;
   Offerings<tenon_accountant> accountants;
+  Offerings<tenon_reporter> reporters;
+  Offerings<tenon_exporter> exporters;
   Offerings<tenon_backend> backends;
   Offerings<tenon_collectives> collectives;
   Offerings<tenon_kernel_source> kernels;  // by kernel_key
@@ -86,6 +93,8 @@ void for_each_kind(const Visit& visit) {
   visit("clusterers", &Registry::clusterers);
   visit("data_sources", &Registry::data_sources);
   visit("accountants", &Registry::accountants);
+  visit("reporters", &Registry::reporters);
+  visit("exporters", &Registry::exporters);
   visit("backends", &Registry::backends);
   visit("collectives", &Registry::collectives);
   visit("kernels", &Registry::kernels);

@@ -16,8 +16,6 @@ constexpr const char* kMetricsFile = "metrics.jsonl";
 constexpr const char* kSummaryFile = "run.json";
 constexpr const char* kLedgerFile = "privacy-ledger.json";
 constexpr const char* kStatementFile = "privacy-statement.md";
-// What `tenon export` adds by default. RunFolder::exports knows those of every exporter.
-constexpr const char* kExportFiles[] = {"model.onnx", "best.onnx"};
 // What --profile adds.
 constexpr const char* kTraceFile = "trace.json";
 constexpr const char* kLockFile = ".lock";
