@@ -8,10 +8,6 @@ Layer without_options(Value (*function)(Value)) {
   return [function](Scope, Options, Value x) { return function(x); };
 }
 
-Value gelu(Value x) { return x * (erf(x * (1 / std::numbers::sqrt2)) * 0.5 + 0.5); }
-
-Value silu(Value x) { return x * sigmoid(x); }
-
 Value leaky_relu(Scope, Options options, Value x) {
   return select(less(0, x), x, x * options.real("slope"));
 }
@@ -24,15 +20,10 @@ Value elu(Scope, Options options, Value x) {
 Value dropout(Scope scope, Options options, Value x) {
   const double rate = options.real("rate");
   require(rate < 1, "a 'rate' of 1 would drop every value; use a smaller one");
-  return scope.training() && rate > 0 ? drop_values(scope.sample_keys(), x, rate) : x;
+  return scope.training() && rate > 0 ? nn::dropout(scope.sample_keys(), x, rate) : x;
 }
 
 }  // namespace
-
-Value drop_values(Value keys, Value x, double rate) {
-  const double keep = 1 - rate;
-  return select(less(random_uniform(keys, sample_shape(x)), keep), x * (1 / keep), 0);
-}
 
 void offer_activations(const Registrar& registrar) {
   offer_on_reals(registrar, {"relu", "max(x, 0)"}, without_options(relu));
@@ -42,8 +33,8 @@ void offer_activations(const Registrar& registrar) {
                   {{"slope", TENON_OPTION_REAL, "0.01", "The slope below zero"}}},
                  leaky_relu);
   offer_on_reals(registrar, {"gelu", "x times the normal distribution function of x"},
-                 without_options(gelu));
-  offer_on_reals(registrar, {"silu", "x * sigmoid(x)"}, without_options(silu));
+                 without_options(nn::gelu));
+  offer_on_reals(registrar, {"silu", "x * sigmoid(x)"}, without_options(nn::silu));
   offer_on_reals(registrar,
                  {"elu",
                   "x above zero, alpha * (exp(x) - 1) below",

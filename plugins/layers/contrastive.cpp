@@ -72,7 +72,7 @@ Value nt_xent(Scope, Options options, Value output, Value /*target*/) {
           describe(output), "; end the model with a dense layer");
   const int64_t samples = output.dim(0) / 2;
   const Value squares = maximum(sum(output * output, {1}), 1e-24);
-  const Value scaled = output * (1 / sqrt(squares * options.real("temperature")));
+  const Value scaled = output * nn::rsqrt(squares * options.real("temperature"));
   const Value positives =
       sum(slice(scaled, 0, 0, samples) * slice(scaled, 0, samples, samples), {1});
   const Value logs = mean(reshape(emit(kLogPartition, {scaled}), {2, samples}), {0});

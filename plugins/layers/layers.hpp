@@ -1,7 +1,7 @@
 // The parts of the plugin, and the checks that they share.
 #pragma once
 
-#include "tenon/plugin.hpp"
+#include "tenon/nn.hpp"
 
 namespace tenon::layers {
 
@@ -36,10 +36,6 @@ bool is_padded(Scope scope, Value batch);
 // a row of nothing but padding, so that it can divide.
 Value zero_padding(Scope scope, Value x);
 Value real_steps(Scope scope, Value x);
-
-Value symmetric_uniform(Value key, const Shape& shape, double bound);
-// Zeroes each value with the chance `rate`, and scales up the rest. `keys` has one for each sample.
-Value drop_values(Value keys, Value x, double rate);
 
 // The most units, channels or rows of a layer.
 constexpr double kMaxOutputs = 1 << 24;

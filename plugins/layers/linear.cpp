@@ -12,14 +12,9 @@ constexpr Option kInit{.name = "init",
                        .help = "How the weights start",
                        .choices = "pytorch|glorot|he|normal|identity"};
 
-// A weight's first axis is its outputs and its last its inputs; a kernel's axes lie between.
-double fan_in(const Shape& weight) {
-  const int64_t count = element_count(weight) / weight.front();
-  return static_cast<double>(count);
-}
-double fan_out(const Shape& weight) {
-  const int64_t count = element_count(weight) / weight.back();
-  return static_cast<double>(count);
+Value pytorch_uniform(Value key, const Shape& shape, const Shape& weight) {
+  const double bound = 1 / std::sqrt(nn::fan_in(weight));
+  return nn::uniform(key, shape, -bound, bound);
 }
 
 // Each output that has an input of its number copies that input, from the kernel's centre.
@@ -37,22 +32,19 @@ Value with_identity(Value weight) {
 Value initial_weight(Scope scope, Options options, const Shape& shape) {
   const Value key = hash(scope.key(), 0);
   const std::string init = options.string("init");
-  if (init == "he") return random_normal(key, shape) * std::sqrt(2 / fan_in(shape));
-  if (init == "glorot") {
-    return symmetric_uniform(key, shape, std::sqrt(6 / (fan_in(shape) + fan_out(shape))));
-  }
+  if (init == "he") return nn::kaiming_normal(key, shape);
+  if (init == "glorot") return nn::xavier_uniform(key, shape);
   if (init == "normal") return random_normal(key, shape);
-  const Value weight = symmetric_uniform(key, shape, 1 / std::sqrt(fan_in(shape)));
+  const Value weight = pytorch_uniform(key, shape, shape);
   return init == "identity" ? with_identity(weight) : weight;
 }
 
 Value add_bias(Scope scope, Options options, Value output, const Shape& weight) {
   if (!options.flag("bias")) return output;
   const Shape shape{weight.front()};
-  const Value initial =
-      options.string("init") == "pytorch"
-          ? symmetric_uniform(hash(scope.key(), 1), shape, 1 / std::sqrt(fan_in(weight)))
-          : constant(scope.graph(), TENON_F32, shape, 0);
+  const Value initial = options.string("init") == "pytorch"
+                            ? pytorch_uniform(hash(scope.key(), 1), shape, weight)
+                            : constant(scope.graph(), TENON_F32, shape, 0);
   return output + scope.parameter("bias", initial);
 }
 
@@ -61,7 +53,7 @@ Value dense(Scope scope, Options options, Value input) {
           describe(input), "; add { type = \"flatten\" } before it");
   const Shape shape{options.integer("units"), input.dim(-1)};
   const Value weight = scope.parameter("weight", initial_weight(scope, options, shape));
-  const Value rows = reshape(input, {input.elements() / shape[1], shape[1]});
+  const Value rows = reshape(input, {-1, shape[1]});
   Shape result = input.shape();
   result.back() = shape[0];
   return reshape(add_bias(scope, options, matmul(rows, weight, false, true), shape), result);
@@ -79,10 +71,6 @@ Value conv2d(Scope scope, Options options, Value input) {
 }
 
 }  // namespace
-
-Value symmetric_uniform(Value key, const Shape& shape, double bound) {
-  return random_uniform(key, shape) * (2 * bound) - bound;
-}
 
 void offer_linear(const Registrar& registrar) {
   offer_on_reals(registrar,

@@ -27,15 +27,15 @@ Values normalize_together(const tenon_share& share, Value x, const Shape& axes, 
   };
   const Value means = slice(all, 1, 1, 1);
   const Value centre = pooled(means);
-  const Value variance = pooled(slice(all, 1, 2, 1) + (means - centre) * (means - centre));
-  return {(x - centre) * (1 / sqrt(variance + epsilon)), centre, variance};
+  const Value variance = pooled(slice(all, 1, 2, 1) + nn::square(means - centre));
+  return {(x - centre) * nn::rsqrt(variance + epsilon), centre, variance};
 }
 
 Value standardize(Scope scope, Options options, Value input) {
   const double epsilon = options.real("epsilon");
   const Value running_mean = scope.buffer("running_mean", per_channel(input, 0));
   const Value running_variance = scope.buffer("running_var", per_channel(input, 1));
-  if (!scope.training()) return (input - running_mean) * (1 / sqrt(running_variance + epsilon));
+  if (!scope.training()) return (input - running_mean) * nn::rsqrt(running_variance + epsilon);
 
   const tenon_share share = options.flag("sync") ? scope.share() : tenon_share{};
   int64_t count = input.elements() / input.dim(-1);

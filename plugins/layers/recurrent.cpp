@@ -27,13 +27,13 @@ class Stack {
             "it instead");
     for (int64_t layer = 0; layer < layers; ++layer) {
       if (layer > 0 && dropout > 0 && scope_.training()) {
-        x = drop_values(hash(scope_.sample_keys(), layer), x, dropout);
+        x = nn::dropout(hash(scope_.sample_keys(), layer), x, dropout);
       }
       const bool last_state = layer == layers - 1 && options_.string("output") == "last";
       const size_t result = last_state ? 1 : 0;
       const Value forward = direction(x, layer, false).output(result);
       x = options_.flag("bidirectional")
-              ? concat({forward, direction(x, layer, true).output(result)}, forward.rank() - 1)
+              ? concat({forward, direction(x, layer, true).output(result)}, -1)
               : forward;
     }
     return x;
@@ -65,7 +65,7 @@ class Stack {
   Value parameter(const std::string& name, const Shape& shape) {
     const double bound = 1 / std::sqrt(static_cast<double>(units_));
     return scope_.parameter(name.c_str(),
-                            symmetric_uniform(hash(scope_.key(), parameters_++), shape, bound));
+                            nn::uniform(hash(scope_.key(), parameters_++), shape, -bound, bound));
   }
 
   Scope scope_;

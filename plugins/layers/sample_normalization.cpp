@@ -11,25 +11,17 @@ constexpr Option affine(const char* fallback) {
   return {"affine", TENON_OPTION_BOOL, fallback, "Learn a scale and a shift for each channel"};
 }
 
-Value normalize(Options options, Value x, const Shape& axes) {
-  return emit("tenon.normalize", {x}, {{"axes", axes}, {"epsilon", options.real("epsilon")}});
-}
-
-// As normalize, with statistics from the real steps of `groups`, [N, T, groups, channels].
+// As nn::standardize, with statistics from the real steps of `groups`, [N, T, groups, channels].
 Value normalize_real_steps(Scope scope, Options options, Value groups, const Shape& axes) {
   const Value share = 1 / (real_steps(scope, groups) * groups.dim(3));
   const Value centre = sum(zero_padding(scope, groups), axes) * share;
   const Value distance = zero_padding(scope, groups - centre);
   const Value variance = sum(distance * distance, axes) * share;
-  return distance * (1 / sqrt(variance + options.real("epsilon")));
+  return distance * nn::rsqrt(variance + options.real("epsilon"));
 }
 
 Value scale_and_shift(Scope scope, Options options, Value x) {
-  if (!options.flag("affine")) return x;
-  const Shape channels{x.dim(-1)};
-  const Value weight = scope.parameter("weight", constant(x.graph(), TENON_F32, channels, 1));
-  const Value bias = scope.parameter("bias", constant(x.graph(), TENON_F32, channels, 0));
-  return x * weight + bias;
+  return options.flag("affine") ? nn::scale_and_shift(scope, x) : x;
 }
 
 void require_several(int64_t values, Value input, const char* remedy) {
@@ -39,11 +31,10 @@ void require_several(int64_t values, Value input, const char* remedy) {
 
 Value normalize_groups(Scope scope, Options options, Value input, int64_t groups) {
   const int64_t channels = input.dim(-1);
-  const int64_t places = element_count(sample_shape(input)) / channels;
-  const Value x = reshape(input, {input.dim(0), places, groups, channels / groups});
+  const Value x = reshape(input, {input.dim(0), -1, groups, channels / groups});
   const Shape axes{1, 3};
   const Value y = is_padded(scope, input) ? normalize_real_steps(scope, options, x, axes)
-                                          : normalize(options, x, axes);
+                                          : nn::standardize(x, axes, options.real("epsilon"));
   return scale_and_shift(scope, options, reshape(y, input.shape()));
 }
 
@@ -69,7 +60,7 @@ Value instance_norm(Scope scope, Options options, Value input) {
 Value layer_norm(Scope scope, Options options, Value input) {
   require_channels(input);
   require_several(input.dim(-1), input, "put it after a layer with more channels");
-  return scale_and_shift(scope, options, normalize(options, input, {input.rank() - 1}));
+  return scale_and_shift(scope, options, nn::standardize(input, {-1}, options.real("epsilon")));
 }
 
 }  // namespace

@@ -8,8 +8,7 @@ Value flatten(Scope scope, Options, Value input) {
   if (is_padded(scope, input)) input = zero_padding(scope, input);
   // PyTorch's order is channels first. With one channel or one pixel, the two orders are the same.
   const bool reorder = input.rank() == 4 && input.dim(3) > 1 && input.dim(1) * input.dim(2) > 1;
-  return reshape(reorder ? transpose(input, {0, 3, 1, 2}) : input,
-                 {input.dim(0), element_count(sample_shape(input))});
+  return reshape(reorder ? transpose(input, {0, 3, 1, 2}) : input, {input.dim(0), -1});
 }
 
 struct Branches {
@@ -25,6 +24,19 @@ Branches branches(Scope scope, Options options, Value input) {
           projected};
 }
 
+// A position of the result is real where it is in both branches. If a branch has lost its lengths,
+// that is an error only for a later layer that needs them.
+Value with_common_lengths(Scope scope, Value result, Value branch, Value shortcut) {
+  Value first;
+  Value second;
+  const auto ask = [&] {
+    first = scope.lengths(branch);
+    second = scope.lengths(shortcut);
+  };
+  if (result.rank() != 3 || guard(ask) != TENON_OK || !first || !second) return result;
+  return scope.with_lengths(result, first.get() == second.get() ? first : minimum(first, second));
+}
+
 Value joined(Scope scope, Options options, Value input) {
   const auto [branch, shortcut, projected] = branches(scope, options, input);
   Shape wanted = shortcut.shape();
@@ -32,7 +44,7 @@ Value joined(Scope scope, Options options, Value input) {
   require(branch.rank() > 1 && branch.shape() == wanted, "its layers give ", describe(branch),
           ", which cannot be joined to its ", projected ? "shortcut's " : "input, ",
           describe(shortcut), "; the two may differ only in their channels");
-  return concat({shortcut, branch}, branch.rank() - 1);
+  return with_common_lengths(scope, concat({shortcut, branch}, -1), branch, shortcut);
 }
 
 Value residual(Scope scope, Options options, Value input) {
@@ -42,7 +54,7 @@ Value residual(Scope scope, Options options, Value input) {
           describe(shortcut),
           projected ? "; make the two agree"
                     : "; keep the shape, or add a 'shortcut' that changes it in the same way");
-  return branch + shortcut;
+  return with_common_lengths(scope, branch + shortcut, branch, shortcut);
 }
 
 }  // namespace

@@ -4,13 +4,6 @@
 namespace tenon::layers {
 namespace {
 
-// [N, 1, ...], with as many axes as x.
-Value lengths_like(Scope scope, Value x) {
-  Shape shape(x.rank(), 1);
-  shape[0] = x.dim(0);
-  return reshape(scope.lengths(), shape);
-}
-
 Value embedding(Scope scope, Options options, Value tokens) {
   require(tokens.dtype() == TENON_I32 && tokens.rank() == 2, "it needs tokens, but gets ",
           describe(tokens), "; make it the first layer, and use text data");
@@ -36,11 +29,13 @@ Value mean_tokens(Scope scope, Options, Value input) {
 bool is_padded(Scope scope, Value batch) { return batch.rank() == 3 && scope.lengths(); }
 
 Value zero_padding(Scope scope, Value x) {
-  return select(less(iota(x.graph(), TENON_I32, x.shape(), 1), lengths_like(scope, x)), x, 0);
+  return select(nn::length_mask(scope.lengths(), x), x, 0);
 }
 
 Value real_steps(Scope scope, Value x) {
-  return cast(maximum(lengths_like(scope, x), 1), TENON_F32);
+  Shape shape(x.rank(), 1);
+  shape[0] = x.dim(0);
+  return cast(maximum(reshape(scope.lengths(), shape), 1), TENON_F32);
 }
 
 void offer_tokens(const Registrar& registrar) {

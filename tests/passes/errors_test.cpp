@@ -49,6 +49,7 @@ TEST_F(Errors, ShapeRulesNameTheOpAndTheCause) {
                           const Shape& padding = {0, 0}) {
     return Attrs{{name, value}, {"stride", stride}, {"padding", padding}};
   };
+  const Attrs convolution{{"stride", Shape{1, 1}}, {"padding", Shape{0, 0}}};
   const auto strided = [](int64_t stride) {
     return Attrs{{"shape", Shape{3}}, {"offset", 2}, {"strides", Shape{stride}}};
   };
@@ -85,8 +86,8 @@ TEST_F(Errors, ShapeRulesNameTheOpAndTheCause) {
       {"reduce_sum", {x}, {{"axes", Shape{1, 0}}}, "must ascend"},
       {"matmul", {x, other}, {}, "inner lengths"},
       {"matmul", {images, images}, {}, "two matrices"},
-      {"conv2d", {x, weight}, sliding("unused", {}), "4 axes"},
-      {"conv2d", {images, input("grey", {8, 3, 3, 1})}, sliding("unused", {}), "channels"},
+      {"conv2d", {x, weight}, convolution, "4 axes"},
+      {"conv2d", {images, input("grey", {8, 3, 3, 1})}, convolution, "channels"},
       {"conv2d_weight_gradient", {images, images}, sliding("shape", {8, 3, 3, 3}), "[1, 2, 2, 8]"},
       {"unfold", {images}, sliding("kernel", {5, 1}), "larger than the images"},
       {"avg_pool2d", {images}, sliding("kernel", {2, 2}, {0, 1}), "'stride'"},

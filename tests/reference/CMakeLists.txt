@@ -1,2 +1,4 @@
-tenon_add_plugin(tenon_test_odd_layers FOLDER tests/plugins SOURCES odd_layers.cpp FOR_TESTS)
-install(TARGETS tenon_test_odd_layers DESTINATION tests/plugins COMPONENT tests EXCLUDE_FROM_ALL)
+foreach(name odd_layers sequence_layers)
+  tenon_add_plugin(tenon_test_${name} FOLDER tests/plugins SOURCES ${name}.cpp FOR_TESTS)
+  install(TARGETS tenon_test_${name} DESTINATION tests/plugins COMPONENT tests EXCLUDE_FROM_ALL)
+endforeach()

@@ -14,6 +14,7 @@ PrivateBatch build_batch(Graph graph, const Usage& usage, int64_t count) {
     return batch.parameters.emplace_back(state(graph, name, TENON_F32, shape));
   };
   per_sample(kRowsState, TENON_I32, {count});
+  if (usage.example().padded) per_sample(kLengthsState, TENON_I32, {count});
   Values inputs = usage.inputs(graph, count);
   for (size_t i = 0; i < std::min<size_t>(inputs.size(), 64); ++i) {
     if ((usage.sample_inputs() >> i & 1U) == 0) continue;

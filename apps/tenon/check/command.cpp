@@ -15,9 +15,10 @@ using conformance::Bench;
 using conformance::Component;
 
 // Those that build graphs: each list of `tenon plugins`, and what one of its members is called.
-constexpr std::array<std::pair<const char*, const char*>, 6> kKinds{{{"ops", "op"},
+constexpr std::array<std::pair<const char*, const char*>, 7> kKinds{{{"ops", "op"},
                                                                      {"layers", "layer"},
                                                                      {"losses", "loss"},
+                                                                     {"metrics", "metric"},
                                                                      {"optimizers", "optimizer"},
                                                                      {"schedules", "schedule"},
                                                                      {"clusterers", "clusterer"}}};
@@ -207,9 +208,9 @@ Command check_command() {
       "Checks values against float64, gradients against finite differences, per-sample norms\n"
       "against one sample at a time, guard bytes around outputs and workspaces, and replayed\n"
       "runs against plain ones. It lists the ops that a backend lacks.\n\n"
-      "PLUGIN is a plugin's file. Without it, every op, layer, loss, optimizer, schedule,\n"
-      "clusterer and accountant that is loaded is checked. What could not be checked is listed\n"
-      "with the reason. The exit status is 1 if a check fails, or if none could be made.",
+      "PLUGIN is a plugin's file. Without it, every op, layer, loss, metric, optimizer,\n"
+      "schedule, clusterer and accountant that is loaded is checked. What could not be checked is\n"
+      "listed with the reason. The exit status is 1 if a check fails, or if none could be made.",
       {{"device", "DEVICE",
         "check on this one alone; by default the best, and those for which PLUGIN has a "
         "backend or a kernel"},

@@ -101,7 +101,8 @@ Example read_example(const std::string& line) {
   return example;
 }
 
-std::vector<std::vector<Input>> usual_inputs(const std::string& kind) {
+std::vector<std::vector<Input>> usual_inputs(const Component& component) {
+  const std::string& kind = component.kind;
   const Input vectors{{kSamples, kWidth}};
   const auto numbers = [](const Shape& shape) { return Input{shape, 0, kWidth, TENON_I32, true}; };
   const Input images{{kSamples, 8, 8, 3}, 0, 1};
@@ -110,7 +111,7 @@ std::vector<std::vector<Input>> usual_inputs(const std::string& kind) {
   if (kind == "op") return {{odd}, {odd, odd}, {odd, odd, odd}, {images}};
   if (kind == "layer")
     return {{vectors}, {{{kSamples, 5, kWidth}}}, {images}, {numbers({kSamples, 5})}};
-  if (kind == "loss") return {{vectors, numbers({kSamples})}, {vectors, vectors}};
+  if (component.takes_targets()) return {{vectors, numbers({kSamples})}, {vectors, vectors}};
   if (kind == "optimizer") return {{vectors}, {{{kWidth}}}, {{{4, 3, 3, 2}}}};
   return {{}};
 }
@@ -142,40 +143,58 @@ std::vector<std::string> alternatives(const OptionFacts& option) {
   return others;
 }
 
+// A layer's sequences with lengths if it reads or needs them, and without unless it needs them.
+std::vector<Example> with_lengths_too(const Component& component, const Example& example,
+                                      const Build& build) {
+  if (component.kind != "layer" || example.inputs.size() != 1 ||
+      example.inputs[0].shape.size() != 3) {
+    return {example};
+  }
+  Example padded = example;
+  padded.padded = true;
+  bool reads_lengths = false;
+  if (guard([&] { reads_lengths = build(padded); }) == TENON_ERROR_INPUT) return {example};
+  if (guard([&] { build(example); }) == TENON_ERROR_INPUT) return {padded};
+  return reads_lengths ? std::vector{padded, example} : std::vector{example};
+}
+
+// Fails as bad input if the component refuses them all.
 std::vector<Example> guesses(const Component& component, Example base, bool every_input,
-                             const std::function<void(const Example&)>& build) {
+                             const Build& build) {
   std::vector<Example> taken;
+  std::optional<Example> unsupported;
   std::string first_refusal;
-  const auto offer = [&](const Example& example) {
-    try {
-      build(example);
-    } catch (const Error& error) {
-      // Any other error is the component's own fault, and is reported when it is tried.
-      if (error.status() == TENON_ERROR_INPUT || error.status() == TENON_ERROR_UNSUPPORTED) {
-        if (first_refusal.empty()) first_refusal = error.what();
-        return;
+  for (std::vector<Input>& inputs : usual_inputs(component)) {
+    base.inputs = std::move(inputs);
+    for (const Example& example : with_lengths_too(component, base, build)) {
+      if (!every_input && !taken.empty() && !example.padded) continue;
+      const tenon_status status = guard([&] { build(example); });
+      if (status == TENON_ERROR_INPUT) {
+        if (first_refusal.empty()) first_refusal = host->last_error();
+      } else if (status == TENON_ERROR_UNSUPPORTED) {
+        if (!unsupported) unsupported = example;
+      } else {
+        taken.push_back(example);  // any other error is reported when it is tried
       }
     }
-    taken.push_back(example);
-  };
-  for (std::vector<Input>& inputs : usual_inputs(component.kind)) {
-    base.inputs = std::move(inputs);
-    if (every_input || taken.empty()) offer(base);
   }
-  if (taken.empty()) {
-    fail(TENON_ERROR_UNSUPPORTED,
-         "no example names its inputs, and it takes none of the usual ones: ", first_refusal);
-  }
+  // Trying it lists the component as not checked, with the reason.
+  if (taken.empty() && unsupported) return {*unsupported};
+  require(!taken.empty(),
+          "no example names its inputs, and it takes none of the usual ones: ", first_refusal);
   return taken;
 }
 
 std::vector<Example> guessed_examples(const Component& component, bool every_input,
-                                      const std::function<void(const Example&)>& build) {
+                                      const Build& build) {
   Example base;
   for (const OptionFacts& option : component.options) {
     if (option.required) base.options[option.name] = guess(option);
   }
-  std::vector<Example> examples = guesses(component, base, every_input, build);
+  std::vector<Example> examples;
+  if (guard([&] { examples = guesses(component, base, every_input, build); }) != TENON_OK) {
+    fail(TENON_ERROR_UNSUPPORTED, host->last_error());
+  }
   for (const OptionFacts& option : component.options) {
     for (const std::string& value : alternatives(option)) {
       Example varied = examples.front();
@@ -192,6 +211,7 @@ std::string Example::title() const {
   std::string title;
   const auto add = [&](const std::string& part) { title += (title.empty() ? "" : ", ") + part; };
   for (const Input& input : inputs) add(text(dtype_name(input.dtype), " ", input.shape));
+  if (padded) add("lengths");
   for (const auto& [name, value] : options) add(text(name, " = ", value));
   return title;
 }
@@ -231,7 +251,7 @@ StateValues Example::values() const {
 }
 
 std::vector<Example> examples_for(const Component& component, bool every_input,
-                                  const std::function<void(const Example&)>& build) {
+                                  const Build& build) {
   std::vector<Example> examples;
   std::istringstream lines(component.examples);
   int64_t number = 0;
@@ -242,7 +262,7 @@ std::vector<Example> examples_for(const Component& component, bool every_input,
       const Example example = read_example(line);
       const std::vector<Example> whole = example.inputs.empty() && component.kind != "op"
                                              ? guesses(component, example, every_input, build)
-                                             : std::vector{example};
+                                             : with_lengths_too(component, example, build);
       examples.insert(examples.end(), whole.begin(), whole.end());
     } catch (const Error& error) {
       fail(TENON_ERROR_INPUT, "line ", number, " of its examples: ", error.what());

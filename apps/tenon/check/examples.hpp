@@ -24,12 +24,15 @@ struct Component {
   std::vector<OptionFacts> options;
   std::string examples;
   uint64_t sample_inputs = 0;
+
+  bool takes_targets() const { return kind == "loss" || kind == "metric"; }
 };
 
 struct Example {
   std::vector<Input> inputs;
   std::map<std::string, std::string> options{};  // as TOML
   bool exact_gradient = true;
+  bool padded = false;  // a layer's sequences come with lengths
 
   std::string title() const;
   // The inline table that would name the component in a recipe.
@@ -40,10 +43,13 @@ struct Example {
   StateValues values() const;
 };
 
+// Builds an example, or fails as the component does. Tells whether the result depends on lengths.
+using Build = std::function<bool(const Example&)>;
+
 // Gives those that the component names. If there are none, it gives the guesses that `build` takes
 // without an error, and fails with TENON_ERROR_UNSUPPORTED if there are none of those either.
-// Without `every_input`, only the first kind of input that suits is used.
-std::vector<Example> examples_for(const Component& component, bool every_input,
-                                  const std::function<void(const Example&)>& build);
+// Without `every_input`, only the first kind of input that suits is used. A layer that reads
+// lengths also gets its sequences with them.
+std::vector<Example> examples_for(const Component& component, bool every_input, const Build& build);
 
 }  // namespace tenon::conformance

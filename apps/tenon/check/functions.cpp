@@ -1,4 +1,5 @@
-// Ops, layers and losses: their values against float64, and their gradients against differences.
+// Ops, layers, losses and metrics: their values against float64, and their gradients against finite
+// differences.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -54,7 +55,9 @@ class FunctionChecks {
           if (usage.is_op()) route_ = bench.note_route(usage.emit_op(graph, usage.inputs(graph)));
           outputs_ = forward(graph, TENON_PURPOSE_TRAIN);
         },
-        [&](Graph graph) { add_gradients(graph); });
+        [&](Graph graph) {
+          if (usage.component().kind != "metric") add_gradients(graph);
+        });
     const auto evaluate = [&](Graph graph) { forward(graph, TENON_PURPOSE_EVALUATE); };
     if (!usage.is_op()) other_.emplace(bench, evaluate);
     if (route_ == TENON_ROUTE_KERNEL) {
@@ -87,13 +90,16 @@ class FunctionChecks {
 
     const StateValues got = training_->trial().examine(start, notes_);
     training_->judge(start, got, notes_);
+    if (usage_.example().padded) check_padding(training_->trial(), start, got, notes_);
     if (other_) {
       StateValues narrow = start;
       for (auto& [name, tensor] : narrow) {
         if (!usage_.is_op() || tensor.dtype != TENON_F32) continue;
         for (double& value : tensor.values) value = round_to(TENON_BF16, value);
       }
-      other_->judge(narrow, other_->trial().examine(narrow, notes_), notes_);
+      const StateValues evaluated = other_->trial().examine(narrow, notes_);
+      other_->judge(narrow, evaluated, notes_);
+      if (usage_.example().padded) check_padding(other_->trial(), narrow, evaluated, notes_);
     }
     if (varied_.empty()) return;
     if (!std::isfinite(weighted_sum(start, got))) {

@@ -133,6 +133,9 @@ class SlotChecks {
       Tensor& tensor = start[name] = input.make(++seed);
       if (tensor.dtype == TENON_I32 && tensor.shape.size() == 2) pad_rows(tensor);
     }
+    if (usage_.example().padded) {
+      start[kLengthsState] = mixed_lengths(slots_, usage_.example().inputs[0].shape[1]);
+    }
     start[kCountsState] = {{slots_}, std::vector<double>(slots_, 1)};
     Tensor& rows = start[kRowsState] = {{slots_}, std::vector<double>(slots_), TENON_I32};
     std::iota(rows.values.begin(), rows.values.end(), 0);

@@ -6,6 +6,29 @@
 #include "check/compare.hpp"
 
 namespace tenon::conformance {
+namespace {
+
+bool depends_on_lengths(Value result) {
+  std::set<const tenon_value*> reached;
+  const auto is_reached = [&](Value value) { return reached.contains(value.get()); };
+  for (const Node node : nodes_of(result.graph())) {
+    const bool is_lengths =
+        node.op() == "tenon.state" && node.attrs().string("name") == kLengthsState;
+    if (!is_lengths && std::ranges::none_of(node.inputs(), is_reached)) continue;
+    for (const Value output : node.outputs()) reached.insert(output.get());
+  }
+  return is_reached(result);
+}
+
+}  // namespace
+
+Tensor mixed_lengths(int64_t samples, int64_t positions) {
+  Tensor lengths{{samples}, {}, TENON_I32};
+  for (int64_t row = 0; row < samples; ++row) {
+    lengths.values.push_back(static_cast<double>(positions - row % (positions + 1)));
+  }
+  return lengths;
+}
 
 Usage::Usage(tenon_context* context, Component component, Example example)
     : context_(context), component_(std::move(component)), example_(std::move(example)) {
@@ -13,7 +36,7 @@ Usage::Usage(tenon_context* context, Component component, Example example)
   if (kind == "op") return;
   const size_t wanted = kind == "schedule" ? 0 : 1;
   const size_t given = example_.inputs.size();
-  require(given == wanted || (kind == "loss" && given == 2), "the example has ", given,
+  require(given == wanted || (component_.takes_targets() && given == 2), "the example has ", given,
           " inputs, which no ", kind, " takes");
   require(given == 0 || kind == "optimizer" || !example_.inputs[0].shape.empty(),
           "the example's first input needs an axis for the samples");
@@ -23,7 +46,7 @@ Usage::Usage(tenon_context* context, Component component, Example example)
 }
 
 uint64_t Usage::sample_inputs() const {
-  if (component_.kind == "loss") return 3;
+  if (component_.takes_targets()) return 3;
   return component_.sample_inputs != 0 ? component_.sample_inputs : 1;
 }
 
@@ -56,6 +79,9 @@ Values Usage::emit(Graph graph, const Values& inputs, tenon_purpose purpose) con
     call.second = (inputs[0] - 1).get();
   } else if (!inputs.empty()) {
     call.rows = state(graph, kRowsState, TENON_I32, {inputs[0].dim(0)}).get();
+    if (example_.padded) {
+      call.lengths = state(graph, kLengthsState, TENON_I32, {inputs[0].dim(0)}).get();
+    }
     if (inputs[0].dtype() == TENON_I32 && inputs[0].rank() == 2) {
       call.vocabulary = static_cast<int64_t>(example_.inputs[0].high);
     }
@@ -80,6 +106,9 @@ StateValues Usage::start() const {
     const int64_t samples = example_.inputs[0].shape[0];
     Tensor& rows = values[kRowsState] = {{samples}, std::vector<double>(samples), TENON_I32};
     std::iota(rows.values.begin(), rows.values.end(), 0);
+    if (example_.padded) {
+      values[kLengthsState] = mixed_lengths(samples, example_.inputs[0].shape[1]);
+    }
   }
   return values;
 }
@@ -124,10 +153,11 @@ void check_component(Bench& bench, const Component& component, bool every_input)
   std::vector<Example> examples;
   try {
     examples = examples_for(component, every_input, [&](const Example& example) {
-      if (kind == "clusterer") return;
+      if (kind == "clusterer") return false;
       const Usage usage(bench.context(), component, example);
       const OwnedGraph graph(bench.context());
-      usage.emit(graph, usage.inputs(graph), TENON_PURPOSE_INITIALIZE);
+      const Values results = usage.emit(graph, usage.inputs(graph), TENON_PURPOSE_INITIALIZE);
+      return example.padded && depends_on_lengths(results.at(0));
     });
   } catch (const Error& error) {
     const Notes notes{subject};

@@ -10,7 +10,11 @@ namespace tenon::conformance {
 // The states, beside its inputs, that a component may read.
 constexpr const char* kStepState = "step";
 constexpr const char* kRowsState = "rows";
+constexpr const char* kLengthsState = "lengths";
 constexpr int64_t kTotalSteps = 16;
+
+// Every length in turn, from `positions` down to 0.
+Tensor mixed_lengths(int64_t samples, int64_t positions);
 
 class Usage {
  public:
@@ -76,6 +80,9 @@ Bench::Job prepare_function(Bench& bench, const Usage& usage, const Notes& notes
 Bench::Job prepare_update(Bench& bench, const Usage& usage, const Notes& notes);
 Bench::Job prepare_clusterer(Bench& bench, const Component& component, const Example& example,
                              const Notes& notes);
+// Whether a layer's real positions, in "result 0", stay as they are when its padding changes.
+void check_padding(Trial& trial, const StateValues& start, const StateValues& got,
+                   const Notes& notes);
 // What these give takes the usage's inputs and variables.
 std::function<void(const StateValues&)> prepare_norms(const Bench& bench, const Usage& usage,
                                                       const Notes& notes);

@@ -21,11 +21,24 @@ class Value {
   tenon_dtype dtype() const { return type().dtype; }
   Shape shape() const { return shape_of(type()); }
   int64_t rank() const { return type().rank; }
-  // A negative axis counts from the end.
-  int64_t dim(int64_t axis) const {
-    require(axis >= -rank() && axis < rank(), "the shape ", shape(), " has no axis ", axis);
-    return type().dims[axis < 0 ? axis + rank() : axis];
+  // A negative axis counts from the end. These give it counted from the start.
+  int64_t axis(int64_t index) const {
+    const int64_t count = rank();
+    if (index < -count || index >= count) {
+      fail(TENON_ERROR_INPUT, "the shape ", shape(), " has no axis ", index);
+    }
+    return index < 0 ? index + count : index;
   }
+  Shape axes(Shape indices) const {
+    for (int64_t& index : indices) index = axis(index);
+    return indices;
+  }
+  Shape sorted_axes(const Shape& indices) const {
+    Shape sorted = axes(indices);
+    std::ranges::sort(sorted);
+    return sorted;
+  }
+  int64_t dim(int64_t index) const { return type().dims[axis(index)]; }
   int64_t elements() const { return element_count(shape()); }
   int64_t bytes() const { return elements() * element_bytes(dtype()); }
 
@@ -78,7 +91,7 @@ class Graph {
     store(created, attrs);
     return emit_with(op, inputs, created);
   }
-  // For passing on the attributes of another node.
+  // For passing on the attributes of another node, if the op takes all of them.
   Node emit_with(const char* op, const Values& inputs, AttrsView attrs) const {
     tenon_node* node = nullptr;
     check(host->emit(graph_, op, handles(inputs).data(), inputs.size(), attrs.get(), &node));

@@ -30,8 +30,8 @@ TENON_API int32_t tenon_device_records(const tenon_device* device);
 /* A component with its options and its variables. The context must outlive it. */
 typedef struct tenon_probe tenon_probe;
 
-/* `kind` is "layer", "loss", "optimizer" or "schedule". `entry` is an inline table of TOML, with
- * the component's "type" and its options. */
+/* `kind` is "layer", "loss", "optimizer", "schedule" or, since 1.1, "metric". `entry` is an inline
+ * table of TOML, with the component's "type" and its options. */
 TENON_API tenon_status tenon_probe_create(tenon_context* context, const char* kind,
                                           const char* entry, tenon_probe** probe);
 TENON_API void tenon_probe_destroy(tenon_probe* probe);
@@ -48,15 +48,17 @@ typedef struct tenon_probe_call {
   size_t size;
   tenon_purpose purpose;
   tenon_value* first;  /* a layer's input, a model's output or a parameter */
-  tenon_value* second; /* a loss's target or an optimizer's gradient */
-  tenon_value* rows;   /* for a layer or a loss, I32 [N]: the numbers that the samples' keys use */
+  tenon_value* second; /* a loss's or a metric's target, or an optimizer's gradient */
+  tenon_value* rows;   /* where there are samples, I32 [N]: the numbers that their keys use */
   tenon_value* step;   /* an I64 scalar */
   int64_t steps_per_epoch;
   int64_t total_steps;
-  int64_t vocabulary; /* above 0 if a layer's input is tokens */
+  int64_t vocabulary;   /* above 0 if a layer's input is tokens */
+  tenon_value* lengths; /* since 1.1; NULL, or I32 [N]: the real positions of a layer's input */
 } tenon_probe_call;
 
-/* Builds the component. Its variables are states of the graph. */
+/* Builds the component. Its variables are states of the graph. Fails with TENON_ERROR_UNSUPPORTED
+ * if it asks for one of the data's extra columns, or for another component's variable. */
 TENON_API tenon_status tenon_probe_emit(tenon_probe* probe, const tenon_probe_call* call,
                                         tenon_value** result);
 /* The name of a learned variable's state, which lasts as long as the probe; NULL past the last. */

@@ -25,8 +25,11 @@ Cases pointwise_cases() {
   const Input edges = listed({8}, {0, -0.0, kInf, -kInf, kNan, 1000, -1000, 1e-30});
   const Input others = listed({8}, {kNan, 1, kInf, 2, 3, -kInf, kNan, 1e-30});
   Cases cases;
-  for (const char* op : {"neg", "abs", "relu", "exp", "tanh", "sigmoid", "erf", "cos"}) {
+  for (const char* op : {"neg", "abs", "relu", "exp", "tanh", "sigmoid", "erf", "cos", "sin"}) {
     cases.push_back({op, {reals({7, 149}, -5, 5)}});
+  }
+  for (const char* op : {"cos", "sin"}) {
+    cases.push_back({op, {reals({211}, -1e6, 1e6)}, {}, Check::kForwardOnly});
   }
   for (const char* op : {"log", "sqrt"}) cases.push_back({op, {reals({1031}, 1e-3, 50)}});
   for (const char* op : {"relu", "exp", "log", "sqrt", "tanh", "sigmoid", "erf"}) {

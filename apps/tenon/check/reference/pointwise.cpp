@@ -77,6 +77,7 @@ References pointwise_references() {
        pointwise([](double a, double) { return Slopes{std::sqrt(a), 0.5 / std::sqrt(a)}; })},
       {"log", pointwise([](double a, double) { return Slopes{std::log(a), 1 / a}; }, 1)},
       {"cos", pointwise([](double a, double) { return Slopes{std::cos(a), -std::sin(a)}; }, 1)},
+      {"sin", pointwise([](double a, double) { return Slopes{std::sin(a), std::cos(a)}; }, 1)},
       {"tanh",
        pointwise([](double a, double) { return Slopes{std::tanh(a), std::pow(std::cosh(a), -2)}; },
                  1)},

@@ -88,11 +88,12 @@ void offer_batched_indexing(const Registrar& registrar) {
   constexpr uint64_t kBoth = 0b11;
   registrar.op({"tenon.batched_gather", "Rows of each sample's own table, by index"},
                {infer_batched_gather, batched_gather_gradient, decompose_batched_gather, 0, kBoth});
-  registrar.op({"tenon.batched_scatter_add", "Sums updates into each sample's own table"},
+  registrar.op({"tenon.batched_scatter_add", "Sums updates into each sample's own table", {kSize}},
                {infer_batched_scatter_add, batched_scatter_add_gradient,
                 decompose_batched_scatter_add, 0, kBoth});
-  registrar.op({"tenon.merge_rows", "Adds each sample's rows of one index into the first of them"},
-               {infer_merge, {}, decompose_merge, 0, kBoth});
+  registrar.op(
+      {"tenon.merge_rows", "Adds each sample's rows of one index into the first of them", {kSize}},
+      {infer_merge, {}, decompose_merge, 0, kBoth});
 }
 
 }  // namespace tenon::ops

@@ -5,6 +5,11 @@
 namespace tenon::ops {
 namespace {
 
+constexpr Option kEarly{"early", TENON_OPTION_BOOL, "false",
+                        "Its readers wait for the next exchange that is not early"};
+constexpr Option kBucket{"bucket", TENON_OPTION_INT, "",
+                         "Tells apart exchanges of the same inputs"};
+
 Types infer_exchange(Node node) {
   require(bool(node.input(0)), "it takes at least 1 input");
   Types types;
@@ -24,7 +29,7 @@ Value all_sum_gradient(Node /*node*/, const Values& dy, size_t input) {
 }  // namespace
 
 void offer_exchanges(const Registrar& registrar) {
-  registrar.op({"tenon.all_sum", "Each input's sum over the job's ranks"},
+  registrar.op({"tenon.all_sum", "Each input's sum over the job's ranks", {kEarly, kBucket}},
                {infer_exchange, all_sum_gradient});
   registrar.op({"tenon.from_first_rank", "Each input as it is on rank 0"}, {infer_exchange});
 }

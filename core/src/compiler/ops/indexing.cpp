@@ -4,6 +4,9 @@
 namespace tenon::ops {
 namespace {
 
+constexpr Option kBefore{"before", TENON_OPTION_INT, nullptr, "Zeros at the start"};
+constexpr Option kAfter{"after", TENON_OPTION_INT, nullptr, "Zeros at the end"};
+
 Value read_indices(Node node) {
   require_inputs(node, 2);
   const Value indices = node.input(1);
@@ -123,12 +126,13 @@ Values decompose_concat(Node node) {
 }  // namespace
 
 void offer_indexing(const Registrar& registrar) {
-  registrar.op({"tenon.gather", "A table's rows, by index"}, {infer_gather, gather_gradient});
-  registrar.op({"tenon.scatter_add", "Sums updates into rows, by index"},
+  registrar.op({"tenon.gather", "A table's rows, by index", {kAxis}},
+               {infer_gather, gather_gradient});
+  registrar.op({"tenon.scatter_add", "Sums updates into rows, by index", {kAxis, kSize}},
                {infer_scatter_add, scatter_add_gradient, decompose_scatter_add});
-  registrar.op({"tenon.pad", "Adds zeros at the ends of one axis"},
+  registrar.op({"tenon.pad", "Adds zeros at the ends of one axis", {kAxis, kBefore, kAfter}},
                {infer_pad, pad_gradient, decompose_pad});
-  registrar.op({"tenon.concat", "Joins tensors along one axis"},
+  registrar.op({"tenon.concat", "Joins tensors along one axis", {kAxis}},
                {infer_concat, concat_gradient, decompose_concat});
 }
 

@@ -45,7 +45,7 @@ constexpr Rule kRules[] = {
     {"tenon.erf", "The error function", 1, Takes::kReals,
      [](const Point& p) { return p.dy * (2 * std::numbers::inv_sqrtpi) * exp(-(p.a * p.a)); }},
     {"tenon.cos", "The cosine", 1, Takes::kReals,
-     [](const Point& p) { return p.dy * cos(p.a + std::numbers::pi / 2); }},
+     [](const Point& p) { return p.dy * -emit("tenon.sin", {p.a}); }},
     {"tenon.add", "a + b", 2, Takes::kAnything, [](const Point& p) { return p.dy; }},
     {"tenon.sub", "a - b", 2, Takes::kAnything,
      [](const Point& p) { return p.first ? p.dy : -p.dy; }},
@@ -109,6 +109,26 @@ Value relu_gradient(Node node, const Values& dy, size_t /*input*/) {
   return routed(less(0, node.output()), true, dy[0]);
 }
 
+// From the cosine, which every backend has. Alone, cos(x - pi/2) would lose all digits of a small
+// x, and at x = 10^5 the rounding of the difference would put it off by 0.004. So small angles take
+// the Taylor series, and the others make up for that rounding: with y = x - pi/2 - e,
+//   cos y = sin(x - e) = sin x cos e - cos x sin e.
+// Beyond 2^24, where neighbouring numbers are 2 or more apart, the result is only bounded by 1.
+Values decompose_sin(Node node) {
+  constexpr float kHalfPi = std::numbers::pi / 2;
+  constexpr double kHalfPiRest = std::numbers::pi / 2 - kHalfPi;
+  // The cast also keeps the steps in f32 under bf16.
+  const Value x = emit("tenon.cast", node.inputs(), {{"dtype", TENON_F32}});
+  const Value y = x - kHalfPi;
+  const Value is_small = less(abs(x), 1);
+  const Value e = select(is_small, x, x - y - kHalfPi - kHalfPiRest);
+  Value series = full_like(e, 1);
+  for (const int n : {9, 7, 5, 3}) series = 1 - series * (e * e) * (1.0 / (n * (n - 1)));
+  const Value sin_e = e * series;
+  const Value sin_x = maximum(minimum((cos(y) + cos(x) * sin_e) / cos(e), 1), -1);
+  return {cast(select(is_small, sin_e, sin_x), node.input(0).dtype())};
+}
+
 }  // namespace
 
 void offer_pointwise(const Registrar& registrar) {
@@ -122,8 +142,13 @@ void offer_pointwise(const Registrar& registrar) {
     };
     registrar.op({rule.name, rule.help}, {infer, gradient});
   }
+  registrar.op({"tenon.sin", "The sine"},
+               {[](Node node) { return infer_pointwise(node, 1, Takes::kReals); },
+                [](Node node, const Values& dy, size_t) { return dy[0] * cos(node.input(0)); },
+                decompose_sin});
   registrar.op({"tenon.uniform", "A real in [0, 1) from random bits"}, {infer_uniform});
-  registrar.op({"tenon.cast", "The same numbers in another type"}, {infer_cast, cast_gradient});
+  registrar.op({"tenon.cast", "The same numbers in another type", {kDtype}},
+               {infer_cast, cast_gradient});
   registrar.op({"tenon.select", "One of two, by a condition"}, {infer_select, select_gradient});
   registrar.op({"tenon.stop_gradient", "x, with no gradient"},
                {infer_unchanged, no_gradient, [](Node node) { return node.inputs(); }});

@@ -75,9 +75,12 @@ Value avg_pool_gradient(Node node, const Values& dy, size_t /*input*/) {
 }  // namespace
 
 void offer_pooling(const Registrar& registrar) {
-  registrar.op({"tenon.max_pool2d", "The largest value in each window"},
-               {infer_pool, max_pool_gradient, decompose_max_pool});
-  registrar.op({"tenon.avg_pool2d", "The mean of each window, padding included"},
+  registrar.op(
+      {"tenon.max_pool2d", "The largest value in each window", {kKernel, kStride, kPadding}},
+      {infer_pool, max_pool_gradient, decompose_max_pool});
+  registrar.op({"tenon.avg_pool2d",
+                "The mean of each window, padding included",
+                {kKernel, kStride, kPadding}},
                {infer_pool, avg_pool_gradient, decompose_avg_pool});
 }
 

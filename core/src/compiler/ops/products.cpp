@@ -4,6 +4,13 @@
 namespace tenon::ops {
 namespace {
 
+constexpr Option kTransposeA{"transpose_a", TENON_OPTION_BOOL, "false",
+                             "Swap the first input's last two axes"};
+constexpr Option kTransposeB{"transpose_b", TENON_OPTION_BOOL, "false",
+                             "Swap the second input's last two axes"};
+constexpr Option kWide{"wide", TENON_OPTION_BOOL, "", "If present, it stays f32 under bf16"};
+constexpr Option kWeightShape{"shape", TENON_OPTION_INTS, nullptr, "The weights' shape"};
+
 void require_factors(Node node) {
   require_inputs(node, 2);
   require_real(node.input(0));
@@ -105,7 +112,8 @@ Types infer_weight_gradient(Node node) {
 Values decompose_weight_gradient(Node node) {
   const Shape weight = node.output().shape();
   const Value patches = patch_matrix(node, node.input(0), weight);
-  return {reshape(matmul(as_matrix(node.input(1), 3), patches, true, false), weight)};
+  const auto product = node.attrs().has("wide") ? wide_matmul : matmul;
+  return {reshape(product(as_matrix(node.input(1), 3), patches, true, false), weight)};
 }
 
 Types infer_sample_gradients(Node node) {
@@ -132,17 +140,24 @@ Value wide_matmul(Value a, Value b, bool transpose_a, bool transpose_b) {
 }
 
 void offer_products(const Registrar& registrar) {
-  registrar.op({"tenon.matmul", "The product of two matrices, or of two batches of them"},
+  registrar.op({"tenon.matmul",
+                "The product of two matrices, or of two batches of them",
+                {kTransposeA, kTransposeB, kWide}},
                {infer_matmul, matmul_gradient, {}, TENON_OP_TAKES_BF16});
-  registrar.op({"tenon.conv2d", "A convolution over images"},
+  registrar.op({"tenon.conv2d", "A convolution over images", {kStride, kPadding}},
                {infer_conv, conv_gradient, decompose_conv, TENON_OP_TAKES_BF16, 0b1});
-  registrar.op({"tenon.conv2d_input_gradient", "A convolution's gradient for its images"},
+  registrar.op({"tenon.conv2d_input_gradient",
+                "A convolution's gradient for its images",
+                {kStride, kPadding, kShape}},
                {infer_input_gradient, {}, decompose_input_gradient, TENON_OP_TAKES_BF16, 0b1});
-  registrar.op({"tenon.conv2d_weight_gradient", "A convolution's gradient for its weights"},
+  registrar.op({"tenon.conv2d_weight_gradient",
+                "A convolution's gradient for its weights",
+                {kStride, kPadding, kWeightShape, kWide}},
                {infer_weight_gradient, {}, decompose_weight_gradient, TENON_OP_TAKES_BF16});
-  registrar.op(
-      {"tenon.conv2d_sample_gradients", "Each image's gradient for a convolution's weights"},
-      {infer_sample_gradients, {}, decompose_sample_gradients, 0, 0b11});
+  registrar.op({"tenon.conv2d_sample_gradients",
+                "Each image's gradient for a convolution's weights",
+                {kStride, kPadding, kWeightShape, kWide}},
+               {infer_sample_gradients, {}, decompose_sample_gradients, 0, 0b11});
 }
 
 }  // namespace tenon::ops

@@ -5,6 +5,10 @@
 namespace tenon::ops {
 namespace {
 
+constexpr Option kCell{"cell", TENON_OPTION_TEXT, nullptr, "lstm, gru, tanh or relu"};
+constexpr Option kReverse{"reverse", TENON_OPTION_BOOL, "false",
+                          "Go from the last real step to the first"};
+
 constexpr size_t kWeight = 1;
 constexpr size_t kFirstGradient = 4;
 constexpr uint64_t kForwardSampleInputs = 0b0101;
@@ -102,10 +106,13 @@ IncomingGradients::IncomingGradients(Node node)
 }
 
 void offer_recurrent(const Registrar& registrar) {
-  registrar.op({"tenon.recurrent", "The states of an LSTM, a GRU or a plain recurrent layer"},
+  registrar.op({"tenon.recurrent",
+                "The states of an LSTM, a GRU or a plain recurrent layer",
+                {kCell, kReverse}},
                {infer_recurrent, recurrent_gradient, unroll_recurrent, 0, kForwardSampleInputs});
-  registrar.op({"tenon.recurrent_gradient", "A recurrent layer's gradient for its gates"},
-               {infer_recurrent_gradient, {}, unroll_recurrent_gradient, 0, kGradientSampleInputs});
+  registrar.op(
+      {"tenon.recurrent_gradient", "A recurrent layer's gradient for its gates", {kCell, kReverse}},
+      {infer_recurrent_gradient, {}, unroll_recurrent_gradient, 0, kGradientSampleInputs});
 }
 
 }  // namespace tenon::ops

@@ -30,12 +30,13 @@ Value max_gradient(Value x, const Shape& axes, Value dy) {
 }
 
 void offer_reductions(const Registrar& registrar) {
-  registrar.op({"tenon.reduce_sum", "The sum along axes"}, {infer_reduction, sum_gradient});
-  registrar.op({"tenon.reduce_max", "The largest value along axes"},
+  registrar.op({"tenon.reduce_sum", "The sum along axes", {kAxes}},
+               {infer_reduction, sum_gradient});
+  registrar.op({"tenon.reduce_max", "The largest value along axes", {kAxes}},
                {infer_reduction, [](Node node, const Values& dy, size_t) {
                   return max_gradient(node.input(0), node.attrs().ints("axes"), dy[0]);
                 }});
-  registrar.op({"tenon.reduce_argmax", "The place of the first largest value along axes"},
+  registrar.op({"tenon.reduce_argmax", "The place of the first largest value along axes", {kAxes}},
                {infer_argmax});
 }
 

@@ -10,6 +10,14 @@ using Types = std::vector<tenon_type>;
 // Bounds the lengths in attributes, so that sums of a few cannot overflow.
 constexpr int64_t kMaxLength = int64_t{1} << 48;
 
+// An op lists its attributes as its options, and the graph refuses any other. Its shape rule checks
+// their values.
+constexpr Option kAxis{"axis", TENON_OPTION_INT, nullptr, "The axis, counted from 0"};
+constexpr Option kAxes{"axes", TENON_OPTION_INTS, nullptr, "The axes to reduce, ascending"};
+constexpr Option kShape{"shape", TENON_OPTION_INTS, nullptr, "The result's shape"};
+constexpr Option kDtype{"dtype", TENON_OPTION_INT, nullptr, "The result's tenon_dtype"};
+constexpr Option kSize{"size", TENON_OPTION_INT, nullptr, "Rows in the table"};
+
 void require_inputs(Node node, size_t count);
 // The input of an op that takes one.
 Value only_input(Node node);

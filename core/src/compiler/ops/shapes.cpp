@@ -6,6 +6,15 @@
 namespace tenon::ops {
 namespace {
 
+constexpr Option kOffset{"offset", TENON_OPTION_INT, nullptr,
+                         "The first element's index in the flat input"};
+constexpr Option kStrides{"strides", TENON_OPTION_INTS, nullptr,
+                          "Elements of the input to a step along each axis"};
+constexpr Option kOrder{"axes", TENON_OPTION_INTS, nullptr,
+                        "The input's axis for each of the result's"};
+constexpr Option kStart{"start", TENON_OPTION_INT, nullptr, "The first index"};
+constexpr Option kCount{"count", TENON_OPTION_INT, nullptr, "The result's length along the axis"};
+
 Types infer_reshape(Node node) {
   const Value x = only_input(node);
   const Shape shape = read_shape(node);
@@ -128,14 +137,16 @@ Values decompose_slice(Node node) {
 }  // namespace
 
 void offer_shapes(const Registrar& registrar) {
-  registrar.op({"tenon.reshape", "The same elements in another shape"},
+  registrar.op({"tenon.reshape", "The same elements in another shape", {kShape}},
                {infer_reshape, reshape_gradient});
-  registrar.op({"tenon.view", "A strided window on a tensor"}, {infer_view});
-  registrar.op({"tenon.broadcast", "Repeats a tensor along new axes and those of length 1"},
-               {infer_broadcast, broadcast_gradient, decompose_broadcast});
-  registrar.op({"tenon.transpose", "Reorders the axes"},
+  registrar.op({"tenon.view", "A strided window on a tensor", {kShape, kOffset, kStrides}},
+               {infer_view});
+  registrar.op(
+      {"tenon.broadcast", "Repeats a tensor along new axes and those of length 1", {kShape}},
+      {infer_broadcast, broadcast_gradient, decompose_broadcast});
+  registrar.op({"tenon.transpose", "Reorders the axes", {kOrder}},
                {infer_transpose, transpose_gradient, decompose_transpose});
-  registrar.op({"tenon.slice", "A range along one axis"},
+  registrar.op({"tenon.slice", "A range along one axis", {kAxis, kStart, kCount}},
                {infer_slice, slice_gradient, decompose_slice});
 }
 

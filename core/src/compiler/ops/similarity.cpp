@@ -4,6 +4,11 @@
 namespace tenon::ops {
 namespace {
 
+constexpr Option kTopCount{"count", TENON_OPTION_INT, nullptr, "Values kept for each row"};
+constexpr Option kStrict{"strict", TENON_OPTION_BOOL, "false",
+                         "Multiply as at fp32 in any session"};
+constexpr Option kBound{"bound", TENON_OPTION_REAL, nullptr, "No element is larger in size"};
+
 constexpr int64_t kMostTop = 2048;
 
 void require_operand(const char* what, Value x, tenon_dtype dtype, int64_t rank) {
@@ -83,7 +88,8 @@ Types infer_top_products(Node node) {
 }
 
 Values decompose_top_products(Node node) {
-  return node.graph().emit_with("tenon.top_k", {all_scores(node)}, node.attrs()).outputs();
+  const Attrs attrs{{"count", node.attrs().integer("count")}};
+  return node.graph().emit("tenon.top_k", {all_scores(node)}, attrs).outputs();
 }
 
 Types infer_segment_sums(Node node) {
@@ -118,13 +124,16 @@ Values decompose_segment_sums(Node node) {
 }  // namespace
 
 void offer_similarity(const Registrar& registrar) {
-  registrar.op({"tenon.largest_product", "Each row's largest product in each set of others"},
-               {infer_largest, no_gradient, decompose_largest});
-  registrar.op({"tenon.top_k", "Each row's largest values, in order"},
+  registrar.op(
+      {"tenon.largest_product", "Each row's largest product in each set of others", {kStrict}},
+      {infer_largest, no_gradient, decompose_largest});
+  registrar.op({"tenon.top_k", "Each row's largest values, in order", {kTopCount}},
                {infer_top_k, no_gradient, decompose_top_k});
-  registrar.op({"tenon.top_products", "Each row's largest products with others, in order"},
+  registrar.op({"tenon.top_products",
+                "Each row's largest products with others, in order",
+                {kTopCount, kStrict}},
                {infer_top_products, no_gradient, decompose_top_products});
-  registrar.op({"tenon.segment_sums", "Sums and counts the rows of each label"},
+  registrar.op({"tenon.segment_sums", "Sums and counts the rows of each label", {kSize, kBound}},
                {infer_segment_sums, no_gradient, decompose_segment_sums});
 }
 

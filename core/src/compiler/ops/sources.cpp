@@ -4,6 +4,10 @@
 namespace tenon::ops {
 namespace {
 
+constexpr Option kName{"name", TENON_OPTION_TEXT, nullptr, "The state's name"};
+constexpr Option kValue{"value", TENON_OPTION_REAL, nullptr,
+                        "A real for a real type, else an integer"};
+
 void require_name(Node node) { require(!node.attrs().string("name").empty(), "'name' is empty"); }
 
 tenon_type declared_type(Node node) {
@@ -45,11 +49,15 @@ Types infer_iota(Node node) {
 }  // namespace
 
 void offer_sources(const Registrar& registrar) {
-  registrar.op({"tenon.state", "A named state, as it was when the program started"}, {infer_state});
-  registrar.op({"tenon.assign", "Gives a state its value for when the program ends"},
+  registrar.op(
+      {"tenon.state", "A named state, as it was when the program started", {kName, kDtype, kShape}},
+      {infer_state});
+  registrar.op({"tenon.assign", "Gives a state its value for when the program ends", {kName}},
                {infer_assign});
-  registrar.op({"tenon.constant", "One number everywhere"}, {infer_constant});
-  registrar.op({"tenon.iota", "Each element's coordinate along an axis"}, {infer_iota});
+  registrar.op({"tenon.constant", "One number everywhere", {kDtype, kShape, kValue}},
+               {infer_constant});
+  registrar.op({"tenon.iota", "Each element's coordinate along an axis", {kDtype, kShape, kAxis}},
+               {infer_iota});
 }
 
 }  // namespace tenon::ops

@@ -4,6 +4,10 @@
 namespace tenon::ops {
 namespace {
 
+constexpr Option kEpsilon{"epsilon", TENON_OPTION_REAL, nullptr, "Added to the variance"};
+constexpr Option kSmoothing{"label_smoothing", TENON_OPTION_REAL, nullptr,
+                            "The share of each target that is spread over all classes"};
+
 Types infer_normalize(Node node) {
   const Value x = only_input(node);
   require_real(x);
@@ -89,9 +93,11 @@ Value cross_entropy_gradient(Node node, const Values& dy, size_t /*input*/) {
 }  // namespace
 
 void offer_statistics(const Registrar& registrar) {
-  registrar.op({"tenon.normalize", "Gives each group mean 0 and variance 1"},
+  registrar.op({"tenon.normalize", "Gives each group mean 0 and variance 1", {kAxes, kEpsilon}},
                {infer_normalize, normalize_gradient, decompose_normalize});
-  registrar.op({"tenon.softmax_cross_entropy", "Each row's loss, from its logits and its class"},
+  registrar.op({"tenon.softmax_cross_entropy",
+                "Each row's loss, from its logits and its class",
+                {kSmoothing}},
                {infer_cross_entropy, cross_entropy_gradient, decompose_cross_entropy});
 }
 

@@ -126,9 +126,9 @@ Value gather_pixels(Value x, Value indices) {
 }
 
 void offer_patches(const Registrar& registrar) {
-  registrar.op({"tenon.unfold", "The patches under a sliding window"},
+  registrar.op({"tenon.unfold", "The patches under a sliding window", {kKernel, kStride, kPadding}},
                {infer_unfold, unfold_gradient, decompose_unfold});
-  registrar.op({"tenon.fold", "Sums patches back into images"},
+  registrar.op({"tenon.fold", "Sums patches back into images", {kStride, kPadding, kShape}},
                {infer_fold, fold_gradient, decompose_fold});
 }
 

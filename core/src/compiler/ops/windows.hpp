@@ -5,6 +5,10 @@
 
 namespace tenon::ops {
 
+constexpr Option kKernel{"kernel", TENON_OPTION_INTS, nullptr, "A window's height and width"};
+constexpr Option kStride{"stride", TENON_OPTION_INTS, nullptr, "Steps down and across"};
+constexpr Option kPadding{"padding", TENON_OPTION_INTS, nullptr, "Rows and columns on each side"};
+
 struct Windows {
   // Checks them against the node's "stride" and "padding".
   Windows(Node node, Shape image_shape, Shape kernel_shape);
