@@ -83,6 +83,34 @@ TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
   }
 }
 
+TEST(Arena, NoBufferCouldLieLower) {
+  std::mt19937_64 engine(2);  // NOLINT(bugprone-random-generator-seed)
+  for (int round = 0; round < 100; ++round) {
+    std::vector<Lifetime> buffers(60);
+    const size_t tasks = 1 + engine() % 500;
+    for (Lifetime& buffer : buffers) {
+      const auto [first, last] = std::minmax({engine() % tasks, engine() % tasks});
+      buffer = {1 + engine() % 1000, first, last};
+    }
+    const std::vector<size_t> offsets = pack_arena(buffers).offsets;
+    const auto is_free = [&](size_t a, size_t offset) {
+      for (size_t b = 0; b < buffers.size(); ++b) {
+        if (b != a && buffers[a].first_task <= buffers[b].last_task &&
+            buffers[b].first_task <= buffers[a].last_task &&
+            offset < offsets[b] + buffers[b].bytes && offsets[b] < offset + buffers[a].bytes) {
+          return false;
+        }
+      }
+      return true;
+    };
+    for (size_t a = 0; a < buffers.size(); ++a) {
+      size_t lowest = 0;
+      while (!is_free(a, lowest)) lowest += kBufferAlignment;
+      ASSERT_EQ(offsets[a], lowest) << "round " << round;
+    }
+  }
+}
+
 TEST(Arena, LoosePackingLetsMemoryRestWhereThereIsRoom) {
   const std::vector<Lifetime> buffers{{1 << 20, 0, 0}, {1 << 10, 1, 1}, {1 << 10, 2, 2}};
   const ArenaLayout tight = pack_arena(buffers);

@@ -1,5 +1,6 @@
 // Fills one region after another with every node that can join it.
 #include <list>
+#include <unordered_map>
 
 #include "regions/region.hpp"
 
@@ -14,9 +15,10 @@ constexpr int kMostPassedOver = 48;
 
 // What is updated in place takes no memory.
 int64_t new_bytes(Node node) {
+  const std::vector<Value> inputs = node.inputs();
   int64_t bytes = 0;
   for (const Value output : node.outputs()) {
-    if (std::ranges::count(node.inputs(), storage_of(output), storage_of) > 0) continue;
+    if (std::ranges::count(inputs, storage_of(output), storage_of) > 0) continue;
     bytes += output.elements() * element_bytes(output.dtype());
   }
   return bytes;
@@ -33,8 +35,11 @@ class Touches {
 
   void add(Node node, size_t number) {
     const std::vector<Value> buffers = buffers_of(node);
+    const size_t inputs = node.inputs().size();
     for (size_t i = 0; i < buffers.size(); ++i) {
-      touches_[storage_of(buffers[i])].push_back({number, i, i >= node.inputs().size()});
+      Uses& uses = uses_[storage_of(buffers[i])];
+      uses.all.push_back({number, i, i >= inputs});
+      if (i >= inputs) uses.writes.push_back(uses.all.back());
     }
   }
 
@@ -42,11 +47,12 @@ class Touches {
   std::vector<std::pair<size_t, Touch>> before(Node node) const {
     std::vector<std::pair<size_t, Touch>> found;
     const std::vector<Value> buffers = buffers_of(node);
+    const size_t inputs = node.inputs().size();
     for (size_t i = 0; i < buffers.size(); ++i) {
-      const auto known = touches_.find(storage_of(buffers[i]));
-      if (known == touches_.end()) continue;
-      for (const Touch& touch : known->second) {
-        if (touch.writes || i >= node.inputs().size()) found.emplace_back(i, touch);
+      const auto known = uses_.find(storage_of(buffers[i]));
+      if (known == uses_.end()) continue;
+      for (const Touch& touch : i < inputs ? known->second.writes : known->second.all) {
+        found.emplace_back(i, touch);
       }
     }
     return found;
@@ -55,15 +61,19 @@ class Touches {
   // The temporaries that these nodes write and read, and that none of the others among `all` reads.
   std::set<int64_t> hidden_from(const Touches& all) const {
     std::set<int64_t> hidden;
-    for (const auto& [storage, touches] : touches_) {
-      const bool alone = touches.size() == all.touches_.at(storage).size();
-      if (alone && touches.size() > 1 && touches.front().writes) hidden.insert(storage);
+    for (const auto& [storage, uses] : uses_) {
+      const bool alone = uses.all.size() == all.uses_.at(storage).all.size();
+      if (alone && uses.all.size() > 1 && uses.all.front().writes) hidden.insert(storage);
     }
     return hidden;
   }
 
  private:
-  std::map<int64_t, std::vector<Touch>> touches_;
+  struct Uses {
+    std::vector<Touch> all;
+    std::vector<Touch> writes;
+  };
+  std::unordered_map<int64_t, Uses> uses_;
 };
 
 class RegionBuilder {
@@ -89,9 +99,10 @@ class RegionBuilder {
         return wish.cut == Cut{split.count, split.count > 1 ? split.inners[wish.buffer] : 0};
       };
       if (!std::ranges::all_of(wishes, grants)) continue;
-      for (const auto& [buffer, touch] : earlier) join_chains(members[touch.node].chain);
-      touches_.add(node, members.size());
-      members.push_back({node, std::move(split), members.size()});
+      const size_t own = members.size();
+      touches_.add(node, own);
+      members.push_back({node, std::move(split), own});
+      for (const auto& [buffer, touch] : earlier) members[last_in_chain(touch.node)].chain = own;
       bytes_ += new_bytes(node);
       return true;
     }
@@ -99,6 +110,7 @@ class RegionBuilder {
   }
 
   Region finish(const Touches& all) && {
+    for (size_t i = region_.members.size(); i-- > 0;) region_.members[i].chain = last_in_chain(i);
     region_.hidden = touches_.hidden_from(all);
     return std::move(region_);
   }
@@ -112,11 +124,14 @@ class RegionBuilder {
     return is_convolution(node.op()) ? convolution_splits(node, threads_) : std::vector<Split>();
   }
 
-  // With that of the next member.
-  void join_chains(size_t chain) {
-    for (Region::Member& member : region_.members) {
-      if (member.chain == chain) member.chain = region_.members.size();
+  // Until `finish`, a member's `chain` is a later member of its chain, as in union-find.
+  size_t last_in_chain(size_t member) {
+    std::vector<Region::Member>& members = region_.members;
+    while (members[member].chain != member) {
+      size_t& later = members[member].chain;
+      member = later = members[later].chain;
     }
+    return member;
   }
 
   int threads_;

@@ -21,11 +21,17 @@ class Levels {
   Levels(const std::vector<Unit>& units, const Setting& setting)
       : units_(units), setting_(setting), predecessors_(find_predecessors(units)) {
     heights_.resize(units.size());
+    successors_.resize(units.size());
     for (size_t unit = units.size(); unit-- > 0;) {
       for (const size_t earlier : predecessors_[unit]) {
         heights_[earlier] = std::max(heights_[earlier], heights_[unit] + 1);
+        successors_[earlier].push_back(unit);
       }
-      waiting_.insert(unit);
+      waiting_.emplace(heights_[unit], unit);
+    }
+    for (size_t unit = 0; unit < units.size(); ++unit) {
+      awaited_.push_back(predecessors_[unit].size());
+      offer(unit);
     }
   }
 
@@ -34,8 +40,7 @@ class Levels {
   // The next launch's chains. It also takes whatever else is ready, unless that would hold much
   // memory before it is needed.
   std::vector<Group> take_chains() {
-    int64_t due = 0;
-    for (const size_t unit : waiting_) due = std::max(due, heights_[unit]);
+    const int64_t due = waiting_.rbegin()->first;
     std::vector<Group> chains;
     for (int64_t saved = 0, height = due; --height >= 0;) {
       std::vector<Group> longer = chains_from(height);
@@ -44,14 +49,9 @@ class Levels {
       saved = saving;
       chains = std::move(longer);
     }
-    Group taken;
-    std::ranges::copy_if(waiting_, std::back_inserter(taken), [&](size_t unit) {
-      return (heights_[unit] == due || !takes_much_memory(unit)) &&
-             std::ranges::none_of(predecessors_[unit],
-                                  [&](size_t earlier) { return waiting_.contains(earlier); });
-    });
-    for (const size_t unit : taken) waiting_.erase(unit);
-    for (const size_t unit : std::views::join(chains)) waiting_.erase(unit);
+    for (const size_t unit : std::exchange(ready_, {})) take(unit);
+    for (const size_t unit : waiting_from(due)) take(unit);
+    for (const size_t unit : std::views::join(chains)) take(unit);
     return chains;
   }
 
@@ -67,11 +67,27 @@ class Levels {
     return heights_[unit] > 0 && units_[unit][0].output().bytes() > kMuch;
   }
 
+  void offer(size_t unit) {
+    if (awaited_[unit] == 0 && !takes_much_memory(unit)) ready_.push_back(unit);
+  }
+
+  void take(size_t unit) {
+    if (waiting_.erase({heights_[unit], unit}) == 0) return;
+    for (const size_t later : successors_[unit]) {
+      --awaited_[later];
+      offer(later);
+    }
+  }
+
+  // Those of this height or more.
+  Group waiting_from(int64_t height) const {
+    const auto units = std::views::values(
+        std::ranges::subrange(waiting_.lower_bound({height, 0}), waiting_.end()));
+    return {units.begin(), units.end()};
+  }
+
   std::vector<Group> chains_from(int64_t height) const {
-    Group due;
-    std::ranges::copy_if(waiting_, std::back_inserter(due),
-                         [&](size_t unit) { return heights_[unit] >= height; });
-    std::vector<Group> groups = linked_groups(predecessors_, due);
+    std::vector<Group> groups = linked_groups(predecessors_, waiting_from(height));
     std::erase_if(groups, [](const Group& group) { return group.size() == 1; });
     return groups;
   }
@@ -99,7 +115,10 @@ class Levels {
   Setting setting_;
   std::vector<std::vector<size_t>> predecessors_;
   std::vector<int64_t> heights_;  // by unit: the most units that must follow it
-  std::set<size_t> waiting_;
+  std::vector<Group> successors_;
+  std::vector<size_t> awaited_;                   // by unit: its predecessors that still wait
+  std::set<std::pair<int64_t, size_t>> waiting_;  // heights and units
+  Group ready_;                                   // to join the next launch
 };
 
 }  // namespace

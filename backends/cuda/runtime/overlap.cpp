@@ -45,7 +45,10 @@ std::unique_ptr<Kernel> Overlap::watch(std::unique_ptr<Kernel> kernel, const Tas
 void Overlap::record(std::vector<Range> ranges, const std::function<void()>& enqueue) {
   std::vector<Recorded>& earlier = *recorded_;
   // Work from elsewhere, such as a plugin's kernel or NCCL's, follows and precedes all of ours.
-  if (Nodes now = awaited(); earlier.empty() || !std::ranges::is_permutation(now, loose_ends())) {
+  // Each kernel is compared with all since such a barrier, so a long recording gets more of them.
+  constexpr size_t kMostCompared = 2048;
+  if (Nodes now = awaited(); earlier.empty() || earlier.size() == kMostCompared ||
+                             !std::ranges::is_permutation(now, loose_ends())) {
     start_ = std::move(now);
     earlier.clear();
   }

@@ -40,22 +40,22 @@ void add_to_list(std::string& list, const char* separator, const std::string& it
 
 struct Request {
   int32_t threads;
-  std::optional<ranks::Placement> place{};  // of a rank among others
+  std::optional<ranks::Placement> placement{};  // of a rank among others
 };
 
 // A rank takes only its part of the threads, and its facts say so.
 DevicePointer open_as(const Request& request, const Registry& registry,
                       const LoadedBackend& backend, int32_t index) {
   tenon_attrs facts;
-  if (request.place && index < count_devices(backend)) {
+  if (request.placement && index < count_devices(backend)) {
     call_plugin("describe_device",
                 [&] { return backend.table.describe_device(backend.self.get(), index, &facts); });
   }
   const AttrsView whole(&facts);
   if (!whole.has("threads")) return open_device(registry, backend, index, request.threads);
   const auto allowed = static_cast<int32_t>(whole.integer("threads"));
-  const int32_t threads =
-      request.threads > 0 ? std::min(request.threads, allowed) : request.place->threads(allowed);
+  const int32_t threads = request.threads > 0 ? std::min(request.threads, allowed)
+                                              : request.placement->threads(allowed);
   DevicePointer device = open_device(registry, backend, index, threads);
   store(&device->facts, {{"threads", threads}});
   if (whole.has("cache_bytes")) {
@@ -76,7 +76,7 @@ DevicePointer open_first(const Registry& registry, const LoadedBackend& backend,
   attempt(backend.name, [&] { count = count_devices(backend); });
   DevicePointer device;
   for (int32_t tried = 0; tried < count && !device; ++tried) {
-    const int32_t index = (tried + (request.place ? request.place->local_rank : 0)) % count;
+    const int32_t index = (tried + (request.placement ? request.placement->local_rank : 0)) % count;
     attempt(device_id(backend, index, count),
             [&] { device = open_as(request, registry, backend, index); });
   }
@@ -147,11 +147,11 @@ tenon_status tenon_device_open(tenon_context* context, const char* id, int32_t t
     const profile::Span span("open the device");
     const DeviceName name = parse_device_name(id);
     Request request{threads};
-    if (ranks::world().is_joined()) request.place = ranks::find_placement();
+    if (ranks::world().is_joined()) request.placement = ranks::find_placement();
     DevicePointer opened =
         name.backend == "auto" ? open_best(loaded, request) : open_named(loaded, name, request);
-    if (request.place)
-      opened->team = std::make_shared<ranks::Team>(*opened, request.place->machine);
+    if (request.placement)
+      opened->team = std::make_shared<ranks::Team>(*opened, request.placement->machine);
     result = opened.release();
   });
 }

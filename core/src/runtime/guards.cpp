@@ -76,8 +76,8 @@ class GuardedKernel : public Kernel {
   }
 
   static void inspect(const Zone& zone, const std::vector<uint8_t>& image) {
-    const auto changed = [&](size_t place) {
-      return image[place] != (place % 2 == 0 ? kEven : kOdd);
+    const auto changed = [&](size_t offset) {
+      return image[offset] != (offset % 2 == 0 ? kEven : kOdd);
     };
     for (size_t distance = kGuardBytes; distance > 0; --distance) {
       const bool after = changed(zone.offset + zone.bytes - 1 + distance);

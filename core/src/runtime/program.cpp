@@ -8,10 +8,10 @@
 #include "compiler/passes/masks.hpp"
 #include "compiler/passes/memory.hpp"
 #include "compiler/passes/plan.hpp"
-#include "runtime/ranks/kernels.hpp"
 #include "registry/shield.hpp"
 #include "runtime/guards.hpp"
 #include "runtime/listing.hpp"
+#include "runtime/ranks/kernels.hpp"
 
 using tenon::check;
 
@@ -29,6 +29,7 @@ tenon_program::tenon_program(const tenon_graph& graph, const tenon_device& devic
     : device_(device), lowered_(tenon::lower(graph, device, options.precision)) {
   const tenon_precision precision = options.precision;
   tenon::recompute_masks(lowered_);
+  tenon::gather_before_widening(lowered_);
   if (precision == TENON_PRECISION_BF16) tenon::cast_to_bf16(lowered_);
   storages_ = tenon::fuse(lowered_, device.calls.max_fused_reduction);
 

@@ -10,11 +10,11 @@ std::shared_ptr<ProgramRecord> tenon_program::start_timing(const tenon_graph& gr
   const auto has_memory = [&](int64_t storage) {
     return !storages_[storage].state.empty() || offsets_[storage] != kNoMemory;
   };
+  const auto sections = tenon::profile::sections_by_node(graph);
   auto record = std::make_shared<ProgramRecord>();
   for (const Step& step : steps_) {
-    record->kernels.push_back(
-        {tenon::profile::describe_work(step.nodes, graph.sections, has_memory),
-         step.kernel.method != nullptr ? step.kernel.method : ""});
+    record->kernels.push_back({tenon::profile::describe_work(step.nodes, sections, has_memory),
+                               step.kernel.method != nullptr ? step.kernel.method : ""});
   }
   timer_ = std::make_shared<tenon::profile::Timer>(device_.calls, record);
   return record;

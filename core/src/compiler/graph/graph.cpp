@@ -1,6 +1,6 @@
 #include "compiler/graph/graph.hpp"
 
-#include <unordered_set>
+#include <queue>
 
 #include "registry/context.hpp"
 #include "tenon/session.h"
@@ -48,10 +48,22 @@ void check_type(const tenon_type& type) {
   }
 }
 
+// A plugin's op that declares no options may take any attribute.
+void check_attributes(const Offering<tenon_op>& op, const tenon_attrs& attrs) {
+  if (op.options.empty() && !op.name.starts_with("tenon.")) return;
+  for (const auto& [name, entry] : attrs.entries) {
+    if (std::ranges::find(op.options, name, &OptionSpec::name) != op.options.end()) continue;
+    std::string valid;
+    for (const OptionSpec& option : op.options) valid += (valid.empty() ? "" : ", ") + option.name;
+    fail(TENON_ERROR_INPUT, op.name, ": unknown attribute '", name, "'; it takes ",
+         valid.empty() ? "none" : valid);
+  }
+}
+
 }  // namespace
 
 bool same_type(const tenon_type& a, const tenon_type& b) {
-  return a.dtype == b.dtype && shape_of(a) == shape_of(b);
+  return a.dtype == b.dtype && std::equal(a.dims, a.dims + a.rank, b.dims, b.dims + b.rank);
 }
 
 std::string type_name(const tenon_type& type) {
@@ -81,17 +93,18 @@ NodeList producers(const ValueList& values) {
 }
 
 NodeList ancestors(const NodeList& nodes, const std::function<bool(const tenon_node*)>& skip) {
+  // The latest comes first, so all of a node's readers have queued it before its turn.
+  std::priority_queue<std::pair<size_t, tenon_node*>> pending;
+  for (tenon_node* node : nodes) pending.emplace(node->id, node);
   NodeList found;
-  NodeList pending = nodes;
-  std::unordered_set<const tenon_node*> seen;
-  while (!pending.empty()) {
-    tenon_node* node = pending.back();
-    pending.pop_back();
-    if (!seen.insert(node).second || (skip && skip(node))) continue;
+  for (const tenon_node* last = nullptr; !pending.empty();) {
+    tenon_node* node = pending.top().second;
+    pending.pop();
+    if (std::exchange(last, node) == node || (skip && skip(node))) continue;
     found.push_back(node);
-    for (const tenon_value* input : node->inputs) pending.push_back(input->node);
+    for (const tenon_value* input : node->inputs) pending.emplace(input->node->id, input->node);
   }
-  std::ranges::sort(found, {}, &tenon_node::id);
+  std::ranges::reverse(found);
   return found;
 }
 
@@ -162,6 +175,7 @@ tenon_node* tenon_graph::emit(std::string_view op, const tenon::ValueList& input
   std::string key = tenon::signature(op, inputs, attrs);
   if (const auto known = by_signature.find(key); known != by_signature.end()) return known->second;
 
+  tenon::check_attributes(definition->second, attrs);
   tenon_node* node = add(op, inputs);
   node->definition = &definition->second;
   node->attrs = attrs;

@@ -1,6 +1,7 @@
 // The host's side of graphs, nodes and values.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <tuple>
@@ -14,6 +15,8 @@
 namespace tenon {
 
 constexpr int kMaxDecompositionDepth = 32;
+
+struct Primitive;
 
 // The body of a "tenon.loop" node. `view` points into the rest.
 struct LoopBody {
@@ -40,7 +43,11 @@ struct tenon_value {
   tenon_type type{};
   int64_t storage = -1;  // set once the graph is compiled
 
-  int64_t elements() const { return tenon::element_count(tenon::shape_of(type)); }
+  int64_t elements() const {
+    int64_t count = 1;
+    for (int32_t axis = 0; axis < type.rank; ++axis) count *= type.dims[axis];
+    return count;
+  }
 };
 
 struct tenon_node {
@@ -56,6 +63,7 @@ struct tenon_node {
   std::vector<std::unique_ptr<tenon_value>> outputs;
   tenon_attrs attrs;
   std::unique_ptr<tenon::LoopBody> loop;
+  mutable std::atomic<const tenon::Primitive*> primitive{};  // once `primitive_of` has looked it up
 
   tenon_value* output() const { return outputs.front().get(); }
   tenon::ValueList results() const;

@@ -20,7 +20,7 @@ StridedView coalesced(const StridedView& view) {
 }
 
 Access row_major(const Domain& domain, bool skip_reduced) {
-  Access access{0, Shape(domain.dims.size(), 0)};
+  Access access;
   int64_t stride = 1;
   for (size_t axis = domain.dims.size(); axis-- > 0;) {
     if (skip_reduced && domain.reduced[axis]) continue;
@@ -61,10 +61,12 @@ Access outer_access(const Domain& domain) { return row_major(domain, true); }
 std::variant<Access, SplitAxis, NotStrided> look_through(const Domain& domain, const Access& access,
                                                          const StridedView& view) {
   const auto [shape, offset, strides] = coalesced(view);
-  const Shape places = row_major_strides(shape);
-  Access result{offset, Shape(domain.dims.size(), 0)};
+  const Shape digit_strides = row_major_strides(shape);
+  Access result{offset};
   for (size_t digit = shape.size(); digit-- > 0;) {
-    const auto digit_of = [&](int64_t position) { return position / places[digit] % shape[digit]; };
+    const auto digit_of = [&](int64_t position) {
+      return position / digit_strides[digit] % shape[digit];
+    };
     int64_t largest = digit_of(access.offset);
     result.offset += largest * strides[digit];
     for (size_t axis = 0; axis < domain.dims.size(); ++axis) {

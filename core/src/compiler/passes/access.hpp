@@ -1,9 +1,15 @@
 // Index algebra: where a loop finds a tensor's element at each point of its domain.
+//
+// A loop over y [2, 3], the transpose of x [3, 2], starts with the flat domain [6] and the strides
+// [1]. No single stride walks x in that order, so `look_through` asks for the axis to be split.
+// Over the domain [2, 3], y has the strides [3, 1], and these become [1, 2] in x.
 #pragma once
 
+#include <array>
 #include <compare>
 #include <variant>
 
+#include "tenon/backend.h"
 #include "tenon/base.hpp"
 
 namespace tenon {
@@ -24,7 +30,7 @@ struct Domain {
 // A flat position in a tensor: offset + sum(strides * point).
 struct Access {
   int64_t offset = 0;
-  Shape strides;
+  std::array<int64_t, TENON_MAX_LOOP_RANK> strides{};  // by the domain's axis
 
   auto operator<=>(const Access&) const = default;
 };

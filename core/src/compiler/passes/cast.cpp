@@ -7,10 +7,24 @@
 namespace tenon {
 namespace {
 
+// The bf16 value of which this one is a cast and perhaps a reshape, or null.
+tenon_value* before_widening(tenon_value* value) {
+  const tenon_node& node = *without_reshapes(value)->node;
+  const bool widens = node.op == "tenon.cast" && value->type.dtype == TENON_F32 &&
+                      node.inputs[0]->type.dtype == TENON_BF16;
+  return widens ? node.inputs[0] : nullptr;
+}
+
+// Appends a node that gives `from` as bf16 or f32, in the shape of `like`.
+tenon_value* append_like(NodeList& nodes, const char* op, tenon_value* from, tenon_dtype dtype,
+                         const tenon_value& like) {
+  const tenon_graph::Deriving deriving(*like.node->graph, *like.node);
+  nodes.push_back(like.node->graph->add(op, {from}));
+  return nodes.back()->add_output(make_type(dtype, shape_of(like.type)));
+}
+
 class Caster {
  public:
-  explicit Caster(tenon_graph& graph) : graph_(graph) {}
-
   NodeList run(const NodeList& nodes) {
     for (tenon_node* node : nodes) {
       if (kind_of(*node) == Kind::kNative) {
@@ -41,7 +55,7 @@ class Caster {
   void follow_operands(tenon_node& node) {
     const Primitive primitive = primitive_of(node);
     tenon_value* output = node.output();
-    if (primitive.kind == Kind::kState || primitive.kind == Kind::kSecure ||
+    if (primitive.kind == Kind::kState || primitive.kind == Kind::kStream ||
         primitive.opcode == TENON_LOOP_REDUCE_SUM || primitive.opcode == TENON_LOOP_CAST ||
         primitive.opcode == TENON_LOOP_UNIFORM) {
       return;
@@ -72,14 +86,13 @@ class Caster {
   tenon_value* converted(tenon_value* value, tenon_dtype dtype) {
     tenon_value*& result = conversions_[value];
     if (result == nullptr) {
-      const tenon_graph::Deriving deriving(graph_, *value->node);
-      nodes_.push_back(graph_.add("tenon.cast", {value}));
-      result = nodes_.back()->add_output(make_type(dtype, shape_of(value->type)));
+      tenon_value* narrow = before_widening(value);
+      result = narrow != nullptr ? append_like(nodes_, "tenon.reshape", narrow, dtype, *value)
+                                 : append_like(nodes_, "tenon.cast", value, dtype, *value);
     }
     return result;
   }
 
-  tenon_graph& graph_;
   NodeList nodes_;
   std::unordered_set<const tenon_value*> narrowed_;
   std::unordered_set<const tenon_value*> neutral_;
@@ -88,6 +101,20 @@ class Caster {
 
 }  // namespace
 
-void cast_to_bf16(Lowered& program) { program.nodes = Caster(*program.graph).run(program.nodes); }
+void gather_before_widening(Lowered& program) {
+  NodeList nodes;
+  for (tenon_node* node : program.nodes) {
+    if (kind_of(*node) == Kind::kGather) {
+      tenon_value*& table = node->inputs[0];
+      if (tenon_value* narrow = before_widening(table)) {
+        table = append_like(nodes, "tenon.reshape", narrow, TENON_BF16, *table);
+      }
+    }
+    nodes.push_back(node);
+  }
+  program.nodes = std::move(nodes);
+}
+
+void cast_to_bf16(Lowered& program) { program.nodes = Caster().run(program.nodes); }
 
 }  // namespace tenon

@@ -6,6 +6,10 @@
 
 namespace tenon {
 
+// At any precision: a gather from cast(table), where the table is bf16, reads the table itself.
+void gather_before_widening(Lowered& program);
+
+// A kernel whose operand is cast(w), where w is bf16 already, reads w itself.
 void cast_to_bf16(Lowered& program);
 
 }  // namespace tenon

@@ -30,7 +30,7 @@ class Backward {
 
  private:
   // Lists the nodes between the inputs and these values. One with no gradient rule comes after its
-  // decomposition, which stands in for it.
+  // decomposition, through which its gradient flows.
   void trace(const ValueList& values, int depth) {
     const auto traced = [&](const tenon_node* node) { return traced_.contains(node); };
     for (const tenon_node* node : ancestors(producers(values), traced)) {
@@ -42,7 +42,7 @@ class Backward {
       if (op.gradient == nullptr && op.decompose != nullptr) {
         require(depth < kMaxDecompositionDepth, "the decomposition of ", node->op, " never ends");
         const tenon_graph::Deriving deriving(*node->graph, *node);
-        trace(stand_ins_[node] = decompose(*node), depth + 1);
+        trace(decompositions_[node] = decompose(*node), depth + 1);
       }
       for (const auto& output : node->outputs) {
         if (is_real(output->type.dtype)) varying_.insert(output.get());
@@ -56,8 +56,8 @@ class Backward {
     for (const auto& output : node.outputs) incoming.push_back(gradient(output.get()));
     if (std::ranges::none_of(incoming, [](Value value) { return bool(value); })) return;
 
-    if (const auto stand_in = stand_ins_.find(&node); stand_in != stand_ins_.end()) {
-      for (size_t i = 0; i < incoming.size(); ++i) accumulate(stand_in->second[i], incoming[i]);
+    if (const auto parts = decompositions_.find(&node); parts != decompositions_.end()) {
+      for (size_t i = 0; i < incoming.size(); ++i) accumulate(parts->second[i], incoming[i]);
       return;
     }
     const auto& [op, self] = std::pair(node.definition->table, node.definition->self.get());
@@ -84,7 +84,7 @@ class Backward {
   std::unordered_set<const tenon_value*> varying_;
   std::unordered_set<const tenon_node*> traced_;
   std::vector<const tenon_node*> tape_;
-  std::unordered_map<const tenon_node*, ValueList> stand_ins_;
+  std::unordered_map<const tenon_node*, ValueList> decompositions_;
   std::unordered_map<const tenon_value*, Value> gradients_;
 };
 

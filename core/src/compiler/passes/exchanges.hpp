@@ -1,4 +1,4 @@
-// The place of exchanges between ranks in a program. The ranks' shapes and backends differ, and so
+// The order of exchanges between ranks in a program. The ranks' shapes and backends differ, and so
 // do their kernels, but all must make their exchanges in the order in which they were emitted.
 #pragma once
 

@@ -39,6 +39,37 @@ NodeList find_items(const NodeList& nodes, const ValueSet& in_memory) {
   return items;
 }
 
+// What merging needs to know of a loop. Its instructions would fill the cache, and are made again.
+struct LoopSummary {
+  explicit LoopSummary(LoopSketch sketch)
+      : points(sketch.domain.points()),
+        outer_points(sketch.domain.outer_points()),
+        slow(count_slow(sketch.instructions)),
+        inputs(std::move(sketch.inputs)),
+        roots(std::move(sketch.stored)) {}
+
+  bool reduces() const { return outer_points != points; }
+
+  int64_t points;
+  int64_t outer_points;
+  int64_t slow;
+  ValueList inputs;
+  NodeList roots;
+};
+
+// Of the loop that two would merge into. Neither's roots are inputs of that.
+size_t count_buffers(const LoopSummary& first, const LoopSummary& second) {
+  const auto makes = [](const LoopSummary& loop, const tenon_value* value) {
+    return std::ranges::count(loop.roots, value->node) > 0;
+  };
+  size_t count = first.roots.size() + second.roots.size();
+  for (const tenon_value* input : first.inputs) count += makes(second, input) ? 0 : 1;
+  for (const tenon_value* input : second.inputs) {
+    count += makes(first, input) || std::ranges::count(first.inputs, input) > 0 ? 0 : 1;
+  }
+  return count;
+}
+
 // An item is a node with a kernel, or a root: an assignment, or a primitive whose result is in
 // memory. Each root starts as a loop of its own.
 class Fusion {
@@ -49,11 +80,13 @@ class Fusion {
         max_fused_reduction_(max_fused_reduction),
         items_(find_items(program.nodes, in_memory_)),
         tasks_(items_.size()),
-        sketches_(items_.size()) {
+        loops_(items_.size()),
+        item_of_(program.graph->nodes.size()),
+        tried_(items_.size()) {
     for (size_t item = 0; item < items_.size(); ++item) {
-      item_of_[items_[item]] = item;
+      item_of_[items_[item]->id] = item;
       if (kind_of(*items_[item]) != Kind::kNative) {
-        sketches_[item] = sketch_loop({items_[item]}, {in_memory_, 0}).sketch.value();
+        loops_[item].emplace(sketch_loop({items_[item]}, {in_memory_, 0}).sketch.value());
       } else {
         for (tenon_value* input : reads(item)) kernel_operands_.insert(input);
       }
@@ -73,24 +106,26 @@ class Fusion {
     }
     program_.nodes.clear();
     for (const size_t task : order) {
-      program_.nodes.push_back(sketches_[task] ? add_loop(task, wanted) : items_[task]);
+      program_.nodes.push_back(loops_[task] ? add_loop(task, wanted) : items_[task]);
     }
     return std::move(storages_);
   }
 
  private:
   ValueList reads(size_t task) const {
-    if (const auto& sketch = sketches_[task]) return sketch->inputs;
+    if (const auto& loop = loops_[task]) return loop->inputs;
     ValueList values = items_[task]->inputs;
     std::ranges::transform(values, values.begin(), without_reshapes);
     return values;
   }
 
   NodeList roots(const std::set<size_t>& tasks) const {
-    std::set<size_t> items;
+    std::vector<size_t> items;
     for (const size_t task : tasks)
-      items.insert(tasks_.items(task).begin(), tasks_.items(task).end());
+      std::ranges::copy(tasks_.items(task), std::back_inserter(items));
+    std::ranges::sort(items);
     NodeList nodes;
+    nodes.reserve(items.size());
     for (const size_t item : items) nodes.push_back(items_[item]);
     return nodes;
   }
@@ -104,7 +139,7 @@ class Fusion {
     for (size_t item = 0; item < items_.size(); ++item) {
       for (const tenon_value* input : reads(item)) {
         if (kind_of(*input->node) != Kind::kState) {
-          tasks_.add_edge(item_of_.at(input->node), item);
+          tasks_.add_edge(item_of_[input->node->id], item);
         } else if (const auto later = assigner.find(input->node->read_attrs().string("name"));
                    later != assigner.end()) {
           tasks_.add_edge(item, later->second);
@@ -114,36 +149,39 @@ class Fusion {
   }
 
   bool try_merge(size_t first_item, size_t second_item) {
-    const size_t first = tasks_.task_of(first_item);
-    const size_t second = tasks_.task_of(second_item);
-    if (first == second || !sketches_[first] || !sketches_[second]) return false;
+    const auto [first, second] =
+        std::minmax({tasks_.task_of(first_item), tasks_.task_of(second_item)});
+    if (first == second) return false;
+    const auto& one = loops_[first];
+    const auto& other = loops_[second];
+    if (!one || !other) return false;
+    const size_t size = one->roots.size() + other->roots.size();
+    if (std::exchange(tried_[second][first], size) == size) return false;
     const std::set<size_t> both{first, second};
+    if (count_buffers(*one, *other) > kMaxBuffers) return false;
     const NodeList all = roots(both);
-    if (refused_.contains(all) || !tasks_.can_merge(both)) return false;
+    if (!have_common_domain(all) || !tasks_.can_merge(both)) return false;
 
     std::optional<LoopSketch> sketch = sketch_loop(all, {in_memory_, max_fused_reduction_}).sketch;
-    // Two loops that each make their own noise are left to run side by side.
+    // Slow instructions of two loops can run side by side. In one loop they would run in turn.
     if (!sketch || sketch->instructions.size() > kMaxInstructions ||
-        sketch->inputs.size() + sketch->stored.size() > kMaxBuffers ||
-        count_noises(sketch->instructions) >
-            std::max<int64_t>({1, count_noises(sketches_[first]->instructions),
-                               count_noises(sketches_[second]->instructions)})) {
-      refused_.insert(all);
+        count_slow(sketch->instructions) > std::max<int64_t>({1, one->slow, other->slow})) {
       return false;
     }
-    sketches_[tasks_.merge(both)] = std::move(sketch);
+    loops_[tasks_.merge(both)].emplace(std::move(*sketch));
+    loops_[second].reset();
     return true;
   }
 
   // A small operand of a kernel should not wait for a reduction of it: on its own it can be the
   // epilogue of the kernel before, and the reduction can run beside the kernel after.
   bool would_delay_kernel(size_t producer, size_t consumer) const {
-    const auto& first = sketches_[producer];
-    const auto& second = sketches_[consumer];
+    const auto& first = loops_[producer];
+    const auto& second = loops_[consumer];
     if (!first || !second || first->reduces() || !second->reduces()) return false;
-    return first->domain.points() < kCachedElements &&
+    return first->points < kCachedElements &&
            std::ranges::any_of(
-               first->stored,
+               first->roots,
                [&](const tenon_node* root) {
                  return !root->outputs.empty() && kernel_operands_.contains(root->output());
                });
@@ -156,7 +194,7 @@ class Fusion {
       if (tasks_.task_of(item) != item) continue;
       std::set<size_t, std::greater<>> sources;
       for (const tenon_value* input : reads(item)) {
-        if (kind_of(*input->node) != Kind::kState) sources.insert(item_of_.at(input->node));
+        if (kind_of(*input->node) != Kind::kState) sources.insert(item_of_[input->node->id]);
       }
       for (const size_t source : sources) {
         if (would_delay_kernel(tasks_.task_of(source), tasks_.task_of(item))) continue;
@@ -171,12 +209,13 @@ class Fusion {
     bool changed = false;
     std::map<std::tuple<const tenon_value*, int64_t, int64_t>, std::vector<size_t>> readers;
     for (size_t item = 0; item < items_.size(); ++item) {
-      const auto& sketch = sketches_[item];
-      if (tasks_.task_of(item) != item || !sketch) continue;
-      const Domain domain = sketch->domain;
+      const auto& loop = loops_[item];
+      if (tasks_.task_of(item) != item || !loop) continue;
+      const int64_t points = loop->points;
+      const int64_t outer_points = loop->outer_points;
       for (const tenon_value* input : reads(item)) {
-        if (input->elements() < domain.outer_points()) continue;
-        auto& earlier = readers[{input, domain.points(), domain.outer_points()}];
+        if (input->elements() < outer_points) continue;
+        auto& earlier = readers[{input, points, outer_points}];
         const auto merges = [&](size_t other) { return try_merge(other, item); };
         if (std::ranges::any_of(earlier | std::views::reverse | std::views::take(kMaxSiblings),
                                 merges)) {
@@ -234,10 +273,11 @@ class Fusion {
   int64_t max_fused_reduction_;
   NodeList items_;
   TaskGraph tasks_;
-  std::vector<std::optional<LoopSketch>> sketches_;  // by task; none for a kernel
-  std::unordered_map<const tenon_node*, size_t> item_of_;
+  std::vector<std::optional<LoopSummary>> loops_;  // by task; none for a kernel
+  std::vector<size_t> item_of_;                    // by node
   ValueSet kernel_operands_;
-  std::set<NodeList> refused_;
+  // By task: those that it was tried with, and how many items the two had together then.
+  std::vector<std::map<size_t, size_t>> tried_;
   std::vector<Storage> storages_;
   std::map<std::string, int64_t> state_storage_;
 };

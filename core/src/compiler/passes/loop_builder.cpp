@@ -1,5 +1,7 @@
 #include "compiler/passes/loop_builder.hpp"
 
+#include <memory_resource>
+
 namespace tenon {
 namespace {
 
@@ -39,6 +41,7 @@ std::optional<Domain> common_domain(const NodeList& roots) {
 
 class Builder {
  public:
+  // NOLINTNEXTLINE(*-member-init): the scratch bytes need no values
   Builder(const NodeList& roots, const LoopRules& rules, const Domain& domain)
       : roots_(roots), rules_(rules) {
     sketch_.domain = domain;
@@ -90,7 +93,6 @@ class Builder {
     const tenon_node& node = *value->node;
     const auto [kind, opcode, cost] = primitive_of(node);
     const AttrsView attrs = node.read_attrs();
-    const Shape shape = shape_of(value->type);
     switch (kind) {
       case Kind::kConstant: {
         tenon_instruction constant = instruction(opcode, value, {});
@@ -102,18 +104,19 @@ class Builder {
         return append(constant);
       }
       case Kind::kIota: {
+        const Shape shape = shape_of(value->type);
         Shape strides(shape.size(), 0);
         if (!shape.empty()) strides[attrs.integer("axis")] = 1;
         return append(instruction(opcode, value, {}, through(value, access, {shape, 0, strides})));
       }
       case Kind::kView:
-        return read(
-            node.inputs[0],
-            through(value, access, {shape, attrs.integer("offset"), attrs.ints("strides")}));
+        return read(node.inputs[0], through(value, access,
+                                            {shape_of(value->type), attrs.integer("offset"),
+                                             attrs.ints("strides")}));
       case Kind::kGather:
         return gather(value, access);
-      case Kind::kSecure:
-        return secure(value, opcode, access);
+      case Kind::kStream:
+        return stream(value, opcode, access);
       case Kind::kReduce:
         return append(instruction(opcode, value, {read(node.inputs[0], inner_access(domain()))}));
       default:
@@ -122,9 +125,10 @@ class Builder {
   }
 
   int32_t pointwise(tenon_value* value, tenon_opcode opcode, const Access& access) {
-    std::vector<int32_t> operands;
-    for (tenon_value* input : value->node->inputs) operands.push_back(read(input, access));
-    const tenon_instruction result = instruction(opcode, value, operands);
+    tenon_instruction result = instruction(opcode, value, {});
+    int32_t* const operands = result.operands;
+    const ValueList& inputs = value->node->inputs;
+    for (size_t i = 0; i < inputs.size(); ++i) operands[i] = read(inputs[i], access);
     const bool idle =
         opcode == TENON_LOOP_CAST && sketch_.instructions[operands[0]].dtype == result.dtype;
     return idle ? operands[0] : append(result);
@@ -149,7 +153,7 @@ class Builder {
     return append(result);
   }
 
-  int32_t secure(tenon_value* value, tenon_opcode opcode, const Access& access) {
+  int32_t stream(tenon_value* value, tenon_opcode opcode, const Access& access) {
     tenon_value* key = without_reshapes(value->node->inputs[0]);
     const Shape flat{value->elements()};
     const int32_t nonce = read(value->node->inputs[1], through(value, access, {flat, 0, {0}}));
@@ -198,13 +202,13 @@ class Builder {
   }
 
   int32_t input_number(tenon_value* value) {
-    const auto place = std::ranges::find(sketch_.inputs, value) - sketch_.inputs.begin();
-    if (place == std::ssize(sketch_.inputs)) sketch_.inputs.push_back(value);
-    return static_cast<int32_t>(place);
+    const auto index = std::ranges::find(sketch_.inputs, value) - sketch_.inputs.begin();
+    if (index == std::ssize(sketch_.inputs)) sketch_.inputs.push_back(value);
+    return static_cast<int32_t>(index);
   }
 
   static tenon_instruction instruction(tenon_opcode opcode, const tenon_value* value,
-                                       const std::vector<int32_t>& operands,
+                                       std::initializer_list<int32_t> operands,
                                        const Access& access = {}) {
     auto result = sized<tenon_instruction>();
     result.opcode = opcode;
@@ -250,9 +254,12 @@ class Builder {
   const NodeList& roots_;
   const LoopRules& rules_;
   LoopSketch sketch_;
-  std::vector<Traits> traits_;
-  std::unordered_map<const tenon_value*, int32_t> defined_;
-  std::map<std::pair<tenon_value*, Access>, int32_t> known_;
+  // Fusion sketches each loop many times, and these would take most of that time on the heap.
+  std::array<std::byte, 1 << 15> scratch_bytes_;
+  std::pmr::monotonic_buffer_resource scratch_{scratch_bytes_.data(), scratch_bytes_.size()};
+  std::pmr::vector<Traits> traits_{&scratch_};
+  std::pmr::unordered_map<const tenon_value*, int32_t> defined_{&scratch_};
+  std::pmr::map<std::pair<tenon_value*, Access>, int32_t> known_{&scratch_};
   std::vector<std::pair<const tenon_node*, tenon_instruction>> assignments_;
 };
 
@@ -276,6 +283,8 @@ bool join_axes(LoopSketch& sketch, size_t axis) {
 }
 
 }  // namespace
+
+bool have_common_domain(const NodeList& roots) { return common_domain(roots).has_value(); }
 
 LoopOutcome sketch_loop(const NodeList& roots, const LoopRules& rules) {
   std::optional<Domain> domain = common_domain(roots);

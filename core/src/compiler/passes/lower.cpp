@@ -1,5 +1,6 @@
 #include "compiler/passes/lower.hpp"
 
+#include <memory_resource>
 #include <set>
 
 #include "compiler/passes/exchanges.hpp"
@@ -83,7 +84,8 @@ class Lowering {
   tenon_graph& graph_;
   const tenon_device& device_;
   tenon_precision precision_;
-  std::unordered_map<const tenon_value*, tenon_value*> resolved_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<const tenon_value*, tenon_value*> resolved_{&memory_};
 };
 
 // States that are named but never read count too: the caller may still write them.

@@ -1,7 +1,5 @@
 #include "compiler/passes/materialise.hpp"
 
-#include <set>
-
 namespace tenon {
 namespace {
 
@@ -13,29 +11,36 @@ constexpr size_t kMaxReads = 16;
 constexpr int kMaxNodes = 96;
 
 struct Uses {
-  std::set<const tenon_node*> users;
+  const tenon_node* last_user = nullptr;
+  bool shared = false;  // by several users
   bool needs_memory = false;
   bool repeated = false;  // some user reads each element many times
 };
 
-// What it takes to compute one element in place.
+// What it takes to compute one element where it is used.
 struct Expression {
-  std::set<const tenon_value*> reads;
+  ValueList reads;  // each once
   int cost = 0;
   int nodes = 0;
   bool uniform = true;  // made of constants alone
+
+  void add_read(tenon_value* value) {
+    if (std::ranges::count(reads, value) == 0) reads.push_back(value);
+  }
 };
 
-std::unordered_map<const tenon_value*, Uses> find_uses(const NodeList& nodes) {
-  std::unordered_map<const tenon_value*, Uses> uses;
+// By node. Only those with one result can be inlined.
+std::vector<Uses> find_uses(const NodeList& nodes, size_t graph_size) {
+  std::vector<Uses> uses(graph_size);
   for (const tenon_node* node : nodes) {
     const Kind kind = kind_of(*node);
     if (kind == Kind::kReshape) continue;
     for (size_t i = 0; i < node->inputs.size(); ++i) {
-      Uses& use = uses[without_reshapes(node->inputs[i])];
-      use.users.insert(node);
+      Uses& use = uses[without_reshapes(node->inputs[i])->node->id];
+      use.shared |= use.last_user != nullptr && use.last_user != node;
+      use.last_user = node;
       use.needs_memory |= kind == Kind::kNative || kind == Kind::kAssign ||
-                          ((kind == Kind::kGather || kind == Kind::kSecure) && i == 0);
+                          ((kind == Kind::kGather || kind == Kind::kStream) && i == 0);
       use.repeated |= (kind == Kind::kView || kind == Kind::kGather) &&
                       node->output()->elements() > node->inputs[i]->elements();
     }
@@ -53,13 +58,14 @@ bool worth_storing(const tenon_value& value, const Expression& expression, const
   const auto large_reads = std::ranges::count_if(expression.reads, [&](const tenon_value* read) {
     return read->elements() >= value.elements();
   });
-  return uses.users.size() > 1 &&
+  return uses.shared &&
          (expression.cost > kMaxSharedCost || static_cast<size_t>(large_reads) > kMaxSharedReads);
 }
 
 ValueSet choose_by_cost(const NodeList& nodes) {
-  auto uses = find_uses(nodes);
-  std::unordered_map<const tenon_value*, Expression> inlined;
+  if (nodes.empty()) return {};
+  const std::vector<Uses> uses = find_uses(nodes, nodes[0]->graph->nodes.size());
+  std::vector<Expression> inlined(uses.size());  // by node
   ValueSet in_memory;
   for (const tenon_node* node : nodes) {
     const auto [kind, opcode, cost] = primitive_of(*node);
@@ -70,19 +76,22 @@ ValueSet choose_by_cost(const NodeList& nodes) {
     }
     Expression expression{.reads = {}, .cost = cost, .nodes = 1, .uniform = kind != Kind::kIota};
     for (tenon_value* reshaped : node->inputs) {
-      const tenon_value* input = without_reshapes(reshaped);
-      const Expression part = in_memory.contains(input)
-                                  ? Expression{.reads = {input}, .uniform = false}
-                                  : inlined.at(input);
-      expression.reads.insert(part.reads.begin(), part.reads.end());
+      tenon_value* input = without_reshapes(reshaped);
+      if (in_memory.contains(input)) {
+        expression.add_read(input);
+        expression.uniform = false;
+        continue;
+      }
+      const Expression& part = inlined[input->node->id];
+      for (tenon_value* read : part.reads) expression.add_read(read);
       expression.cost += part.cost;
       expression.nodes += part.nodes;
       expression.uniform &= part.uniform;
     }
-    if (worth_storing(*node->output(), expression, uses[node->output()])) {
+    if (worth_storing(*node->output(), expression, uses[node->id])) {
       in_memory.insert(node->output());
     } else {
-      inlined[node->output()] = std::move(expression);
+      inlined[node->id] = std::move(expression);
     }
   }
   return in_memory;
@@ -99,10 +108,11 @@ bool store_obstacles(const NodeList& nodes, ValueSet& in_memory) {
     }
     const LoopOutcome outcome = sketch_loop({node}, {in_memory, 0});
     if (outcome.sketch) continue;
-    if (outcome.obstacle == nullptr || !in_memory.insert(outcome.obstacle).second) {
+    if (outcome.obstacle == nullptr || in_memory.contains(outcome.obstacle)) {
       fail(TENON_ERROR_FAILED, "no loop can compute ", node->op, " of ",
            type_name(node->output()->type));
     }
+    in_memory.insert(outcome.obstacle);
     changed = true;
   }
   return changed;

@@ -1,4 +1,13 @@
 // Packs buffers into one arena, so that two share bytes only if they are never alive together.
+//
+// A buffer lives from the task that writes it to the last that reads it. One after another, each
+// takes the lowest offset that is free for all that time (first fit). Several orders are tried,
+// such as the largest first, and the smallest arena wins. For y = f(x), z = g(y), w = h(z):
+//
+//   buffer  bytes  tasks   offset
+//   y       1024   0 to 1  0
+//   z        512   1 to 2  1024    task 1 needs y too
+//   w        256   2 to 3  0       y is dead by then, so the arena has 1536 bytes
 #pragma once
 
 #include <cstddef>

@@ -45,7 +45,7 @@ tenon_plan::tenon_plan(tenon::NodeList nodes, const tenon_device& device)
 
 int64_t tenon_plan::depth(const tenon_node* node) {
   // What makes much more than it reads, such as every sample's gradient, is best made late. So is
-  // noise, which is slow to start and would hold up whatever runs beside it.
+  // a loop with a slow instruction, which would hold up whatever shares its launch.
   const auto waits = [&](size_t task) {
     // What goes to other ranks should be on its way early.
     for (const size_t next : graph_.successors(task)) {
@@ -55,7 +55,7 @@ int64_t tenon_plan::depth(const tenon_node* node) {
     int64_t growth = 0;
     for (const size_t item : graph_.items(task)) {
       const auto& loop = nodes_[item]->loop;
-      if (loop && tenon::count_noises(loop->instructions) > 0) return true;
+      if (loop && tenon::count_slow(loop->instructions) > 0) return true;
       growth -= elements_read(*nodes_[item]);
       for (const auto& output : nodes_[item]->outputs) growth += output->elements();
       if (growth > kSmall) return true;

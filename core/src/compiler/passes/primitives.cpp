@@ -1,10 +1,13 @@
 #include "compiler/passes/primitives.hpp"
 
 namespace tenon {
+namespace {
 
-Primitive primitive_of(const tenon_node& node) {
-  constexpr int kCheap = 1;
-  constexpr int kCostly = 12;
+constexpr int kCheap = 1;
+constexpr int kCostly = 12;
+constexpr int kSlow = 300;
+
+const std::unordered_map<std::string_view, Primitive>& primitives() {
   static const std::unordered_map<std::string_view, Primitive> kPrimitives = {
       {"tenon.state", {Kind::kState}},
       {"tenon.assign", {Kind::kAssign}},
@@ -13,9 +16,9 @@ Primitive primitive_of(const tenon_node& node) {
       {"tenon.reshape", {Kind::kReshape}},
       {"tenon.view", {Kind::kView}},
       {"tenon.gather", {Kind::kGather, TENON_LOOP_GATHER, kCostly}},
-      {"tenon.secure_bits", {Kind::kSecure, TENON_LOOP_SECURE_BITS, kCostly}},
-      {"tenon.secure_normal", {Kind::kSecure, TENON_LOOP_SECURE_NORMAL, kCostly}},
-      {"tenon.secure_discrete", {Kind::kSecure, TENON_LOOP_SECURE_DISCRETE, kCostly}},
+      {"tenon.secure_bits", {Kind::kStream, TENON_LOOP_SECURE_BITS, kCostly}},
+      {"tenon.secure_normal", {Kind::kStream, TENON_LOOP_SECURE_NORMAL, kCostly}},
+      {"tenon.secure_discrete", {Kind::kStream, TENON_LOOP_SECURE_DISCRETE, kSlow}},
       {"tenon.reduce_sum", {Kind::kReduce, TENON_LOOP_REDUCE_SUM}},
       {"tenon.reduce_max", {Kind::kReduce, TENON_LOOP_REDUCE_MAX}},
       {"tenon.reduce_argmax", {Kind::kReduce, TENON_LOOP_REDUCE_ARGMAX}},
@@ -42,8 +45,20 @@ Primitive primitive_of(const tenon_node& node) {
       {"tenon.hash", {Kind::kPointwise, TENON_LOOP_HASH, kCostly}},
       {"tenon.select", {Kind::kPointwise, TENON_LOOP_SELECT, kCheap}},
   };
-  const auto found = kPrimitives.find(node.op);
-  return found == kPrimitives.end() ? Primitive{} : found->second;
+  return kPrimitives;
+}
+
+}  // namespace
+
+Primitive primitive_of(const tenon_node& node) {
+  static constexpr Primitive kNone;
+  const Primitive* known = node.primitive.load(std::memory_order_relaxed);
+  if (known == nullptr) {
+    const auto found = primitives().find(node.op);
+    known = found == primitives().end() ? &kNone : &found->second;
+    node.primitive.store(known, std::memory_order_relaxed);
+  }
+  return *known;
 }
 
 bool runs_in_loops(const tenon_node& node, const tenon_device_interface& device,
@@ -53,12 +68,17 @@ bool runs_in_loops(const tenon_node& node, const tenon_device_interface& device,
   return device.supports(device.self, &node, precision) != 0;
 }
 
-int64_t count_noises(const std::vector<tenon_instruction>& instructions) {
-  return std::ranges::count(instructions, TENON_LOOP_SECURE_DISCRETE, &tenon_instruction::opcode);
+int64_t count_slow(const std::vector<tenon_instruction>& instructions) {
+  int64_t count = 0;
+  for (const auto& [op, primitive] : primitives()) {
+    if (primitive.cost < kSlow) continue;
+    count += std::ranges::count(instructions, primitive.opcode, &tenon_instruction::opcode);
+  }
+  return count;
 }
 
 tenon_value* without_reshapes(tenon_value* value) {
-  while (value->node->op == "tenon.reshape") value = value->node->inputs[0];
+  while (kind_of(*value->node) == Kind::kReshape) value = value->node->inputs[0];
   return value;
 }
 

@@ -14,7 +14,7 @@ enum class Kind : uint8_t {
   kReshape,
   kView,
   kGather,
-  kSecure,
+  kStream,  // elements of a keyed random stream
   kPointwise,
   kReduce,
 };
@@ -32,8 +32,8 @@ inline Kind kind_of(const tenon_node& node) { return primitive_of(node).kind; }
 bool runs_in_loops(const tenon_node& node, const tenon_device_interface& device,
                    tenon_precision precision);
 
-// The instructions that draw secure noise, which takes far longer than any other.
-int64_t count_noises(const std::vector<tenon_instruction>& instructions);
+// The instructions that cost hundreds of additions. A small loop takes as long as they do.
+int64_t count_slow(const std::vector<tenon_instruction>& instructions);
 
 // The value whose elements this one only reshapes.
 tenon_value* without_reshapes(tenon_value* value);

@@ -22,11 +22,11 @@ class Span {
   int64_t start_;
 };
 
-// Of a searcher's call, on `rows` and `others` of that many columns.
+// Of a searcher's call, which compares `rows` with centroids or other `base_rows`.
 struct Work {
   const char* name;
   int64_t rows;
-  int64_t others;
+  int64_t base_rows;
   int64_t columns;
   double bytes;
   double multiply_adds = 0;

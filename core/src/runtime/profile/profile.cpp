@@ -81,7 +81,7 @@ Call::Call(const tenon_device& device, const Work& work) : device_(device) {
   Profile* profile = running;
   if (profile == nullptr) return;
   const std::scoped_lock lock(profile_mutex);
-  const std::string shapes = text(Shape{work.rows, work.columns}, " by ", work.others);
+  const std::string shapes = text(Shape{work.rows, work.columns}, " by ", work.base_rows);
   std::shared_ptr<ProgramRecord>& record = profile->calls[text(work.name, shapes)];
   if (!record) {
     record = std::make_shared<ProgramRecord>();

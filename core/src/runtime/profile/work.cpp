@@ -3,37 +3,12 @@
 #include <cmath>
 #include <set>
 
+#include "compiler/ops/multiplications.hpp"
+
 namespace tenon::profile {
 namespace {
 
 double elements(Value value) { return static_cast<double>(value.elements()); }
-
-// The elements of one entry, where `axes` number the entries.
-double entry_size(Value value, size_t axes) {
-  const Shape shape = value.shape();
-  return static_cast<double>(element_count({shape.begin() + axes, shape.end()}));
-}
-
-double multiply_adds(Node node) {
-  const std::string_view op = node.op();
-  if (op == "tenon.matmul") {
-    return elements(node.input(0)) * static_cast<double>(node.output().dim(-1));
-  }
-  if (op == "tenon.conv2d") return elements(node.output()) * entry_size(node.input(1), 1);
-  if (op == "tenon.conv2d_input_gradient") {
-    return elements(node.input(0)) * entry_size(node.input(1), 1);
-  }
-  if (op == "tenon.conv2d_weight_gradient" || op == "tenon.conv2d_sample_gradients") {
-    return elements(node.input(1)) * entry_size(node.output(), node.output().rank() - 3);
-  }
-  if (op == "tenon.recurrent" || op == "tenon.recurrent_gradient") {
-    return elements(node.input(0)) / entry_size(node.input(0), 2) * elements(node.input(1));
-  }
-  if (op == "tenon.largest_product" || op == "tenon.top_products") {
-    return static_cast<double>(node.input(0).dim(0)) * elements(node.input(1));
-  }
-  return 0;
-}
 
 // By input. A loop may take a few rows of a whole data set.
 std::vector<double> elements_read(const tenon_node& node) {
@@ -77,28 +52,36 @@ std::string shapes_of(const tenon_node& node) {
   return line;
 }
 
-void find_layer(const tenon_node& node, const std::vector<Section>& sections, Part& part) {
-  const auto found = std::ranges::find_if(sections, [&](const Section& section) {
-    return node.origin >= section.first_node && node.origin < section.end_node;
-  });
-  if (found == sections.end()) return;
-  part.layer = found->name;
-  part.type = found->type;
-  part.position = found->first_node;
+void name_layer(const tenon_node& node, const Section& section, Part& part) {
+  part.layer = section.name;
+  part.type = section.type;
+  part.position = section.first_node;
   part.backward = node.backward;
 }
 
 }  // namespace
 
-std::vector<Part> describe_work(const NodeList& nodes, const std::vector<Section>& sections,
+std::vector<const Section*> sections_by_node(const tenon_graph& graph) {
+  std::vector<const Section*> innermost(graph.nodes.size());
+  for (const Section& section : graph.sections) {
+    for (size_t node = section.first_node; node < section.end_node; ++node) {
+      if (innermost[node] == nullptr) innermost[node] = &section;
+    }
+  }
+  return innermost;
+}
+
+std::vector<Part> describe_work(const NodeList& nodes, const std::vector<const Section*>& sections,
                                 const std::function<bool(int64_t storage)>& has_memory) {
   if (nodes.empty()) return {{.op = "wait for the other ranks"}};
   std::vector<Part> parts;
   std::set<int64_t> at_hand;  // what the kernel has read or made so far
   for (const tenon_node* node : nodes) {
     Part& part = parts.emplace_back(Part{node->op, shapes_of(*node)});
-    find_layer(*node, sections, part);
-    part.multiply_adds = multiply_adds(node);
+    if (node->origin < sections.size() && sections[node->origin] != nullptr) {
+      name_layer(*node, *sections[node->origin], part);
+    }
+    part.multiply_adds = static_cast<double>(multiplications(*node));
     const auto move = [&](Value value, double most_elements) {
       if (!has_memory(value.get()->storage)) return;
       part.bytes += std::min(elements(value), most_elements) *

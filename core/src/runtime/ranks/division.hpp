@@ -25,7 +25,7 @@ class Division {
   // By rank. The slowest go without, until each of the others has at least `fewest`.
   Shape counts(int64_t total, int64_t fewest = 1) const;
   Range range(int64_t total) const { return own(counts(total)); }
-  // Where this rank would get nothing, it gets stand-ins.
+  // Where this rank would get nothing, it repeats the samples of another, which count for nothing.
   tenon_share share(int64_t total, int64_t fewest = 1) const {
     return share_of(counts(total, fewest));
   }

@@ -34,17 +34,17 @@ Placement find_placement() {
   uname(&system);
   Cores cores{};
   sched_getaffinity(0, sizeof(cores), cores.data());
-  Placement place{system.nodename, 0, 0, CPU_COUNT_S(sizeof(cores), cores.data()), 1};
+  Placement placement{system.nodename, 0, 0, CPU_COUNT_S(sizeof(cores), cores.data()), 1};
 
-  const std::vector<std::string> machines = world().gather(place.machine);
+  const std::vector<std::string> machines = world().gather(placement.machine);
   const std::vector<Cores> masks = world().gather(cores);
   for (int32_t rank = 0; rank < world().count(); ++rank) {
-    if (machines[rank] != place.machine) continue;
-    if (rank < world().rank()) ++place.local_rank;
-    if (rank != world().rank() && overlap(cores, masks[rank])) ++place.core_sharers;
-    ++place.local_count;
+    if (machines[rank] != placement.machine) continue;
+    if (rank < world().rank()) ++placement.local_rank;
+    if (rank != world().rank() && overlap(cores, masks[rank])) ++placement.core_sharers;
+    ++placement.local_count;
   }
-  return place;
+  return placement;
 }
 
 }  // namespace tenon::ranks

@@ -1,4 +1,4 @@
-// This rank's place on its machine, from which its device and its threads follow.
+// Where this rank runs on its machine, from which its device and its threads follow.
 #pragma once
 
 #include <cstdint>

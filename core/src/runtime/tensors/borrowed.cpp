@@ -67,14 +67,14 @@ const Kind* find_kind(DLDataType type) {
   return found == kKinds.end() ? nullptr : found;
 }
 
-bool is_host(DLDevice place) {
-  return place.device_type == kDLCPU || place.device_type == kDLCUDAHost ||
-         place.device_type == kDLROCMHost;
+bool is_host(DLDevice where) {
+  return where.device_type == kDLCPU || where.device_type == kDLCUDAHost ||
+         where.device_type == kDLROCMHost;
 }
 
-std::string place_name(DLDevice place) {
-  if (place.device_type == kDLCUDA) return text("cuda:", place.device_id);
-  return text("device ", place.device_id, " of DLPack's type ", int32_t{place.device_type});
+std::string dlpack_device_name(DLDevice where) {
+  if (where.device_type == kDLCUDA) return text("cuda:", where.device_id);
+  return text("device ", where.device_id, " of DLPack's type ", int32_t{where.device_type});
 }
 
 }  // namespace
@@ -115,15 +115,15 @@ Borrowed::Borrowed(const tenon_tensor* tensor, std::string name, const Site& sit
     if (shape_[axis] > 1) strides_[axis] = given.strides[axis];
   }
   on_device_ = !is_host(given.device);
-  if (on_device_) check_place(given.device, reals);
+  if (on_device_) check_device(given.device, reals);
 }
 
-void Borrowed::check_place(DLDevice place, Reals reals) const {
-  require(site_.device != nullptr, name_, ": the tensor is on ", place_name(place),
+void Borrowed::check_device(DLDevice where, Reals reals) const {
+  require(site_.device != nullptr, name_, ": the tensor is on ", dlpack_device_name(where),
           ", and no device was given");
   const DLDevice own = memory_of(*site_.device);
-  require(place.device_type == own.device_type && place.device_id == own.device_id, name_,
-          ": the tensor is on ", place_name(place), ", which the job's device, ",
+  require(where.device_type == own.device_type && where.device_id == own.device_id, name_,
+          ": the tensor is on ", dlpack_device_name(where), ", which the job's device, ",
           AttrsView(&site_.device->facts).string("id"), ", cannot read");
   require(!site_.device->team, name_, ": a job of several ranks takes only the host's tensors");
   require(is_dense(), name_, ": a tensor on a device must be dense and row-major, but the shape ",

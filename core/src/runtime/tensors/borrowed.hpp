@@ -49,7 +49,7 @@ class Borrowed {
   void read(int64_t first, int64_t count, double* values) const;
 
  private:
-  void check_place(DLDevice place, Reals reals) const;
+  void check_device(DLDevice where, Reals reals) const;
 
   std::string name_;
   Site site_;

@@ -27,7 +27,7 @@ std::vector<int32_t> row_range(int64_t first, int64_t count) {
 }
 
 void each_run(std::span<const int32_t> rows,
-              const std::function<void(int64_t place, int64_t first, int64_t count)>& visit) {
+              const std::function<void(int64_t index, int64_t first, int64_t count)>& visit) {
   for (int64_t start = 0, end = 1; start < std::ssize(rows); start = end++) {
     while (end < std::ssize(rows) && rows[end] == rows[end - 1] + 1) ++end;
     visit(start, rows[start], end - start);
@@ -49,14 +49,14 @@ Sweep::Sweep(Borrowed tensor, const Build& build)
 }
 
 void Sweep::run(std::span<const int32_t> rows,
-                const std::function<void(int64_t place, int64_t count)>& after) const {
+                const std::function<void(int64_t index, int64_t count)>& after) const {
   const tenon_device& device = *tensor_.site().device;
   const int64_t width = tensor_.row_bytes();
   for (int64_t done = 0; done < std::ssize(rows); done += chunk_rows_) {
     const int64_t count = std::min(chunk_rows_, std::ssize(rows) - done);
     char* chunk = device_memory(session_, {kChunkState, 0, static_cast<size_t>(count * width)});
-    each_run(rows.subspan(done, count), [&](int64_t place, int64_t first, int64_t length) {
-      device.copy(chunk + place * width, tensor_.data() + first * width, length * width);
+    each_run(rows.subspan(done, count), [&](int64_t index, int64_t first, int64_t length) {
+      device.copy(chunk + index * width, tensor_.data() + first * width, length * width);
     });
     if (state_bytes(*session_.get(), kCountState) > 0) {
       session_.write(kCountState, std::vector{static_cast<int32_t>(count)});
@@ -68,9 +68,9 @@ void Sweep::run(std::span<const int32_t> rows,
 
 void Sweep::copy(std::span<const int32_t> rows, const Session& to, const std::string& state) const {
   const auto width = static_cast<size_t>(result_bytes_ / chunk_rows_);
-  run(rows, [&](int64_t place, int64_t count) {
+  run(rows, [&](int64_t index, int64_t count) {
     const size_t bytes = count * width;
-    tensor_.site().device->copy(device_memory(to, {state, place * width, bytes}),
+    tensor_.site().device->copy(device_memory(to, {state, index * width, bytes}),
                                 device_memory(session_, {kResultState, 0, bytes}), bytes);
   });
   // The program may change or free its tensor once the call returns.
@@ -93,8 +93,8 @@ std::optional<int64_t> first_faulty_row(const Borrowed& tensor, const Sweep::Bui
     return select(max(faulty, {0}), argmax(faulty, {0}), -1);
   });
   std::optional<int64_t> first;
-  sweep.summarise<int32_t>(row_range(0, tensor.rows()), [&](int64_t place, const auto& found) {
-    if (!first && found[0] >= 0) first = place + found[0];
+  sweep.summarise<int32_t>(row_range(0, tensor.rows()), [&](int64_t index, const auto& found) {
+    if (!first && found[0] >= 0) first = index + found[0];
   });
   return first;
 }

@@ -5,17 +5,17 @@
 #include <functional>
 #include <optional>
 
+#include "runtime/tensors/borrowed.hpp"
 #include "tenon/ops.hpp"
 #include "tenon/session.hpp"
-#include "runtime/tensors/borrowed.hpp"
 
 namespace tenon::tensors {
 
 std::vector<int32_t> row_range(int64_t first, int64_t count);
 
-// Calls `visit` for each run of consecutive numbers in `rows`, with its place in that list.
+// Calls `visit` for each run of consecutive numbers in `rows`, with its index in that list.
 void each_run(std::span<const int32_t> rows,
-              const std::function<void(int64_t place, int64_t first, int64_t count)>& visit);
+              const std::function<void(int64_t index, int64_t first, int64_t count)>& visit);
 
 class Sweep {
  public:
@@ -30,12 +30,12 @@ class Sweep {
   // Where `build` gives a row for each row: writes those of `rows` to the start of a state.
   void copy(std::span<const int32_t> rows, const Session& to, const std::string& state) const;
 
-  // Where `build` gives a summary: downloads that of each chunk of `rows`, with its place in them.
+  // Where `build` gives a summary: downloads that of each chunk of `rows`, with its index in them.
   template <class T>
   void summarise(std::span<const int32_t> rows,
-                 const std::function<void(int64_t place, const std::vector<T>&)>& take) const {
-    run(rows, [&](int64_t place, int64_t /*count*/) {
-      take(place, session_.read<T>(kResultState, result_bytes_ / sizeof(T)));
+                 const std::function<void(int64_t index, const std::vector<T>&)>& take) const {
+    run(rows, [&](int64_t index, int64_t /*count*/) {
+      take(index, session_.read<T>(kResultState, result_bytes_ / sizeof(T)));
     });
   }
 
@@ -43,7 +43,7 @@ class Sweep {
   static constexpr const char* kResultState = "sweep/result";
 
   void run(std::span<const int32_t> rows,
-           const std::function<void(int64_t place, int64_t count)>& after) const;
+           const std::function<void(int64_t index, int64_t count)>& after) const;
 
   Borrowed tensor_;
   int64_t chunk_rows_;
