@@ -35,7 +35,7 @@ def start(tmp_path):
     x = np.random.default_rng(0).normal(size=(500, 256)).astype("f4")
     np.savez(tmp_path / "rows.npz", x=x, y=x[:, :3].argmax(1))
     (tmp_path / "own.toml").write_text(RECIPE)
-    model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.Linear(512, 3))
+    model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.Tanh(), torch.nn.Linear(512, 3))
     weights = {name: one.bfloat16() for name, one in model.state_dict().items()}
     index = {name: f"model-{name[0]}.safetensors" for name in weights}
     (tmp_path / "start").mkdir()
@@ -57,8 +57,8 @@ def test_narrow_weights_train_as_their_wide_copy_does(tenon, start, device, prec
     wide, narrow = model("--init-from", "wide.safetensors"), model()
     for name in ("0.weight", "0.bias"):
         assert narrow[name].dtype == torch.bfloat16 and torch.equal(narrow[name], start[name])
-    assert not torch.equal(narrow["1.weight"], start["1.weight"].float())
-    torch.testing.assert_close(narrow["1.weight"], wide["1.weight"], rtol=1e-4, atol=1e-6)
+    assert not torch.equal(narrow["2.weight"], start["2.weight"].float())
+    torch.testing.assert_close(narrow["2.weight"], wide["2.weight"], rtol=1e-4, atol=1e-6)
 
 
 def test_they_take_two_bytes_on_the_device_and_none_in_a_checkpoint(tenon, start):
@@ -90,9 +90,9 @@ def test_a_run_resumes_from_its_own_copy(tenon, start):
 
 def test_ranks_resume_from_the_first_ones_copy(tenon, ranks, start):
     alone = tenon.train("own.toml").json
-    ranks.train(2, "own.toml", "--out", "run", "--epochs", 2)
+    ranks.train(2, "own.toml", "--epochs", 2)
     (tenon.folder / "start/model-0.safetensors").unlink()
-    resumed = ranks.train(2, "own.toml", "--out", "run", "--resume").json
+    resumed = ranks(2, "train", "own.toml", "--out", "run", "--resume", "--json").json
     assert resumed["test_loss"] == pytest.approx(alone["test_loss"], rel=1e-4)
 
 
@@ -101,8 +101,8 @@ def test_single_parameters_can_be_frozen(tenon, start):
     ended = load_file(tenon.folder / "run/model.safetensors")
     for name, first in start.items():
         assert torch.equal(ended[name].float(), first.float()) == name.endswith("weight")
-    outcome = tenon.train("own.toml", "--set", 'model.frozen=["1.wieght"]', status=2)
-    outcome.says("matches no layer or parameter", "the nearest is '1.weight'")
+    outcome = tenon.train("own.toml", "--set", 'model.frozen=["2.wieght"]', status=2)
+    outcome.says("matches no layer or parameter", "the nearest is '2.weight'")
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_single_parameters_can_be_frozen(tenon, start):
     [
         ("[1]", "no index of shards"),
         ('{"weight_map": {"0.bias": "../wide.safetensors"}}', "must lie beside the index"),
-        ('{"weight_map": {"0.bias": "model-1.safetensors"}}', "which lacks it"),
+        ('{"weight_map": {"0.bias": "model-2.safetensors"}}', "which lacks it"),
         ('{"weight_map": {"0.bias": "gone.safetensors"}}', "gone.safetensors"),
     ],
 )

@@ -70,13 +70,14 @@ def test_an_error_is_best_where_it_is_least(tenon, device):
 
 def test_ranks_add_up_their_statistics(tenon, ranks):
     write(tenon.folder, 5, '["f1"]')
-    alone, together = tenon.train("own.toml").json, ranks.train(2, "own.toml").json
+    alone, together = tenon.train("own.toml").json, ranks.train(2, "own.toml")[0]
     assert together["test_f1"] == pytest.approx(alone["test_f1"], abs=1e-3)
 
 
 def test_private_rows_are_not_scored_without_a_bound(tenon):
     write(tenon.folder, 3, '"mae"', loss="mse")
     words = ("own.toml", "--noise-multiplier", 1, "--set", "privacy.rows=600")
+    words += ("--set", "data.task=regression")
     assert tenon.train(*words).json["test_mae"] > 0
     recipe = tenon.folder / "own.toml"
     recipe.write_text(recipe.read_text().replace('test = "test.npz"', ""))

@@ -95,8 +95,10 @@ def test_components_accept_what_they_did_and_keep_their_defaults(record):
     today = components()
     assert "units" in record["components"]["layers: dense"]
     for component, options in record["components"].items():
-        for name in today[component].keys() - options.keys():
-            assert not today[component][name]["required"], (component, name)
+        # 1.0's ops needed their attributes too, but listed none.
+        if options or not component.startswith("ops: "):
+            for name in today[component].keys() - options.keys():
+                assert not today[component][name]["required"], (component, name)
         for name, old in options.items():
             new, where = today[component][name], (component, name)
             assert new["kind"] == old["kind"], where

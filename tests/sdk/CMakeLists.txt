@@ -5,7 +5,7 @@ if(TARGET tenon_cuda)
   list(FILTER CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES EXCLUDE REGEX "/sysroot/")
 endif()
 
-foreach(kind layer optimizer clusterer op backend)
+foreach(kind layer optimizer clusterer op backend pair)
   set(target tenon_example_${kind})
   tenon_glob_sources(sources "${PROJECT_SOURCE_DIR}/plugins/example/${kind}")
   list(FILTER sources EXCLUDE REGEX "/CMakeFiles/")
@@ -23,3 +23,6 @@ endif()
 tenon_add_plugin(tenon_test_faulty FOLDER tests/plugins SOURCES faulty.cpp FOR_TESTS
   LIBRARIES ${CMAKE_DL_LIBS})
 install(TARGETS tenon_test_faulty DESTINATION tests/plugins COMPONENT tests EXCLUDE_FROM_ALL)
+
+tenon_add_plugin(tenon_test_checked FOLDER tests/plugins SOURCES checked.cpp FOR_TESTS)
+install(TARGETS tenon_test_checked DESTINATION tests/plugins COMPONENT tests EXCLUDE_FROM_ALL)

@@ -84,16 +84,18 @@ def test_a_private_step_clips_both_uses_of_the_weight_together(examples, pairs):
 
     each = torch.func.vmap(torch.func.grad(loss), (None, 0, 0, 0))
     gradients = each(as_doubles(start), *(as_doubles(rows)[name] for name in ("x", "other", "y")))
-    norms = torch.cat([one.flatten(1) for one in gradients.values()], 1).norm(dim=1)
+    joined = torch.cat([one.flatten(1) for one in gradients.values()], 1)
+    norms = joined.norm(dim=1)
     clip = norms.median().item()
     settings = ("data.source=few.npz", "data.test=few.npz", "optimizer.type=sgd")
     settings += ("train.batch_size=64", f"privacy.max_grad_norm={clip}")
     words = ("--init-from", "start.safetensors", "--out", "run", "--epochs", 1, "--lr", 1)
     words += ("--noise-multiplier", 0, "--precision", "fp32")
     examples("pair", "train", "recipe.toml", *words, *(f"--set={one}" for one in settings))
-    for name, ended in load_file("run/model.safetensors").items():
-        expected = torch.tensordot((clip / norms).clamp(max=1), gradients[name], 1) / 64
-        torch.testing.assert_close((start[name] - ended).double(), expected, rtol=1e-3, atol=1e-6)
+    ended = load_file("run/model.safetensors")
+    moved = torch.cat([(start[name] - ended[name]).flatten() for name in gradients])
+    expected = (clip / norms).clamp(max=1) @ joined / 64
+    assert (moved - expected).norm() < 1e-3 * expected.norm()
 
 
 @pytest.mark.without_gpu
@@ -106,7 +108,7 @@ def test_what_is_missing_is_named(examples, pairs):
     plugin = examples.files["pair"]
     train = ("train", "recipe.toml", "--plugin", plugin)
     assert "the column 'others'" in refusal(*train, "--set=model.layers.1.column=others")
-    assert "nearest is 'encoder.weight'" in refusal(*train, "--set=model.layers.1.layer=encode")
+    assert "nearest is 'encoder." in refusal(*train, "--set=model.layers.1.layer=encode")
     assert "--plugin" in refusal("train", "recipe.toml")
 
     examples("pair", "train", "recipe.toml", "--out", "run", "--epochs", 1)

@@ -55,9 +55,9 @@ class Model:
         self,
         path: FilePath,
         *,
-        format: str = "onnx",
         layer: str | None = None,
         overwrite: bool = False,
+        format: str = "onnx",
     ) -> None:
         """Writes a file or a folder by the exporter `format`. It ends at `layer`, if given."""
         options = _abi.ExportOptions(

@@ -106,6 +106,8 @@ class Checker {
     backends_ = names_in(plugin, "backends");
     sources_ = names_in(plugin, "data_sources");
     collectives_ = names_in(plugin, "collectives");
+    reporters_ = names_in(plugin, "reporters");
+    exporters_ = names_in(plugin, "exporters");
     constexpr std::string_view kOn = " on ";
     for (const std::string& name : names_in(plugin, "kernels")) {
       const size_t split = name.rfind(kOn);
@@ -178,6 +180,12 @@ class Checker {
     }
     for (const std::string& name : collectives_)
       unchecked("collectives", name, "it needs several ranks");
+    for (const std::string& name : reporters_) {
+      unchecked("reporter", name, "it needs a run; try 'tenon train RECIPE --out DIR'");
+    }
+    for (const std::string& name : exporters_) {
+      unchecked("exporter", name, "it needs a run; try 'tenon export RUN --format NAME'");
+    }
     if (!rest.empty()) print_line("On no device");
     for (const conformance::Subject& subject : rest) report_.add(subject);
   }
@@ -193,6 +201,8 @@ class Checker {
   Words backends_;
   Words sources_;
   Words collectives_;
+  Words reporters_;
+  Words exporters_;
   std::vector<PluginKernel> kernels_;
   std::map<std::string, std::map<std::string, tenon_route>> routes_;  // by backend, then by op
   std::map<std::string, std::string> untried_;                        // why, by backend

@@ -18,10 +18,17 @@ void evaluate(const Arguments& arguments) {
   const auto number = [&](const char* key) {
     return report.at(key).is_null() ? NAN : report.at(key).get<double>();
   };
-  const std::string accuracy =
-      report.contains("classes") ? fmt::format("accuracy {:.2f}%, ", number("test_accuracy") * 100)
-                                 : "";
-  print_line(fmt::format("result  test {}loss {:.4f}", accuracy, number("test_loss")));
+  const double accuracy = number("test_accuracy");
+  std::string line =
+      text("result  test ",
+           std::isnan(accuracy) ? "" : fmt::format("accuracy {:.2f}%, ", accuracy * 100),
+           fmt::format("loss {:.4f}", number("test_loss")));
+  for (const auto& [key, value] : report.items()) {
+    const bool is_listed = key.starts_with("test_") && key != "test_loss" &&
+                           key != "test_accuracy" && key != "test_samples";
+    if (is_listed) line += fmt::format(", {} {:.4f}", key.substr(5), number(key.c_str()));
+  }
+  print_line(line);
   if (arguments.has("json")) print_json(report);
   finish(0);
 }

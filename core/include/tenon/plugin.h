@@ -327,8 +327,8 @@ typedef struct tenon_table_request {
   size_t ignored_count;
   /* If positive, the file holds no points, but the labels of this many rows of another. */
   int64_t labels_for;
-  /* Since 1.1. Where the file has a header, the points are the columns of these names, in this
-   * order, and an ignored column may be absent. */
+  /* Since 1.1. Unless it is NULL, an ignored column may be absent. Where it also has names and the
+   * file has a header, the points are those columns, in this order. */
   const char* const* wanted_columns;
   size_t wanted_count;
 } tenon_table_request;

@@ -26,10 +26,6 @@ OpenFile open_for_reading(const std::string& path) {
   return file;
 }
 
-std::string temporary_beside(const std::string& path) {
-  return text(path, ".", std::random_device()(), kTemporaryEnd);
-}
-
 // Gives the cause of a failure, after which no file is left, or else nothing.
 std::string write_new(const std::string& path, const std::vector<std::string_view>& parts,
                       Readers readers = Readers::kByUmask) {
@@ -51,6 +47,10 @@ std::string write_new(const std::string& path, const std::vector<std::string_vie
 }
 
 }  // namespace
+
+std::string temporary_beside(const std::string& path) {
+  return text(path, ".", std::random_device()(), kTemporaryEnd);
+}
 
 bool exists(const std::string& path) {
   // What cannot be examined counts as present, so that opening it reports the real cause.

@@ -64,7 +64,8 @@ void write_atomically(const std::string& path, const std::vector<std::string_vie
                       bool replace, Readers readers = Readers::kByUmask);
 // Takes away all access but the owner's.
 void restrict_to_owner(const std::string& path);
-// Whether `found` is the name under which that writes `name`.
+// A new name under which to write `path`, and whether `found` is such a name for `name`.
+std::string temporary_beside(const std::string& path);
 bool is_temporary_of(std::string_view found, std::string_view name);
 
 // Adds all of `bytes` or, if it fails, none. It does not wait for the disk.

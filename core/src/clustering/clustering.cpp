@@ -1,14 +1,14 @@
 // The functions of cluster.h that cluster.
 #include <cmath>
 
+#include "base/attrs_json.hpp"
 #include "clustering/method.hpp"
 #include "clustering/scores.hpp"
 #include "clustering/trial.hpp"
-#include "base/attrs_json.hpp"
+#include "registry/context.hpp"
 #include "runtime/ranks/agreement.hpp"
 #include "runtime/ranks/balance.hpp"
 #include "runtime/ranks/report.hpp"
-#include "registry/context.hpp"
 #include "runtime/tensors/result.hpp"
 
 namespace tenon::clustering {

@@ -1,8 +1,8 @@
 #include "clustering/graph_fit.hpp"
 
-#include "runtime/ranks/world.hpp"
 #include "registry/callbacks.hpp"
 #include "runtime/compile.hpp"
+#include "runtime/ranks/world.hpp"
 #include "tenon/collective.hpp"
 
 namespace tenon::clustering {

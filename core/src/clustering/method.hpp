@@ -1,8 +1,8 @@
 // The two ways in which a job's rows are clustered, by the kind of its clusterer.
 #pragma once
 
-#include "recipe/job.hpp"
 #include "clustering/search/device_rows.hpp"
+#include "recipe/job.hpp"
 #include "tenon/backend.hpp"
 #include "tenon/cluster.h"
 

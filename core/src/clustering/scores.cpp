@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "registry/registry.hpp"
-#include "tenon/cluster.h"
 #include "runtime/tensors/borrowed.hpp"
+#include "tenon/cluster.h"
 
 namespace tenon::clustering {
 namespace {

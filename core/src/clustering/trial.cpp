@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "runtime/ranks/balance.hpp"
 #include "clustering/search/engine.hpp"
+#include "runtime/ranks/balance.hpp"
 
 namespace tenon::clustering {
 

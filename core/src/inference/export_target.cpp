@@ -1,21 +1,11 @@
 #include "inference/export_target.hpp"
 
-#include <random>
-
 #include "base/file.hpp"
 #include "tenon/base.hpp"
 
 namespace tenon::inference {
-namespace {
 
 namespace fs = std::filesystem;
-
-// A name that files::is_temporary_of knows, so that a run sweeps it.
-fs::path temporary_folder(const fs::path& path) {
-  return text(path.string(), ".", std::random_device()(), ".partial");
-}
-
-}  // namespace
 
 ExportTarget::ExportTarget(const std::string& path, bool is_folder, bool replaces)
     : path_(path), replaces_(replaces) {
@@ -31,7 +21,7 @@ ExportTarget::ExportTarget(const std::string& path, bool is_folder, bool replace
     require(replaces || fs::is_empty(path_), path,
             " is there already; choose another folder, or replace it with --overwrite");
   }
-  staged_ = temporary_folder(path_);
+  staged_ = files::temporary_beside(path_);
 }
 
 ExportTarget::~ExportTarget() {
@@ -67,7 +57,7 @@ void ExportTarget::require_only_own_files() const {
 void ExportTarget::finish() {
   if (staged_.empty()) return;
   const bool was_there = files::exists(path_);
-  const fs::path old = temporary_folder(path_);
+  const fs::path old = files::temporary_beside(path_);
   if (was_there) {
     require_only_own_files();
     fs::rename(path_, old);

@@ -15,10 +15,10 @@ void describe_column(const Column& column, const std::string& prefix, nlohmann::
 }
 
 Column parse_column(const nlohmann::json& from, const std::string& prefix, std::string name) {
+  const std::string dtype = from.at(prefix + "dtype");
   Column column{
       .name = std::move(name), .shape = from.at(prefix + "shape"), .origin = "the training data"};
   column.shape.insert(column.shape.begin(), 1);
-  const std::string dtype = from.at(prefix + "dtype");
   for (const tenon_dtype one : {TENON_F32, TENON_I32, TENON_I64, TENON_U8, TENON_BF16}) {
     if (dtype == dtype_name(one)) column.dtype = one;
   }

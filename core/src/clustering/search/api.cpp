@@ -1,7 +1,7 @@
 // The functions of distances.h.
 #include "clustering/search/base.hpp"
-#include "tenon/distances.h"
 #include "runtime/tensors/result.hpp"
+#include "tenon/distances.h"
 
 namespace tenon::search {
 namespace {

@@ -1,9 +1,9 @@
 // A source's rows on their way to a searcher. Those that lie where it can read them are not copied.
 #pragma once
 
-#include "runtime/ranks/division.hpp"
 #include "clustering/search/engine.hpp"
 #include "clustering/search/row_source.hpp"
+#include "runtime/ranks/division.hpp"
 
 namespace tenon::search {
 

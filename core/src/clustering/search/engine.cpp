@@ -4,9 +4,9 @@
 #include <ranges>
 
 #include "registry/loading/loader.hpp"
+#include "registry/shield.hpp"
 #include "runtime/profile/hooks.hpp"
 #include "runtime/ranks/team.hpp"
-#include "registry/shield.hpp"
 
 namespace tenon::search {
 namespace {

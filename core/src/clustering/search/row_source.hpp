@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
-#include "tenon/rows.h"
 #include "runtime/tensors/borrowed.hpp"
+#include "tenon/rows.h"
 
 namespace tenon::search {
 

@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
+#include "registry/context.hpp"
 #include "registry/loading/builds.hpp"
 #include "registry/loading/library.hpp"
-#include "registry/context.hpp"
 
 using tenon::guard;
 using tenon::host;
