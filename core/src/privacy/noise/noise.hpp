@@ -1,4 +1,4 @@
-// Noise in integers. docs/privacy.md has the proofs.
+// Noise in integers. docs/privacy-analysis.md has the proofs.
 #pragma once
 
 #include "privacy/noise/random_stream.hpp"
