@@ -1,14 +1,17 @@
 """Help, and mistakes on the command line."""
 
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from harness import SAMPLE
 
 COMMANDS = ["train", "devices", "plugins", "data fetch", "privacy", "bench"]
-COMMANDS += ["cluster", "neighbors", "pairwise", "eval", "predict", "embed", "export"]
-MANUAL = Path(__file__).parents[2] / "docs/command.md"
+COMMANDS += ["cluster", "neighbors", "pairwise", "eval", "predict", "embed", "export", "check"]
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize("word", ["--help", "-h", "help"])
@@ -29,13 +32,45 @@ def test_version(tenon):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_each_command_has_help_and_the_manual_has_its_flags(tenon, command):
+def test_each_command_has_help(tenon, command):
     shown = tenon(*command.split(), "--help").out
     assert shown.startswith(f"Usage: tenon {command} ")
     assert shown == tenon("help", *command.split()).out
     assert max(map(len, shown.splitlines())) <= 100
     flags = set(re.findall(r"--[a-z-]+", shown.partition("Options:")[2]))
-    assert {"--json", "--plugin"} <= flags <= set(re.findall(r"--[a-z-]+", MANUAL.read_text()))
+    assert {"--json", "--plugin"} <= flags
+
+
+def generate(tenon, docs, *words):
+    command = [sys.executable, docs / "generate.py", "--tenon", tenon.command, *words]
+    return subprocess.run(command, env=tenon.env, capture_output=True, text=True)
+
+
+def test_the_generated_tables_of_the_manual_are_current(tenon):
+    outcome = generate(tenon, DOCS, "--check")
+    assert outcome.returncode == 0, outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("page", "word"), [("command.md", "| `--epochs N`"), ("components.md", "**`dense`**")]
+)
+def test_a_stale_table_is_found_and_mended(tenon, tmp_path, page, word):
+    docs = shutil.copytree(DOCS, tmp_path / "docs")
+    generate(tenon, docs).check_returncode()
+    current = (docs / page).read_text()
+    (docs / page).write_text(current.replace(word, "old"))
+    stale = generate(tenon, docs, "--check")
+    assert stale.returncode == 1
+    assert f"{page} is stale; run: python3 docs/generate.py" in stale.stderr
+    generate(tenon, docs).check_returncode()
+    assert (docs / page).read_text() == current
+
+
+def test_a_command_needs_a_place_in_the_manual(tenon, tmp_path):
+    docs = shutil.copytree(DOCS, tmp_path / "docs")
+    page = docs / "command.md"
+    page.write_text(page.read_text().replace("<!-- generated: export -->", ""))
+    assert "add the part from <!-- generated: export -->" in generate(tenon, docs).stderr
 
 
 @pytest.mark.parametrize(
