@@ -46,7 +46,7 @@ std::vector<Flag> job_flags(std::initializer_list<Flag> own) {
   std::vector<Flag> flags = {
       {"device", "DEVICE",
        "auto (the default), cpu, cuda or cuda:N; a named device never falls back to another"},
-      {"data", "PATH", "the folder with the data's files, or 'sample' for 5,000 bundled digits"}};
+      {"data", "PATH", "the data's file or folder, or 'sample' for 5,000 bundled digits"}};
   flags.insert(flags.end(), own);
   flags.insert(
       flags.end(),

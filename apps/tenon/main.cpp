@@ -132,4 +132,7 @@ ExitStatus run(const Words& words) {
 }  // namespace
 }  // namespace tenon::app
 
-int main(int argc, char** argv) { tenon::app::finish(tenon::app::run({argv + 1, argv + argc})); }
+int main(int argc, char** argv) {
+  tenon::app::explain_bus_errors();
+  tenon::app::finish(tenon::app::run({argv + 1, argv + argc}));
+}

@@ -42,7 +42,8 @@ std::string extras(const tenon_progress& progress) {
   for (size_t i = 0; i < progress.extra_count; ++i) {
     const std::string name = progress.extra_names[i];
     if (std::isnan(progress.extra_values[i]) || name.ends_with("_deviation")) continue;
-    line += format_metric(name, progress.extra_values[i]) + "  ";
+    const double deviation = extra(progress, name + "_deviation");
+    line += text(name, " ", format_score(name, progress.extra_values[i], deviation), "  ");
   }
   return line;
 }

@@ -75,10 +75,16 @@ void print_result_line(const Json& report) {
     return format_score(name, number(name), number(name + "_deviation"));
   };
   if (!has_test) return print_line("result  training loss " + score("train_loss"));
+  std::string listed;
+  for (const auto& [name, value] : last.items()) {
+    const bool is_listed = name.starts_with("test_") && name != "test_loss" &&
+                           name != "test_accuracy" && !name.ends_with("_deviation");
+    if (is_listed) listed += text(", ", name.substr(5), " ", score(name));
+  }
   print_line(
       text("result  test ",
            last.at("test_accuracy").is_null() ? "" : "accuracy " + score("test_accuracy") + ", ",
-           "loss ", score("test_loss")));
+           "loss ", score("test_loss"), listed));
 }
 
 void print_embedding_scores(const Json& report) {
@@ -208,18 +214,18 @@ Command train_command() {
       "  tenon train mnist --target-epsilon 3 --lr 0.003\n"
       "  tenon train cifar10 --device cuda --precision bf16 --out runs/cifar10 --resume\n"
       "  tenon train my.toml --set optimizer.type=sgd --lr 0.1 --json",
-      job_flags(
-          {{"out", "DIR", "the run's folder: recipe, weights, metrics and checkpoint"},
-           {"resume", nullptr, "go on from the checkpoint in --out, or start if it has none"},
-           {"checkpoint-every", "SECONDS", "the time between checkpoints; 300 by default"},
-           {"overwrite", nullptr, "allow --out to replace an earlier run's files"},
-           {"dry-run", nullptr,
-            "only show each layer's shape, parameters and kernels, and the memory plan"},
-           kProfileFlag,
-           kTraceFlag,
-           {"init-from", "PATH", "start from the weights in a safetensors file or a run's folder"},
-           {"init-skip", "NAME", "but not for this layer, such as a new head; may be repeated",
-            true}}),
+      job_flags({{"out", "DIR", "the run's folder: recipe, weights, metrics and checkpoint"},
+                 {"resume", nullptr, "go on from the checkpoint in --out, or start if it has none"},
+                 {"checkpoint-every", "SECONDS", "the time between checkpoints; 300 by default"},
+                 {"overwrite", nullptr, "allow --out to replace an earlier run's files"},
+                 {"dry-run", nullptr,
+                  "only show each layer's shape, parameters and kernels, and the memory plan"},
+                 kProfileFlag,
+                 kTraceFlag,
+                 {"init-from", "PATH",
+                  "start from a safetensors file, its shards' index, or their folder"},
+                 {"init-skip", "NAME",
+                  "but not for this layer, such as a new head; may be repeated", true}}),
       train};
 }
 

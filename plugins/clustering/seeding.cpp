@@ -27,7 +27,7 @@ constexpr int64_t kCandidatesInBatch = 4;  // for each that is kept
 constexpr double kStaleRound = 0.5;
 constexpr double kStaleSample = 1.0 / 16;
 
-// Draws places with chances in proportion to some weights.
+// Draws indices with chances in proportion to some weights.
 class Lottery {
  public:
   template <class Weight>
@@ -53,9 +53,9 @@ class Lottery {
 
 // One set's candidates, as each sampled row's nearest few of them.
 struct Candidates {
-  std::span<const int32_t> rows;  // their own places in the sample
+  std::span<const int32_t> rows;  // their own indices in the sample
   int64_t listed;
-  std::span<const int32_t> places;  // [rows, listed]
+  std::span<const int32_t> indices;  // [rows, listed]
   std::span<const float> distances;
 };
 
@@ -239,13 +239,13 @@ class Seeding {
     std::ranges::transform(drawn, drawn_rows.begin(), [&](int32_t i) { return sample_[i]; });
     fit_.place_at(sets_, drawn_rows);
     const int64_t each = rows * listed;
-    places_.resize(sets_ * each);
+    indices_.resize(sets_ * each);
     distances_.resize(std::max<size_t>(distances_.size(), sets_ * each));
-    check(fit_.nearest(fit_.self, listed, places_.data(), distances_.data()));
+    check(fit_.nearest(fit_.self, listed, indices_.data(), distances_.data()));
     const int64_t first = have();
     for (int64_t set = 0; set < sets_; ++set) {
       const Candidates candidates{std::span(drawn).subspan(set * count, count), listed,
-                                  std::span(places_).subspan(set * each, each),
+                                  std::span(indices_).subspan(set * each, each),
                                   std::span(distances_).subspan(set * each, each)};
       // All sets keep as many as the first.
       const int64_t most = set == 0 ? batch : have() - first;
@@ -259,11 +259,11 @@ class Seeding {
   // Sorts them by candidate.
   void find_gainers(const Candidates& candidates, const std::vector<double>& costs) {
     // Each pair is written, and only a gainer is then kept, which needs no branch.
-    unsorted_.resize(std::max(unsorted_.size(), candidates.places.size()));
+    unsorted_.resize(std::max(unsorted_.size(), candidates.indices.size()));
     size_t count = 0;
     for (int32_t row = 0; row < std::ssize(costs); ++row) {
       for (int64_t i = row * candidates.listed; i < (row + 1) * candidates.listed; ++i) {
-        unsorted_[count] = {candidates.places[i], row, candidates.distances[i]};
+        unsorted_[count] = {candidates.indices[i], row, candidates.distances[i]};
         count += static_cast<size_t>(cost_of(candidates.distances[i]) < costs[row]);
       }
     }
@@ -296,9 +296,9 @@ class Seeding {
         for (int64_t i = 0; i < candidates.listed; ++i) {
           const int64_t slot = one.row * candidates.listed + i;
           const double reach = path + length_of(candidates.distances[slot]);
-          if (2 * reach >= reaches[candidates.places[slot]]) continue;
-          reaches[candidates.places[slot]] = reach;
-          waiting.push(candidates.places[slot]);
+          if (2 * reach >= reaches[candidates.indices[slot]]) continue;
+          reaches[candidates.indices[slot]] = reach;
+          waiting.push(candidates.indices[slot]);
         }
       }
     }
@@ -353,7 +353,7 @@ class Seeding {
   std::vector<float> nearest_;
   int64_t measured_ = 0;
   double sampled_cost_ = 0;  // the first set's, when the sample was drawn
-  std::vector<int32_t> places_;
+  std::vector<int32_t> indices_;
   std::vector<float> distances_;
   std::vector<Totals> blocks_;
   std::vector<Gainer> unsorted_;

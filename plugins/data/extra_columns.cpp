@@ -8,7 +8,7 @@ namespace tenon::data {
 
 Option extra_columns_option() {
   return {"extra_columns", TENON_OPTION_TEXTS, "",
-          "Columns that are no inputs, and that a layer or a loss asks for by name"};
+          "Columns that a layer or a loss asks for by name; the first layer does not get them"};
 }
 
 std::vector<std::string> extra_column_names(Options options) {

@@ -183,7 +183,8 @@ void InputFile::inflate_rest(void* into, uint64_t bytes) {
   require_end(read_some(&extra, 1) == 0, end);
 }
 
-std::shared_ptr<const char> InputFile::map_rest(uint64_t bytes) const {
+std::pair<std::shared_ptr<const MappedFile>, const char*> InputFile::map_rest(
+    uint64_t bytes) const {
   const auto file = std::make_shared<const MappedFile>(path_);
   require_end(file->bytes().size() == offset_ + bytes, offset_ + bytes);
   return {file, file->bytes().data() + offset_};

@@ -61,7 +61,7 @@ class InputFile {
   // For a gzipped file. Like read, but faster, and fails if the content goes on.
   void inflate_rest(void* into, uint64_t bytes);
   // For any other: the `bytes` that require_room has found, mapped. It fails likewise.
-  std::shared_ptr<const char> map_rest(uint64_t bytes) const;
+  std::pair<std::shared_ptr<const MappedFile>, const char*> map_rest(uint64_t bytes) const;
 
  private:
   bool inflate_at_once(void* into, uint64_t bytes) const;

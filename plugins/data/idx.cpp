@@ -66,7 +66,9 @@ class IdxFile {
   // Gives the job that checks the values and, if they are gzipped, fills the column.
   std::function<void()> add(const DataColumn& column) {
     if (!file_.is_gzipped()) {
-      const StoredArray array = array_at(file_.map_rest(bytes()));
+      const auto [mapped, start] = file_.map_rest(bytes());
+      StoredArray array = array_at({mapped, start});
+      array.file = mapped;
       dataset_.add(column, row_reader(array, column.dtype));
       return [this, array] { require_finite(array); };
     }

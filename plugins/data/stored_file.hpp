@@ -1,6 +1,7 @@
 // A file's bytes as they are stored.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -23,8 +24,13 @@ class MappedFile {
   ~MappedFile();
 
   std::string_view bytes() const { return {static_cast<const char*>(pages_), size_}; }
+  // For reads that come long after the checks. It asks the system at most once in a millisecond.
+  void require_unchanged() const;
 
  private:
+  std::string path_;
+  int64_t modified_ = 0;                       // in nanoseconds
+  mutable std::atomic<int64_t> asked_at_ = 0;  // in milliseconds
   int file_ = -1;
   void* pages_ = nullptr;
   size_t size_ = 0;

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "files.hpp"
+#include "stored_file.hpp"
 #include "tables/elements.hpp"
 
 namespace tenon::data {
@@ -89,8 +90,9 @@ ReadRows row_reader(const StoredArray& array, tenon_dtype dtype, bool channels_f
     }
     return dtype == TENON_U8 ? &copy_rows<Element<uint8_t>, uint8_t> : &copy_rows<From, float>;
   });
-  return [copy, elements = array.elements, layout = row_layout(array, channels_first)](
-             int64_t first, int64_t count, void* rows) {
+  return [copy, elements = array.elements, file = array.file,
+          layout = row_layout(array, channels_first)](int64_t first, int64_t count, void* rows) {
+    if (file) file->require_unchanged();
     copy(elements.get(), layout, first, count, rows);
   };
 }

@@ -207,7 +207,7 @@ constexpr Format kTable{count_tables, load_table};
 
 std::vector<Option> table_options() {
   return {{"label", TENON_OPTION_TEXT, "\"label\"", "The column to predict"},
-          {"ignore", TENON_OPTION_TEXTS, "[]", "Columns that are no inputs"},
+          {"ignore", TENON_OPTION_TEXTS, "[]", "Columns to leave out of the inputs"},
           {"columns", TENON_OPTION_TEXTS, "", "The inputs, in order; all the others if absent"},
           task_option(),
           classes_option(),

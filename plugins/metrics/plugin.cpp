@@ -66,13 +66,13 @@ Value absolute_error(Scope /*scope*/, Options /*options*/, Value output, Value t
 void offer(const Registrar& registrar) {
   registrar.metric({"accuracy", "The share of the labels that have the highest score"},
                    {.build = accuracy, .bound = 1});
-  registrar.metric(
-      {"f1",
-       "The harmonic mean of precision and recall",
-       {{"average", TENON_OPTION_TEXT, "\"auto\"",
-         "macro is the mean over the classes; so is auto, but of two classes it scores class 1", 0,
-         0, "auto|macro"}}},
-      {.build = class_counts, .finish = f1, .bound = std::sqrt(3.0)});
+  registrar.metric({"f1",
+                    "The harmonic mean of precision and recall",
+                    {{"average", TENON_OPTION_TEXT, "\"auto\"",
+                      "macro takes the mean over the classes. auto does too, but with two classes "
+                      "it scores only class 1",
+                      0, 0, "auto|macro"}}},
+                   {.build = class_counts, .finish = f1, .bound = std::sqrt(3.0)});
   registrar.metric({"mae", "The mean absolute error"},
                    {.build = absolute_error, .lower_is_better = true});
 }

@@ -117,3 +117,12 @@ def test_single_parameters_can_be_frozen(tenon, start):
 def test_a_bad_index_is_named(tenon, start, index, message):
     (tenon.folder / "start/model.safetensors.index.json").write_text(index)
     tenon.train("own.toml", status=2).says(message)
+
+
+def test_a_run_does_not_replace_the_weights_that_it_starts_from(tenon, start):
+    tenon.train("own.toml", "--out", "run", "--epochs", 1)
+    index = {"weight_map": dict.fromkeys(start, "model.safetensors")}
+    (tenon.folder / "run/index.json").write_text(json.dumps(index))
+    for name in ("frozen.safetensors", "index.json"):
+        words = ("own.toml", "--init-from", f"run/{name}", "--out", "run", "--overwrite")
+        tenon.train(*words, status=2).says("is a model in --out")

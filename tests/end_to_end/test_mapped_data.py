@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from harness import losses, without_sanitizers, write_idx
 from own_data import Reading
+from runs import wait_until
 from safetensors.numpy import load_file
 
 MB = 10**6
@@ -128,3 +129,20 @@ def test_every_type_and_layout_gives_numpys_values(tenon, kind):
     np.savez(tenon.folder / "last", x=values.transpose(0, 2, 3, 1).copy(), y=labels)
     clean, *others = (Reading(tenon, f"{name}.npz") for name in ("clean", "swapped", "last"))
     assert [other.facts["hash"] for other in others] == [clean.facts["hash"]] * 2
+
+
+@pytest.mark.parametrize("mode", ["r+b", "wb"])
+def test_a_file_that_changes_under_a_run_ends_it_with_the_cause(tenon, mode):
+    write_arrays(tenon.folder, 20 * MB)
+    words = ("train", "job.toml", "--device", "cpu", "--max-memory", "5M", "--epochs", 10**5)
+    with tenon.start(*words, "--out", "run") as process:
+        try:
+            log = tenon.folder / "run/metrics.jsonl"
+            wait_until(lambda: log.exists() and log.read_text(), process)
+            with open(tenon.folder / "set/x.npy", mode) as file:
+                file.write(b"changed")
+            error = process.communicate(timeout=60)[1].decode()
+        finally:
+            process.kill()
+    assert process.returncode != 0
+    assert re.search("x.npy was changed while|a mapped file was cut short", error)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 from sklearn.metrics import f1_score, mean_absolute_error
 
 RECIPE = """\
@@ -97,3 +98,24 @@ def test_private_rows_are_not_scored_without_a_bound(tenon):
 def test_a_mistake_is_named(tenon, listed, message):
     write(tenon.folder, 2, listed)
     tenon.train("own.toml", status=2).says("own.toml:", message)
+
+
+def test_accuracy_is_over_the_labelled_positions(tenon):
+    write(tenon.folder, 3, '["f1"]')
+    x = np.random.default_rng(0).normal(size=(200, 5, 3)).astype("f4")
+    y = np.where(x.max(2) > 0.5, x.argmax(2), -1)
+    y[:, 0] = x[:, 0].argmax(1)
+    for name in ("train", "test"):
+        np.savez(tenon.folder / f"{name}.npz", x=x, y=y)
+    words = ("own.toml", "--set", "data.task=classification")
+    report = tenon.train(*words, "--out", "run").json
+    weights = load_file(tenon.folder / "run/model.safetensors")
+    answers = (x @ weights["0.weight"].T + weights["0.bias"]).argmax(2)
+    expected = np.mean((answers == y).sum(1) / (y >= 0).sum(1))
+    scored = tenon("eval", "run", "--json").json
+    assert report["test_accuracy"] == pytest.approx(expected) == scored["test_accuracy"]
+    assert scored["task"] == "position_classification"
+
+    y[7] = -1
+    np.savez(tenon.folder / "test.npz", x=x, y=y)
+    tenon.train(*words, status=2).says("row 7", "no label at any position")

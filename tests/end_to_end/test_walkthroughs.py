@@ -41,6 +41,13 @@ def rows(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
+def test_training_on_a_table(tenon, tmp_path):
+    follow(tenon, "Training on a table")
+    answers = [row["class"] for row in rows(tmp_path / "species.csv")]
+    truths = [row["species"] for row in rows(tmp_path / "found.csv")]
+    assert sum(answer == truth for answer, truth in zip(answers, truths, strict=True)) >= 18
+
+
 def test_an_image_folder(tenon, tmp_path):
     follow(tenon, "An image folder")
     assert json.loads((tmp_path / "runs/shapes/run.json").read_text())["epochs_done"] == 12

@@ -9,8 +9,8 @@ namespace tenon {
 namespace {
 
 TEST(Fitting, FindsWhatHalvingWouldInAFewAttempts) {
-  std::mt19937_64 random(0);
-  for (int trial = 0; trial < 1000; ++trial) {
+  for (int seed = 0; seed < 1000; ++seed) {
+    std::mt19937_64 random(seed);
     const auto draw = [&](int64_t most) { return 1 + static_cast<int64_t>(random() % most); };
     const int64_t wanted = draw(1 << 20);
     const int64_t each = draw(10'000);

@@ -165,7 +165,7 @@ class Labelled(Trial):
         x = torch.randint(VOCABULARY, (rows, 7)) if self.tokens else torch.randn(rows, 5, 6, 3)
         labels = torch.randint(CLASSES, x.shape[:3])
         labels[torch.rand(labels.shape) < 1 / 3] = -1
-        labels[0] = -1
+        labels.flatten(1)[:, 0].clamp_(min=0)
         split = "train" if name == "train" else "test"
         self.arrays |= {f"x_{split}": x.numpy(), f"y_{split}": labels.numpy()}
         self.splits[name] = x if self.tokens else x.movedim(-1, 1).double(), labels

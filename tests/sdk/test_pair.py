@@ -63,7 +63,7 @@ def test_it_learns_privately_and_its_noisy_scores_are_near(examples, pairs):
     exact = examples("pair", "eval", "run")
     assert exact["test_balanced"] > 0.95
     for key in ("test_balanced", "test_f1"):
-        assert 0 < abs(noisy[key] - exact[key]) < 0.2
+        assert 0 < abs(noisy[key] - exact[key]) < 4 * noisy[f"{key}_deviation"] < 0.3
 
 
 def test_a_private_step_clips_both_uses_of_the_weight_together(examples, pairs):

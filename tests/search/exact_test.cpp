@@ -124,7 +124,7 @@ class Exact : public DeviceTest {
         .size = sizeof(result), .indices_tensor = given, .distances_tensor = given + 1, .wide = 1};
     check(tenon_base_search(open(base, metric).get(), queries != nullptr ? &rows : nullptr, count,
                             &result));
-    const auto places = values_of<int64_t>(given[0]);
+    const auto indices = values_of<int64_t>(given[0]);
     const auto found = values_of<double>(given[1]);
     for (int64_t query = asked.rows - 1; query >= 0; query -= asked.rows / 40 | 1) {
       auto all = distances_from(&asked.values[query * asked.columns], base, metric);
@@ -134,7 +134,7 @@ class Exact : public DeviceTest {
       for (int64_t i = 0; i < count; ++i) {
         const int64_t slot = query * count + i;
         // A row that came twice is infinitely far the second time.
-        const double actual = std::exchange(all.at(places[slot]), INFINITY);
+        const double actual = std::exchange(all.at(indices[slot]), INFINITY);
         if (is_close(actual, nearest[i], metric) && is_close(found[slot], actual, metric)) continue;
         ADD_FAILURE() << "neighbour " << i << " of query " << query << " is at " << actual
                       << ", said to be " << found[slot] << ", and should be at " << nearest[i];

@@ -125,6 +125,9 @@ TEST_P(Mechanism, AnUpdateThatAssignsPastItsScopeIsRefused) {
   const Shape shape{4, 1, 8};
   set_rows(random_tensor(shape, 1), random_tensor(shape, 2));
   set_layer("linear");
+  Settings peeking = defaults;
+  peeking["schedule.type"] = "peeking";
+  EXPECT_TRUE(refuses(peeking, {"privately", "reads the batch"}));
   for (const std::string kind : {"optimizer", "schedule"}) {
     Settings settings = defaults;
     settings[kind + ".type"] = "bypassing";

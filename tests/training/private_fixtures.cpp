@@ -153,6 +153,8 @@ void offer_private_parts(const Registrar& registrar) {
         assign("kept", gradient);
         return parameter;
       });
+  registrar.schedule({"peeking", "Reads the batch"},
+                     [](Scope scope, Options) { return sum(uniform(scope.sample_keys())); });
   registrar.schedule({"bypassing", "Assigns past its scope"}, [](Scope scope, Options) {
     const Value calls = state(scope.graph(), "kept", TENON_F32, {});
     assign("kept", calls + 1);

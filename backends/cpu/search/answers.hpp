@@ -72,16 +72,16 @@ struct Search {
   // The row that this query must not find, or none that exists.
   int64_t own_row(int64_t query) const { return job.skips_own != 0 ? job.own_first + query : -1; }
 
-  void write_place(int64_t slot, int32_t row) const {
-    if (job.place_element == TENON_ELEMENT_I32) {
-      static_cast<int32_t*>(job.places)[slot] = row;
+  void write_index(int64_t slot, int32_t row) const {
+    if (job.index_element == TENON_ELEMENT_I32) {
+      static_cast<int32_t*>(job.indices)[slot] = row;
     } else {
-      static_cast<int64_t*>(job.places)[slot] = row;
+      static_cast<int64_t*>(job.indices)[slot] = row;
     }
   }
-  int64_t place(int64_t slot) const {
-    return job.place_element == TENON_ELEMENT_I32 ? static_cast<int32_t*>(job.places)[slot]
-                                                  : static_cast<int64_t*>(job.places)[slot];
+  int64_t read_index(int64_t slot) const {
+    return job.index_element == TENON_ELEMENT_I32 ? static_cast<int32_t*>(job.indices)[slot]
+                                                  : static_cast<int64_t*>(job.indices)[slot];
   }
   void write_distance(int64_t slot, double key) const {
     if (job.distances == nullptr) return;
@@ -96,7 +96,7 @@ struct Search {
     for (int64_t i = 0; i < job.count; ++i) {
       const Neighbor neighbor = i < std::ssize(found) ? found[i] : Neighbor{INFINITY, -1};
       const int64_t slot = (set * queries.count + query) * job.count + i;
-      write_place(slot, neighbor.row);
+      write_index(slot, neighbor.row);
       write_distance(slot, neighbor.key);
     }
   }

@@ -71,7 +71,7 @@ class BlockSearch {
     });
     const int64_t first_slot = set * search_.queries.count;
     for (int64_t i = 0; i < range.size(); ++i) {
-      search_.write_place(first_slot + list_[range.begin + i], static_cast<int32_t>(rows[i]));
+      search_.write_index(first_slot + list_[range.begin + i], static_cast<int32_t>(rows[i]));
     }
   }
 
@@ -187,7 +187,8 @@ void measure_found(const Search& search) {
   const int64_t columns = search.queries.columns;
   const int64_t size = search.set_size();
   for (int64_t set = 0; set < job.sets && job.found != nullptr; ++set) {
-    for (int64_t i = 0; i < rows; ++i) job.found[set * size + search.place(set * rows + i)] = 1;
+    for (int64_t i = 0; i < rows; ++i)
+      job.found[set * size + search.read_index(set * rows + i)] = 1;
   }
   if (job.distances == nullptr && job.inertias == nullptr) return;
 
@@ -206,7 +207,8 @@ void measure_found(const Search& search) {
           double total = 0;
           for (int64_t i = 0; i < count; ++i) {
             const int64_t slot = set * rows + first + i;
-            double key = key_of(&values[i * columns], search.base, set * size + search.place(slot));
+            double key =
+                key_of(&values[i * columns], search.base, set * size + search.read_index(slot));
             search.write_distance(slot, key);
             if (search.base.metric == TENON_METRIC_COSINE) key = bounds::cosine_distance(key);
             total += job.weights != nullptr ? job.weights[first + i] * key : key;

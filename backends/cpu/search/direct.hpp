@@ -13,7 +13,7 @@ void search_directly(const Search& search, const RowList& queries);
 void measure_all(const Rows& queries, const Rows& base, void* to, tenon_element element,
                  ThreadPool& pool);
 
-// For a count of 1, once the places are written: the distances, the inertias and `found`.
+// For a count of 1, once the indices are written: the distances, the inertias and `found`.
 void measure_found(const Search& search);
 
 }  // namespace tenon::cpu

@@ -200,7 +200,7 @@ class NearestRanking {
     const LeastTwo& least = least_[panel];
     const bounds::Terms* rows = base_.terms() + set * search_.set_size();
     for (int64_t i = 0; i < queries.size(); ++i) {
-      search_.write_place(set * search_.queries.count + queries.begin + i, least.place[i]);
+      search_.write_index(set * search_.queries.count + queries.begin + i, least.place[i]);
       const float bar =
           bounds::upper(least.first[i], panels_[panel].errors[i], rows[least.place[i]]);
       if (least.second[i] <= bar || own[i].length > bounds::kFarQuery) {

@@ -42,8 +42,8 @@ void settle_set(const Search& search, int64_t set, const std::vector<int32_t>& d
   tenon_search job = search.job;
   job.sets = 1;
   job.distances = nullptr;
-  job.places =
-      offset_by(job.places, set * search.queries.count * bytes_of_element(job.place_element));
+  job.indices =
+      offset_by(job.indices, set * search.queries.count * bytes_of_element(job.index_element));
   Rows base = search.base;
   base.count = search.set_size();
   base.values = search.base.at(set * base.count);
@@ -157,7 +157,8 @@ int64_t Searcher::search_by_ranking(const Search& search, Points& queries, Point
 void Searcher::search(Points& queries, Points& base, tenon_search& job) {
   const Search search{queries.rows, base.rows, job, pool_};
   if (search.set_size() == 1 && wants_one(job)) {
-    std::memset(job.places, 0, job.sets * queries.rows.count * bytes_of_element(job.place_element));
+    std::memset(job.indices, 0,
+                job.sets * queries.rows.count * bytes_of_element(job.index_element));
   } else if (tree_pays(search, base)) {
     if (!base.tree) base.tree.emplace(base.rows, pool_);
     base.tree->search(search);

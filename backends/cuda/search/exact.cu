@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(256) find_nearest(Search search) {
     }
   }
   if (thread_number() == query)
-    write_place(search.job, set * search.queries.count + query, nearest);
+    write_index(search.job, set * search.queries.count + query, nearest);
 }
 
 // A thread has 4 x 4 of a tile. Without an `element` it writes the keys themselves, as F64.
@@ -123,7 +123,7 @@ __global__ void pick_least(Search search, Queries queries, const double* keys) {
 }
 
 // The sets of one stretch of rows have neighbouring blocks, so they share the cache.
-__global__ void measure_places(Search search, int lanes, double* partials) {
+__global__ void measure_indices(Search search, int lanes, double* partials) {
   const tenon_search& job = search.job;
   const int64_t rows = search.queries.count;
   const int64_t set = blockIdx.x % job.sets;
@@ -134,7 +134,7 @@ __global__ void measure_places(Search search, int lanes, double* partials) {
        first += gridDim.x / job.sets * each) {
     const int64_t query = first + threadIdx.x / lanes;
     const int64_t slot = set * rows + query;
-    const int64_t row = query < rows ? set * search.set_size + read_place(job, slot) : -1;
+    const int64_t row = query < rows ? set * search.set_size + read_index(job, slot) : -1;
     double key = key_of(search.queries, query, search.base, measures ? row : -1, lanes);
     if (row < 0 || threadIdx.x % lanes != 0) continue;
     if (job.found != nullptr && job.found[row] == 0) job.found[row] = 1;
@@ -208,7 +208,7 @@ void measure_found(Queue& queue, const Search& search) {
   const int lanes = std::min(lanes_for(search.base), std::max(8, lanes_for(search.base, 128) / 4));
   const int64_t each = divide_up(queue.blocks_for(search.queries.count * lanes, 256), job.sets);
   const auto partials = queue.array<double>(each * job.sets);
-  queue.launch(measure_places, each * job.sets, 256, 0, search, lanes, partials.get());
+  queue.launch(measure_indices, each * job.sets, 256, 0, search, lanes, partials.get());
   if (job.inertias == nullptr) return;
   queue.launch(add_partials, job.sets, 256, 0, partials.get(), each, job.inertias);
 }

@@ -35,7 +35,7 @@ void search_by_matrix(Queue& queue, const Search& search, const Queries& queries
 void measure_all(const Queue& queue, const Rows& queries, const Rows& base, void* to,
                  tenon_element element);
 
-// For a count of 1, once the places are written: the distances, the inertias and `found`.
+// For a count of 1, once the indices are written: the distances, the inertias and `found`.
 void measure_found(Queue& queue, const Search& search);
 
 }  // namespace tenon::cuda

@@ -80,7 +80,7 @@ __global__ void decide(Search search, Products job, const LeastTwo* records, Dou
   LeastTwo least = records[position];
   for (int split = 1; split < job.splits; ++split)
     least.add(records[split * job.queries.positions + position]);
-  write_place(search.job, query, job.base.rows[least.position]);
+  write_index(search.job, query, job.base.rows[least.position]);
   const float bar = bounds::upper(least.first, error_of(job.queries, job.base, position),
                                   job.base.terms[least.position]);
   if (least.second > bar && job.queries.terms[position].length <= bounds::kFarQuery) return;

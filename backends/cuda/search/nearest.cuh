@@ -22,17 +22,17 @@ __device__ inline void write_distance(void* to, tenon_element element, int64_t s
   }
 }
 
-__device__ inline void write_place(const tenon_search& job, int64_t slot, int32_t row) {
-  if (job.place_element == TENON_ELEMENT_I32) {
-    static_cast<int32_t*>(job.places)[slot] = row;
+__device__ inline void write_index(const tenon_search& job, int64_t slot, int32_t row) {
+  if (job.index_element == TENON_ELEMENT_I32) {
+    static_cast<int32_t*>(job.indices)[slot] = row;
   } else {
-    static_cast<int64_t*>(job.places)[slot] = row;
+    static_cast<int64_t*>(job.indices)[slot] = row;
   }
 }
 
-__device__ inline int64_t read_place(const tenon_search& job, int64_t slot) {
-  return job.place_element == TENON_ELEMENT_I32 ? static_cast<const int32_t*>(job.places)[slot]
-                                                : static_cast<const int64_t*>(job.places)[slot];
+__device__ inline int64_t read_index(const tenon_search& job, int64_t slot) {
+  return job.index_element == TENON_ELEMENT_I32 ? static_cast<const int32_t*>(job.indices)[slot]
+                                                : static_cast<const int64_t*>(job.indices)[slot];
 }
 
 // How to launch a kernel whose warps each have such a list.
@@ -102,7 +102,7 @@ class Nearest {
     const tenon_search& job = search.job;
     for (int i = lane(); i < count_; i += 32) {
       const int64_t slot = (set * search.queries.count + query) * count_ + i;
-      write_place(job, slot, rows_[i]);
+      write_index(job, slot, rows_[i]);
       if (job.distances == nullptr) continue;
       write_distance(job.distances, job.distance_element, slot, keys_[i], search.base.metric);
     }

@@ -196,7 +196,7 @@ void Searcher::search(Points& queries, Points& base, tenon_search& job) {
       search.base.columns <= Tree::kMostColumns && search.base.metric != TENON_METRIC_INNER_PRODUCT;
   constexpr int64_t kMostWithoutTree = 2048;
   if (search.set_size == 1 && wants_one(job)) {
-    queue_.set_bytes(job.places, 0, job.sets * count * bytes_of_element(job.place_element));
+    queue_.set_bytes(job.indices, 0, job.sets * count * bytes_of_element(job.index_element));
   } else if (has_few_columns && wants_one(job) && search.set_size <= kMostWithoutTree) {
     find_in_few_columns(queue_, search);
   } else if (is_short_scan(search, count) ||

@@ -63,7 +63,7 @@ struct SetReader {
     if (query < 0) return;
     if (bounder.is_far(half)) marks = (1U << search.set_size) - 1;
     const auto word = static_cast<int32_t>(marks | 1U << 31);
-    write_place(search.job, set * search.queries.count + query,
+    write_index(search.job, set * search.queries.count + query,
                 __popc(marks) == 1 ? __ffs(word) - 1 : word);
   }
 
@@ -84,7 +84,7 @@ __global__ void settle_marks(Search search, Queries queries, int each) {
   const int64_t first = (blockIdx.x / search.job.sets * blockDim.x + threadIdx.x) / 32 * each;
   const int64_t start = set * search.queries.count + queries.first + first;
   const bool exists = lane() < each && first + lane() < queries.count;
-  const auto word = static_cast<int32_t>(exists ? read_place(search.job, start + lane()) : 0);
+  const auto word = static_cast<int32_t>(exists ? read_index(search.job, start + lane()) : 0);
   if (word < 0) prefetch_row(search.queries, queries.first + first + lane());
   for (unsigned doubts = __ballot_sync(kWarp, word < 0); doubts != 0; doubts &= doubts - 1) {
     const int own = __ffs(static_cast<int>(doubts)) - 1;
@@ -106,7 +106,7 @@ __global__ void settle_marks(Search search, Queries queries, int each) {
         nearest = rows[half];
       }
     }
-    if (lane() == own) write_place(search.job, start + own, nearest);
+    if (lane() == own) write_index(search.job, start + own, nearest);
   }
 }
 

@@ -228,8 +228,8 @@ typedef struct tenon_fit {
   tenon_status (*place)(void* self, int64_t sets, int64_t count, const int32_t* which,
                         const double* values);
   /* Each row's `count` nearest centroids of each set, both [sets, rows, count]. The count is at
-   * most 12, and 1 unless rows are selected. `places` may be NULL. */
-  tenon_status (*nearest)(void* self, int64_t count, int32_t* places, float* distances);
+   * most 12, and 1 unless rows are selected. `indices` may be NULL. */
+  tenon_status (*nearest)(void* self, int64_t count, int32_t* indices, float* distances);
   /* Moves each centroid to the weighted mean of its nearest rows. `moves` gets each set's summed
    * squared move, or infinity if an empty cluster took a row. `inertias`, unless it is NULL, gets
    * each set's from before the move. */

@@ -49,12 +49,12 @@ typedef struct tenon_search {
   int32_t (*stops)(void* user); /* any thread may ask; nonzero fails with TENON_ERROR_STOPPED */
   void* user;
 
-  /* Both are [sets, queries, count], the nearest first. Where rows run out, the place is -1. */
-  void* places;
-  tenon_element place_element;    /* I32 or I64 */
+  /* Both are [sets, queries, count], the nearest first. Where rows run out, the index is -1. */
+  void* indices;
+  tenon_element index_element;    /* I32 or I64 */
   void* distances;                /* optional */
   tenon_element distance_element; /* F32 or F64 */
-  /* Optional, and only for a count of 1 with places of I32. */
+  /* Optional, and only for a count of 1 with indices of I32. */
   double* inertias;      /* [sets]: the weighted sum of distances, squared if they are Euclidean */
   const double* weights; /* [queries]; NULL for ones */
   uint8_t* found;        /* [base]: set to 1 for each row that some query found */

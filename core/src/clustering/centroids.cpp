@@ -34,11 +34,11 @@ void Centroids::search(const search::Points& rows, tenon_search job) {
         engine_->open(part_of(matrix_, std::ssize(opened_), parts), {}, metric_, false));
   }
   job.sets = sets_ / parts;
-  job.place_element = TENON_ELEMENT_I32;
+  job.index_element = TENON_ELEMENT_I32;
   const int64_t slots = rows.matrix.rows * job.count;
   for (const search::Points& part : opened_) {
     engine_->search(rows, part, job);
-    job.places = static_cast<int32_t*>(job.places) + slots;
+    job.indices = static_cast<int32_t*>(job.indices) + slots;
     if (job.distances != nullptr) {
       job.distances =
           static_cast<char*>(job.distances) + slots * bytes_of_element(job.distance_element);

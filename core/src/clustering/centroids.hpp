@@ -18,7 +18,7 @@ class Centroids {
   // A copy of one set, of F32 or F64.
   Centroids copy(int64_t set, tenon_element element) const;
 
-  // The job's `sets` are filled in, and its places are I32.
+  // The job's `sets` are filled in, and its indices are I32.
   void search(const search::Points& rows, tenon_search job);
 
  private:

@@ -91,23 +91,23 @@ class Clustering {
     result.options = options_.c_str();
     result.accuracy = result.nmi = result.ari = NAN;
     std::optional<tensors::Result> tensor;
-    std::vector<search::Place> places;
-    if (result.labels != nullptr) places.push_back({result.labels});
+    std::vector<search::Place> indices;
+    if (result.labels != nullptr) indices.push_back({result.labels});
     if (result.labels_tensor != nullptr) {
       tensor.emplace(rows_.home(), TENON_I32, Shape{rows_.rows()});
-      places.push_back({tensor->data(), rows_.home()});
+      indices.push_back({tensor->data(), rows_.home()});
     }
-    const bool is_on_host = !places.empty() && places[0].device == nullptr;
+    const bool is_on_host = !indices.empty() && indices[0].device == nullptr;
     if (is_on_host || !classes_.empty() || division_.divides() || method_->needs_labels_on_host()) {
       std::vector<int32_t> own(is_on_host ? 0 : rows_.rows());
-      const std::span labels(is_on_host ? static_cast<int32_t*>(places[0].memory) : own.data(),
+      const std::span labels(is_on_host ? static_cast<int32_t*>(indices[0].memory) : own.data(),
                              rows_.rows());
       run_on_host(labels, result);
-      for (const search::Place& place : places) {
+      for (const search::Place& place : indices) {
         if (place.memory != labels.data()) place.write(labels.data(), labels.size_bytes());
       }
     } else {
-      method_->run(places.empty() ? search::Place() : places[0], result);
+      method_->run(indices.empty() ? search::Place() : indices[0], result);
     }
     if (use_ && result.empty_clusters > 0) {
       host->log(TENON_LOG_WARNING, text("only ", clusters_ - result.empty_clusters, " of the ",

@@ -37,15 +37,15 @@ class Director {
     may_differ_ = false;
   }
 
-  void nearest(int64_t count, int32_t* places, float* distances) {
+  void nearest(int64_t count, int32_t* indices, float* distances) {
     const int64_t most = passes_.is_selection() ? Passes::kMostNearest : 1;
     require(count >= 1 && count <= std::min(most, placed().count()), "it cannot find ", count,
             " nearest centroids");
-    lloyd_.nearest(placed(), count, places, &non_null(distances, "its place for distances"));
+    lloyd_.nearest(placed(), count, indices, &non_null(distances, "its place for distances"));
     if (!passes_.is_selection()) return;
     const int64_t total = placed().sets() * passes_.seen() * count;
     agree(distances, total);
-    agree(places, total);
+    agree(indices, total);
   }
 
   void step(uint32_t flags, double* moves, double* inertias) {

@@ -61,17 +61,17 @@ void Lloyd::add_up(std::span<double> values) const {
   });
 }
 
-void Lloyd::nearest(Centroids& centroids, int64_t count, int32_t* places, float* distances) {
-  if (!spans_ranks()) return passes_.nearest(centroids, count, passes_.seen(), places, distances);
+void Lloyd::nearest(Centroids& centroids, int64_t count, int32_t* indices, float* distances) {
+  if (!spans_ranks()) return passes_.nearest(centroids, count, passes_.seen(), indices, distances);
   const int64_t rows = passes_.rows().source().rows();
   const int64_t total = centroids.sets() * rows;
   const int64_t first = passes_.row_at(0);
   std::fill_n(distances, total, 0);
-  if (places != nullptr) std::fill_n(places, total, 0);
-  passes_.nearest(centroids, 1, rows, places != nullptr ? places + first : nullptr,
+  if (indices != nullptr) std::fill_n(indices, total, 0);
+  passes_.nearest(centroids, 1, rows, indices != nullptr ? indices + first : nullptr,
                   distances + first);
   ranks::world().sum(distances, total, TENON_F32);
-  if (places != nullptr) ranks::world().sum(places, total, TENON_I32);
+  if (indices != nullptr) ranks::world().sum(indices, total, TENON_I32);
 }
 
 void Lloyd::add_rows(const Passes::Block& block, const int32_t* earlier, bool clears) {
@@ -100,7 +100,7 @@ void Lloyd::assign(bool keeps_sums, double* inertias) {
     labels_ = {};
     labels_ = engine_.allocate(sets * block.rows() * sizeof(int32_t));
     centroids_.search(block.points, {.count = 1,
-                                     .places = labels_.as(),
+                                     .indices = labels_.as(),
                                      .inertias = totals.as<double>(),
                                      .weights = block.weights.as<double>()});
     add_rows(block, earlier.as<int32_t>(), std::exchange(clears, false));

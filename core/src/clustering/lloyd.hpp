@@ -23,7 +23,7 @@ class Lloyd {
   void start_from(Centroids centroids);
   // As tenon_fit's.
   void step(uint32_t flags, double* moves, double* inertias);
-  void nearest(Centroids& centroids, int64_t count, int32_t* places, float* distances);
+  void nearest(Centroids& centroids, int64_t count, int32_t* indices, float* distances);
   // Of the rows that are seen, on all ranks.
   void add_up(std::span<double> values) const;
 

@@ -77,7 +77,7 @@ void Passes::each(const std::function<void(const Block&)>& visit) {
   visit(*kept);
 }
 
-void Passes::nearest(Centroids& centroids, int64_t count, int64_t stride, int32_t* places,
+void Passes::nearest(Centroids& centroids, int64_t count, int64_t stride, int32_t* indices,
                      float* distances) {
   each([&](const Block& block) {
     const int64_t slots = block.rows() * count;
@@ -85,7 +85,7 @@ void Passes::nearest(Centroids& centroids, int64_t count, int64_t stride, int32_
     const search::Buffer found = engine_.allocate(centroids.sets() * bytes);
     const search::Buffer measured = engine_.allocate(centroids.sets() * bytes);
     centroids.search(block.points, {.count = count,
-                                    .places = found.as(),
+                                    .indices = found.as(),
                                     .distances = measured.as(),
                                     .distance_element = TENON_ELEMENT_F32});
     const int64_t together = block.rows() == stride ? centroids.sets() : 1;
@@ -93,8 +93,8 @@ void Passes::nearest(Centroids& centroids, int64_t count, int64_t stride, int32_
       const int64_t at = (set * stride + block.first) * count;
       const tenon_device& device = engine_.device();
       device.download(distances + at, measured.as() + set * bytes, together * bytes);
-      if (places != nullptr)
-        device.download(places + at, found.as() + set * bytes, together * bytes);
+      if (indices != nullptr)
+        device.download(indices + at, found.as() + set * bytes, together * bytes);
     }
   });
 }
@@ -107,9 +107,9 @@ std::vector<double> Passes::label(Centroids& centroids, const search::Place& lab
   if (measures) totals = engine_.allocate(inertias.size() * sizeof(double));
   if (found != nullptr) marks = engine_.upload<uint8_t>(*found);
   each([&](const Block& block) {
-    const auto run = [&](void* places) {
+    const auto run = [&](void* indices) {
       centroids.search(block.points, {.count = 1,
-                                      .places = places,
+                                      .indices = indices,
                                       .inertias = totals.as<double>(),
                                       .weights = block.weights.as<double>(),
                                       .found = marks.as<uint8_t>()});

@@ -45,9 +45,9 @@ class Passes {
   }
   void each(const std::function<void(const Block&)>& visit);
 
-  // Both are [sets, stride, count] on the host, from the first row that is seen. `places` may be
+  // Both are [sets, stride, count] on the host, from the first row that is seen. `indices` may be
   // null.
-  void nearest(Centroids& centroids, int64_t count, int64_t stride, int32_t* places,
+  void nearest(Centroids& centroids, int64_t count, int64_t stride, int32_t* indices,
                float* distances);
   // Writes the labels of one set, if there is a place for them. Gives each set's inertia, and notes
   // in `found`, unless it is null, which centroids have rows.

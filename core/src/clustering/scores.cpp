@@ -16,7 +16,7 @@ namespace {
 int64_t heaviest_matching(int64_t rows, int64_t columns,
                           const std::function<int64_t(int64_t, int64_t)>& weight) {
   constexpr int64_t kFree = -1;
-  // The last column is a stand-in that holds the row being added.
+  // The last column is a dummy that holds the row being added.
   std::vector<int64_t> row_in(columns + 1, kFree);
   std::vector<int64_t> column_price(columns + 1);
   std::vector<int64_t> row_price(rows);
@@ -138,11 +138,11 @@ Scores score(std::span<const int32_t> table, int64_t class_count) {
   const Partition classes(class_sizes, rows);
   const Partition both(table, rows);
 
-  const bool turned = cluster_count > class_count;
+  const bool transposed = cluster_count > class_count;
   const int64_t matched = heaviest_matching(
       std::min(cluster_count, class_count), std::max(cluster_count, class_count),
       [&](int64_t row, int64_t column) {
-        return table[turned ? column * class_count + row : row * class_count + column];
+        return table[transposed ? column * class_count + row : row * class_count + column];
       });
   const double accuracy = static_cast<double>(matched) / rows;
   // Equal partitions agree fully, also where chance could not do otherwise.

@@ -28,7 +28,7 @@ double time_search(tenon_context* context, tenon_device* device, int64_t rows, i
     for (int64_t run = 0; run < runs; ++run) {
       engine.search(
           queries, centroids,
-          {.sets = 1, .count = 1, .places = labels.as(), .place_element = TENON_ELEMENT_I32});
+          {.sets = 1, .count = 1, .indices = labels.as(), .index_element = TENON_ELEMENT_I32});
     }
     engine.wait();
   });

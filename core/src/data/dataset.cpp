@@ -153,21 +153,33 @@ Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, 
 }
 
 void check_labels(const Split& split, int64_t outputs, bool is_private) {
-  const std::vector labels = split.targets.values<int32_t>();
-  const int32_t least = split.targets.shape.size() > 1 ? -1 : 0;
-  for (size_t i = 0; i < labels.size(); ++i) {
-    if (labels[i] >= least && labels[i] < outputs) continue;
-    const int64_t row = static_cast<int64_t>(i) / (std::ssize(labels) / split.rows());
+  const Column& targets = split.targets;
+  const int64_t width = element_count(targets.sample_shape());
+  const int32_t least = targets.shape.size() > 1 ? -1 : 0;
+  const auto refuse = [&](int64_t row, const auto&... cause) {
     fail(TENON_ERROR_INPUT,
          split.row_names.empty()
-             ? text(split.targets.origin, ": row ", split.row_name(row), " (counting from 0)")
+             ? text(targets.origin, ": row ", split.row_name(row), " (counting from 0)")
              : split.row_name(row),
-         is_private ? " has a label out of range" : text(" has the label ", labels[i]),
-         is_private ? ":" : ", but", " the model has ", outputs, " outputs, for the labels 0 to ",
-         outputs - 1,
-         outputs == 1 ? "; to predict the number itself, set task = \"regression\" under [data]"
-                      : "");
-  }
+         cause...);
+  };
+  targets.each_piece([&](int64_t first, int64_t count, const char* bytes) {
+    const auto* labels = reinterpret_cast<const int32_t*>(bytes);
+    for (int64_t row = first; row < first + count; ++row, labels += width) {
+      const auto [low, high] = std::ranges::minmax(std::span(labels, labels + width));
+      if (low < least || high >= outputs) {
+        refuse(row,
+               is_private ? " has a label out of range:"
+                          : text(" has the label ", low < least ? low : high, ", but"),
+               " the model has ", outputs, " outputs, for the labels 0 to ", outputs - 1,
+               outputs == 1
+                   ? "; to predict the number itself, set task = \"regression\" under [data]"
+                   : "");
+      }
+      // It would count as a wrong answer.
+      if (high < 0) refuse(row, " has no label at any position; leave it out");
+    }
+  });
 }
 
 }  // namespace tenon

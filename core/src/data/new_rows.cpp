@@ -15,17 +15,29 @@ Shape without_ones(Shape shape) {
 
 // Arrays and tables hold pixels as reals from 0 to 1, or as whole numbers up to 255.
 void turn_into_pixels(Column& column) {
-  const std::vector reals = column.values<float>();
-  const auto [least, most] = std::ranges::minmax(reals);
-  const bool whole = std::ranges::all_of(reals, [](float x) { return x == std::floor(x); });
+  const Column reals = column;
+  const auto each_value = [&](const auto& visit) {
+    reals.each_piece([&](int64_t, int64_t count, const char* rows) {
+      std::for_each_n(reinterpret_cast<const float*>(rows), element_count(reals.batch_shape(count)),
+                      visit);
+    });
+  };
+  float least = INFINITY;
+  float most = -INFINITY;
+  bool whole = true;
+  each_value([&](float x) {
+    least = std::min(least, x);
+    most = std::max(most, x);
+    whole &= x == std::floor(x);
+  });
   require(least >= 0 && most <= (whole ? 255.0F : 1.0F), column.origin,
           ": the model takes pixels, as whole numbers up to 255 or reals from 0 to 1, but the "
           "values here run from ",
           least, " to ", most);
   const float scale = most <= 1 ? 255 : 1;
   column.dtype = TENON_U8;
-  std::ranges::transform(reals, reinterpret_cast<uint8_t*>(column.allocate()),
-                         [&](float x) { return static_cast<uint8_t>(std::lrint(x * scale)); });
+  auto* next = reinterpret_cast<uint8_t*>(column.allocate());
+  each_value([&](float x) { *next++ = static_cast<uint8_t>(std::lrint(x * scale)); });
 }
 
 // Axes of length 1 make no difference, and a sample with one long axis may come as a flat row.

@@ -107,6 +107,7 @@ std::string SavedModel::describe() const {
                                {"output_shape", output_shape},
                                {"vocabulary", inputs().vocabulary},
                                {"task", is_supervised() ? "regression" : "embedding"}};
+  if (is_supervised() && trained.has_labels()) facts["task"] = "position_classification";
   if (is_classifier()) {
     facts.update(
         {{"task", "classification"}, {"classes", class_names()}, {"probabilities", gives_logits}});

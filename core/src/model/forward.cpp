@@ -56,7 +56,10 @@ void require_score_for_each_class(const recipe::Job& job, Value output, Value la
   const Shape shape = output.shape();
   if (Shape(shape.begin(), shape.end() - 1) == labels.shape()) return;
   require(labels.rank() == 1, job.layers.back().title, " gives ", shape, ", but the labels are ",
-          labels.shape(), ", so the model must end with those axes and then the classes");
+          labels.shape(), ", so the model must end with those axes and then the classes",
+          labels.shape() == shape ? ". If they are meant as one-hot rows, one of them is not; "
+                                    "classes_per = \"row\" under [data] finds it"
+                                  : "");
   fail(TENON_ERROR_INPUT, job.layers.back().title, " gives ", shape,
        ", but the model must end with [batch, classes]",
        output.rank() == 3 ? "; add mean_tokens before the last dense layer" : "");

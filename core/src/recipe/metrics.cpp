@@ -33,7 +33,7 @@ void read_metrics(const Setting& test, const Registry& registry, Resolver& resol
   if (job.is_self_supervised() && !entries.empty()) {
     reject(*list, "the loss '", job.loss.type, "' reads no targets, so there are none to score");
   }
-  Names taken{"loss", "samples", kAccuracy, "loss_deviation", "accuracy_deviation"};
+  Names taken{"loss", "samples", kAccuracy};
   for (const Setting& entry : entries) {
     MetricUse use = read_metric(entry, registry, resolver);
     if (use.type == kAccuracy && use.path == kAccuracy) continue;  // always reported
@@ -41,7 +41,7 @@ void read_metrics(const Setting& test, const Registry& registry, Resolver& resol
     if (use.path.empty() || !std::ranges::all_of(use.path, is_plain)) {
       reject(entry, "a metric's 'name' must be made of letters, digits, '_' and '.'");
     }
-    if (std::ranges::count(taken, use.path) > 0) {
+    if (std::ranges::count(taken, use.path) > 0 || use.path.ends_with("_deviation")) {
       reject(entry, "'test_", use.path, "' is reported already; give this metric another 'name'");
     }
     taken.push_back(use.path);

@@ -144,7 +144,7 @@ NamedArrays::NamedArrays(const std::string& path, bool with_targets,
 const NpyFile& NamedArrays::open(const Source& source) {
   if (!archive_) {
     const auto file = std::make_shared<const MappedFile>(source.origin);
-    return arrays_.emplace_back(source.origin, file->bytes(), file, discretion_);
+    return arrays_.emplace_back(source.origin, file->bytes(), file, discretion_, file);
   }
   const auto member = std::make_shared<ZipMember>();
   unzip(path_, archive_->bytes(), discretion_,
@@ -152,7 +152,7 @@ const NpyFile& NamedArrays::open(const Source& source) {
   std::shared_ptr<const void> owner = archive_;
   if (member->unpacked) owner = member;
   return arrays_.emplace_back(text(path_, " (", source.name, ")"), member->bytes, owner,
-                              discretion_);
+                              discretion_, member->unpacked ? nullptr : archive_);
 }
 
 }  // namespace tenon::data

@@ -39,13 +39,22 @@ NpyFile::NpyFile(std::string path) : path_(std::move(path)) {
 }
 
 NpyFile::NpyFile(std::string path, std::string_view bytes, std::shared_ptr<const void> owner,
-                 Discretion discretion)
-    : path_(std::move(path)), discretion_(discretion), owner_(std::move(owner)), data_(bytes) {
+                 Discretion discretion, std::shared_ptr<const MappedFile> file)
+    : path_(std::move(path)),
+      discretion_(discretion),
+      owner_(std::move(owner)),
+      file_(std::move(file)),
+      data_(bytes) {
   parse();
 }
 
 StoredArray NpyFile::stored() const {
-  return {{owner_, data_.data()}, std::string(type_), shape_, big_endian_, by_column_};
+  return {{owner_, std::to_address(data_.begin())},
+          std::string(type_),
+          shape_,
+          big_endian_,
+          by_column_,
+          file_};
 }
 
 void NpyFile::parse() {

@@ -13,9 +13,10 @@ class NpyFile final : public Table {
  public:
   // A table, of one or two axes.
   explicit NpyFile(std::string path);
-  // An array of any rank, whose later axes count as its columns. `owner` holds the bytes.
+  // An array of any rank, whose later axes count as its columns. `owner` holds the bytes, and is
+  // `file` if they are mapped.
   NpyFile(std::string path, std::string_view bytes, std::shared_ptr<const void> owner,
-          Discretion discretion);
+          Discretion discretion, std::shared_ptr<const MappedFile> file = {});
 
   const std::string& path() const { return path_; }
   const std::vector<int64_t>& shape() const { return shape_; }
@@ -51,6 +52,7 @@ class NpyFile final : public Table {
   std::string path_;
   Discretion discretion_;
   std::shared_ptr<const void> owner_;
+  std::shared_ptr<const MappedFile> file_;
   std::string_view data_;
   std::string_view type_;
   std::vector<int64_t> shape_;

@@ -55,7 +55,7 @@ class OpenBase {
       if (result.wide != 0) found.distance_element = TENON_ELEMENT_F64;
       indices.emplace(queries.home(), TENON_I64, shape);
       distances.emplace(queries.home(), tensors::real_type(result.wide != 0), shape);
-      found.places = {indices->data(), queries.home()};
+      found.indices = {indices->data(), queries.home()};
       found.distances = {distances->data(), queries.home()};
     }
     result.rechecked_rows = base_.search(others ? &*others : nullptr, count, found);

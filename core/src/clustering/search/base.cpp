@@ -13,13 +13,13 @@ class Merged {
   Merged(int64_t queries, int64_t count)
       : count_(count), nearest_(queries * count, {INFINITY, -1}) {}
 
-  void add(const std::vector<int32_t>& places, const std::vector<double>& distances, int64_t count,
+  void add(const std::vector<int32_t>& indices, const std::vector<double>& distances, int64_t count,
            int64_t first) {
     std::vector<Entry> more(count);
     std::vector<Entry> both(count + count_);
-    for (int64_t query = 0; query * count < std::ssize(places); ++query) {
+    for (int64_t query = 0; query * count < std::ssize(indices); ++query) {
       for (int64_t i = 0; i < count; ++i) {
-        more[i] = {distances[query * count + i], first + places[query * count + i]};
+        more[i] = {distances[query * count + i], first + indices[query * count + i]};
       }
       const std::span own = std::span(nearest_).subspan(query * count_, count_);
       std::ranges::merge(own, more, both.begin(), {}, &Entry::first, &Entry::first);
@@ -28,10 +28,10 @@ class Merged {
   }
 
   void write(const Base::Found& found) const {
-    const auto places = &Entry::second;
+    const auto indices = &Entry::second;
     const auto distances = &Entry::first;
-    found.place_element == TENON_ELEMENT_I32 ? write<int32_t>(found.places, places)
-                                             : write<int64_t>(found.places, places);
+    found.index_element == TENON_ELEMENT_I32 ? write<int32_t>(found.indices, indices)
+                                             : write<int64_t>(found.indices, indices);
     found.distance_element == TENON_ELEMENT_F32 ? write<float>(found.distances, distances)
                                                 : write<double>(found.distances, distances);
   }
@@ -94,9 +94,9 @@ void Base::each_query_block(const RowSource* queries, uint64_t more_bytes, int64
 }
 
 int64_t Base::search(const RowSource* queries, int64_t count, const Found& found) {
-  const int64_t place_bytes = count * bytes_of_element(found.place_element);
+  const int64_t index_bytes = count * bytes_of_element(found.index_element);
   const int64_t distance_bytes = count * bytes_of_element(found.distance_element);
-  uint64_t more_bytes = engine_.reaches(found.places.device) ? 0 : place_bytes + distance_bytes;
+  uint64_t more_bytes = engine_.reaches(found.indices.device) ? 0 : index_bytes + distance_bytes;
   if (streams()) more_bytes = count * (sizeof(int32_t) + sizeof(double));
   int64_t doubts = 0;
   each_query_block(queries, more_bytes, INT32_MAX, [&](Range range, const Points& points) {
@@ -104,17 +104,17 @@ int64_t Base::search(const RowSource* queries, int64_t count, const Found& found
                      .count = count,
                      .skips_own = queries == nullptr ? 1 : 0,
                      .own_first = range.first};
-    const Found own{found.places.after(range.first * place_bytes), found.place_element,
+    const Found own{found.indices.after(range.first * index_bytes), found.index_element,
                     found.distances.after(range.first * distance_bytes), found.distance_element};
     if (streams()) {
       doubts += search_blocks(points, job, own);
       return;
     }
-    job.place_element = found.place_element;
+    job.index_element = found.index_element;
     job.distance_element = found.distance_element;
-    engine_.fill(own.places, range.count * place_bytes, [&](void* places) {
+    engine_.fill(own.indices, range.count * index_bytes, [&](void* indices) {
       engine_.fill(own.distances, range.count * distance_bytes, [&](void* distances) {
-        job.places = places;
+        job.indices = indices;
         job.distances = distances;
         doubts += engine_.search(points, rows_.open({0, block_}), job);
       });
@@ -128,10 +128,10 @@ int64_t Base::search_blocks(const Points& queries, tenon_search job, const Found
   const int64_t rows = queries.matrix.rows;
   const auto [count, first_query] = std::pair(job.count, job.own_first);
   Merged merged(rows, count);
-  const Buffer places = engine_.allocate(rows * count * sizeof(int32_t));
+  const Buffer indices = engine_.allocate(rows * count * sizeof(int32_t));
   const Buffer distances = engine_.allocate(rows * count * sizeof(double));
-  job.places = places.as();
-  job.place_element = TENON_ELEMENT_I32;
+  job.indices = indices.as();
+  job.index_element = TENON_ELEMENT_I32;
   job.distances = distances.as();
   job.distance_element = TENON_ELEMENT_F64;
   int64_t doubts = 0;
@@ -139,7 +139,7 @@ int64_t Base::search_blocks(const Points& queries, tenon_search job, const Found
     job.count = std::min(count, range.count);
     job.own_first = first_query - range.first;
     doubts = std::max(doubts, engine_.search(queries, rows_.open(range), job));
-    merged.add(engine_.download(places.as<int32_t>(), rows * job.count),
+    merged.add(engine_.download(indices.as<int32_t>(), rows * job.count),
                engine_.download(distances.as<double>(), rows * job.count), job.count, range.first);
   });
   merged.write(found);

@@ -15,8 +15,8 @@ class Base {
 
   // Both arrays are [queries, count].
   struct Found {
-    Place places;
-    tenon_element place_element;
+    Place indices;
+    tenon_element index_element;
     Place distances;
     tenon_element distance_element;
   };

@@ -50,6 +50,25 @@ void require_separate(clipping::Separation& separation, Value losses,
        "place of a norm over the batch, use one within each sample: group_norm or layer_norm");
 }
 
+// The noisy means are the only way from the samples to the update.
+void require_update_from_means(const model::Assignments& next, const Values& means,
+                               const Values& samples) {
+  std::set<const tenon_node*> seen;
+  for (const Value mean : means) seen.insert(mean.get()->node);
+  std::set<const tenon_node*> roots;
+  for (const Value root : samples) roots.insert(root.get()->node);
+  for (const model::Assignment& one : next) {
+    for (std::vector<const tenon_node*> waiting{one.value.get()->node}; !waiting.empty();) {
+      const tenon_node* node = waiting.back();
+      waiting.pop_back();
+      if (!seen.insert(node).second) continue;
+      require(!roots.contains(node), one.author, " cannot be used privately: it or its schedule ",
+              "reads the batch, which no noise would cover");
+      for (const tenon_value* input : node->inputs) waiting.push_back(input->node);
+    }
+  }
+}
+
 // By parameter. With `per_layer`, each layer's are clipped together.
 std::vector<clipping::Gradient> gradients_of(const model::Builder& builder, Value losses,
                                              Value counts, bool per_layer) {
@@ -134,7 +153,9 @@ model::Authors build_micro_batch(Graph graph, const Mechanism& mechanism,
   if (serves == Serves::kEarlier) return builder.authors();
 
   assign(model::kStepState, maximum(ended, job.step));
-  training.update(builder, next, noisy.means(totals, ended - 1, training.sum_over_ranks));
+  const Values means = noisy.means(totals, ended - 1, training.sum_over_ranks);
+  training.update(builder, next, means);
+  require_update_from_means(next, means, samples);
   const Naming updating(graph, "update");
   if (serves == Serves::kAny) {
     require_deferred_update(graph, builder);

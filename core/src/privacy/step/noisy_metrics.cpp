@@ -76,8 +76,8 @@ Value clipped_statistics(const recipe::MetricUse& metric, Value statistics, Valu
   return reshape(sum(table, {0}), {table.dim(1)});
 }
 
-std::vector<double> release_statistics(const Release& release, const recipe::MetricUse& metric,
-                                       std::vector<int64_t> sums) {
+NoisyMeans release_statistics(const Release& release, const recipe::MetricUse& metric,
+                              std::vector<int64_t> sums) {
   if (!may_release(release)) return {};
   const double share = 0.5 / static_cast<double>(release.mechanism.test_metrics);
   const double deviation = kStatisticsSensitivity * noise_multiplier_for(release, share);
@@ -86,8 +86,9 @@ std::vector<double> release_statistics(const Release& release, const recipe::Met
   means.pop_back();
   constexpr double kLeastDeviations = 4;
   if (!(count > kLeastDeviations * deviation)) return {};
-  for (double& mean : means) mean *= metric.calls.bound / kAtBound * kStatisticsUnit / count;
-  return means;
+  const double scale = metric.calls.bound / kAtBound * kStatisticsUnit / count;
+  for (double& mean : means) mean *= scale;
+  return {std::move(means), deviation * scale};
 }
 
 }  // namespace tenon::privacy

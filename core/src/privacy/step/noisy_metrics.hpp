@@ -34,9 +34,13 @@ histogram::Estimate release_histogram(const Release& release, std::vector<int64_
 Value clipped_statistics(const recipe::MetricUse& metric, Value statistics, Value counts,
                          const Values& given);
 
-// The means of the statistics, from this rank's such sums. Empty where the noise hides the number
-// of rows. Every rank calls it.
-std::vector<double> release_statistics(const Release& release, const recipe::MetricUse& metric,
-                                       std::vector<int64_t> sums);
+struct NoisyMeans {
+  std::vector<double> means;  // empty where the noise hides the number of rows
+  double deviation = 0;       // of each
+};
+
+// The means of the statistics, from this rank's such sums. Every rank calls it.
+NoisyMeans release_statistics(const Release& release, const recipe::MetricUse& metric,
+                              std::vector<int64_t> sums);
 
 }  // namespace tenon::privacy

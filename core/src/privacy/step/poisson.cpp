@@ -18,7 +18,7 @@ constexpr const char* kSecretsState = "poisson/secrets";  // one for each of tho
 constexpr const char* kStartsState = "poisson/starts";    // where each step begins among them
 // For each slot of the micro-batch that is ready: its step, its place in kDrawnState, and its row.
 constexpr const char* kDrawnStepState = "poisson/step";
-constexpr const char* kPlacesState = "poisson/places";
+constexpr const char* kPositionsState = "poisson/positions";
 constexpr const char* kDrawnRowsState = "poisson/rows";
 
 constexpr int64_t kRadix = 16;
@@ -154,12 +154,12 @@ std::vector<int64_t> PoissonSampler::read_sizes(const Session& session) const {
 void PoissonSampler::seek(const Session& session, int64_t step) const {
   const auto starts = session.read<int32_t>(kStartsState, steps_ + 1);
   const auto drawn = session.read<int32_t>(kDrawnState, draws_);
-  std::vector<int32_t> places(slots_);
-  std::iota(places.begin(), places.end(), starts.at(step));
-  std::vector<int32_t> rows = places;
+  std::vector<int32_t> positions(slots_);
+  std::iota(positions.begin(), positions.end(), starts.at(step));
+  std::vector<int32_t> rows = positions;
   for (int32_t& row : rows) row = row < starts.at(step + 1) ? drawn.at(row) : -1;
   session.write(kDrawnStepState, std::vector(slots_, static_cast<int32_t>(step)));
-  session.write(kPlacesState, places);
+  session.write(kPositionsState, positions);
   session.write(kDrawnRowsState, rows);
 }
 
@@ -183,11 +183,11 @@ std::vector<int32_t> PoissonSampler::read_rows(const Session& session,
   return rows;
 }
 
-void PoissonSampler::move_to(Value step, Value places, Value starts, Value drawn) const {
+void PoissonSampler::move_to(Value step, Value positions, Value starts, Value drawn) const {
   assign(kDrawnStepState, step);
-  assign(kPlacesState, places);
+  assign(kPositionsState, positions);
   assign(kDrawnRowsState,
-         select(less(places, gather(starts, step + 1)), gather(drawn, places), -1));
+         select(less(positions, gather(starts, step + 1)), gather(drawn, positions), -1));
 }
 
 Value PoissonSampler::by_slot(Graph graph, const char* name) const {
@@ -201,17 +201,17 @@ PoissonSampler::MicroBatch PoissonSampler::ready(Graph graph) const {
   const Value end =
       gather(state(graph, kStartsState, TENON_I32, {steps_ + 1}), first(kDrawnStepState) + 1);
   return {by_slot(graph, kDrawnRowsState),
-          gather(state(graph, kSecretsState, TENON_I64, {draws_}), by_slot(graph, kPlacesState)),
-          less(end, first(kPlacesState) + (slots_ + 1))};
+          gather(state(graph, kSecretsState, TENON_I64, {draws_}), by_slot(graph, kPositionsState)),
+          less(end, first(kPositionsState) + (slots_ + 1))};
 }
 
 void PoissonSampler::advance(Value ends_step) const {
   const Graph graph = ends_step.graph();
   const Value starts = state(graph, kStartsState, TENON_I32, {steps_ + 1});
   const Value step = by_slot(graph, kDrawnStepState);
-  const Value first_places = gather(starts, step + 1) + iota(graph, TENON_I32, {slots_});
+  const Value first_positions = gather(starts, step + 1) + iota(graph, TENON_I32, {slots_});
   move_to(select(ends_step, step + 1, step),
-          select(ends_step, first_places, by_slot(graph, kPlacesState) + slots_), starts,
+          select(ends_step, first_positions, by_slot(graph, kPositionsState) + slots_), starts,
           state(graph, kDrawnState, TENON_I32, {draws_}));
 }
 

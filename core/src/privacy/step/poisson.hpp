@@ -56,7 +56,7 @@ class PoissonSampler {
   int64_t enough_draws(int64_t rows) const;
   Value own_draws(Value key, Value nonce) const;
   Value gaps(Value key, Value nonce) const;
-  void move_to(Value step, Value places, Value starts, Value drawn) const;
+  void move_to(Value step, Value positions, Value starts, Value drawn) const;
 
   int64_t rows_;
   double rate_;

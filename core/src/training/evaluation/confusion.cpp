@@ -13,8 +13,8 @@ Cursor cursor(int64_t chunk) { return {"confusion/cursor", chunk}; }
 
 }  // namespace
 
-bool has_confusion(const Workload& work, const ModelFacts& model) {
-  return work.has_accuracy() && work.data.has_classes() && work.job.may_share_test_metrics() &&
+bool has_confusion(const Task& task, const ModelFacts& model) {
+  return task.has_accuracy() && task.data.has_classes() && task.job.may_share_test_metrics() &&
          model.outputs <= kMostConfusedClasses;
 }
 
@@ -23,12 +23,12 @@ void clear_confusion(Graph graph, int64_t classes, int64_t chunk) {
   assign(kCountsState, constant(graph, TENON_I32, {classes * classes}, 0));
 }
 
-void build_confusion_chunk(Graph graph, const Workload& work, int64_t chunk) {
-  const Split& test = work.data.test;
+void build_confusion_chunk(Graph graph, const Task& task, const Plan& plan, int64_t chunk) {
+  const Split& test = task.data.test;
   model::JobValues job = model::job_values(graph);
   job.rows = cursor(chunk).take(graph);
-  model::Builder builder(model::Builder::Purpose::kEvaluate, work.variables, job);
-  const Forward pass = forward(builder, work, test, job.rows, Augment::kTestViews);
+  model::Builder builder(model::Builder::Purpose::kEvaluate, plan.variables, job);
+  const Forward pass = forward(builder, task, plan, test, job.rows, Augment::kTestViews);
   const int64_t classes = pass.output.dim(1);
   const Value cells = pass.batch.targets() * classes + reshape(argmax(pass.output, {1}), {chunk});
   const Value ones = cast(less(job.rows, test.rows()), TENON_F32);
@@ -36,9 +36,9 @@ void build_confusion_chunk(Graph graph, const Workload& work, int64_t chunk) {
   assign(kCountsState, state(graph, kCountsState, TENON_I32, added.shape()) + added);
 }
 
-std::vector<int64_t> count_confusion(const Programs& programs, const Workload& work) {
+std::vector<int64_t> count_confusion(const Programs& programs, const Split& test) {
   const int64_t classes = programs.model.outputs;
-  run_over(programs, work, work.data.test, programs.count_confusion);
+  run_over(programs, test, programs.count_confusion);
   const auto counts = programs.session.read<int32_t>(kCountsState, classes * classes);
   return {counts.begin(), counts.end()};
 }

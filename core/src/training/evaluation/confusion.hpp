@@ -9,13 +9,13 @@ namespace tenon::training {
 constexpr int64_t kMostConfusedClasses = 1024;
 
 // Whether the job has a matrix that its folder may hold.
-bool has_confusion(const Workload& work, const ModelFacts& model);
+bool has_confusion(const Task& task, const ModelFacts& model);
 
 // For the program that starts a run.
 void clear_confusion(Graph graph, int64_t classes, int64_t chunk);
-void build_confusion_chunk(Graph graph, const Workload& work, int64_t chunk);
+void build_confusion_chunk(Graph graph, const Task& task, const Plan& plan, int64_t chunk);
 
 // Once in a run, for the weights as they are: [true class, predicted class].
-std::vector<int64_t> count_confusion(const Programs& programs, const Workload& work);
+std::vector<int64_t> count_confusion(const Programs& programs, const Split& test);
 
 }  // namespace tenon::training

@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* kTableState = "embeddings/table";
 constexpr const char* kLabelsState = "embeddings/labels";
-constexpr const char* kPlacesState = "embeddings/places";
+constexpr const char* kIndicesState = "embeddings/indices";
 constexpr const char* kDistancesState = "embeddings/distances";
 constexpr const char* kHitsState = "embeddings/hits";
 constexpr const char* kInertiaState = "embeddings/inertia";
@@ -35,13 +35,13 @@ Value unit_length(Value rows) {
 }
 
 // 0 if the targets are no classes, or all the same one. A private row's label has no say.
-int64_t count_classes(const Workload& work) {
+int64_t count_classes(const Task& task) {
   constexpr int32_t kMostClasses = 1 << 16;
-  const Data& data = work.data;
+  const Data& data = task.data;
   if (!data.has_classes()) return 0;
   int64_t count = 0;
   for (const Split* split : {&data.train, &data.test}) {
-    if (work.job.privacy && split == &data.train) continue;
+    if (task.job.privacy && split == &data.train) continue;
     const auto [least, most] = std::ranges::minmax(split->targets.values<int32_t>());
     require(least >= 0 && most < kMostClasses, split->targets.origin, " has the label ",
             least < 0 ? least : most, ", but [embeddings] scores labels from 0 to ",
@@ -53,16 +53,16 @@ int64_t count_classes(const Workload& work) {
 
 }  // namespace
 
-Embeddings::Embeddings(const tensors::Site& site, const Session& session, const Workload& work,
-                       int64_t chunk_limit)
+Embeddings::Embeddings(const tensors::Site& site, const Session& session, const Task& task,
+                       const Plan& plan, int64_t chunk_limit)
     : site_(site),
-      work_(&work),
-      settings_(&work.job.embeddings.value()),
-      classes_(count_classes(work)) {
-  sets_.push_back({&work.data.test, Evaluation(work.data.test, chunk_limit, 0, work.division)});
+      task_(&task),
+      settings_(&task.job.embeddings.value()),
+      classes_(count_classes(task)) {
+  sets_.push_back({&task.data.test, Evaluation(task.data.test, chunk_limit, 0, plan.division)});
   if (!settings_->fits_test_set) {
-    sets_.push_back({&work.data.train, Evaluation(work.data.train, chunk_limit,
-                                                  sets_[0].chunks.chunk(), work.division)});
+    sets_.push_back({&task.data.train, Evaluation(task.data.train, chunk_limit,
+                                                  sets_[0].chunks.chunk(), plan.division)});
   }
   const int64_t rows = fitted().rows();
   clusters_ = settings_->clusters.value_or(classes_);
@@ -80,8 +80,8 @@ Embeddings::Embeddings(const tensors::Site& site, const Session& session, const 
     for (const Set& set : sets_) set.chunks.cursor().seek(graph, set.chunks.first_row());
   });
   for (Set& set : sets_)
-    set.embed_chunk = compile("embed", [&](Graph graph) { build_chunk(graph, set); });
-  if (work.division.divides()) {
+    set.embed_chunk = compile("embed", [&](Graph graph) { build_chunk(graph, plan, set); });
+  if (plan.division.divides()) {
     join_ = compile("join embeddings", [&](Graph graph) { build_joining(graph); });
   }
   centre_ = compile("centre embeddings", [&](Graph graph) { build_centring(graph); });
@@ -93,16 +93,16 @@ Embeddings::Embeddings(const tensors::Site& site, const Session& session, const 
                                      .columns = columns_,
                                      .clusters = clusters_,
                                      .metric = TENON_METRIC_EUCLIDEAN,
-                                     .seed = work.job.seed});
+                                     .seed = task.job.seed});
   }
   scores_ = compile("score embeddings", [&](Graph graph) { build_scores(graph); });
 }
 
-void Embeddings::build_chunk(Graph graph, const Set& set) {
+void Embeddings::build_chunk(Graph graph, const Plan& plan, const Set& set) {
   model::JobValues job = model::job_values(graph);
   job.rows = set.chunks.cursor().take(graph);
-  model::Builder builder(model::Builder::Purpose::kEvaluate, work_->variables, job);
-  forward(builder, *work_, *set.split, job.rows, Augment::kNo);
+  model::Builder builder(model::Builder::Purpose::kEvaluate, plan.variables, job);
+  forward(builder, *task_, plan, *set.split, job.rows, Augment::kNo);
   const Value rows = model::embedding(builder, settings_->layer, settings_->place);
   columns_ = rows.dim(1);
   assign(set.chunk_state(), unit_length(rows));
@@ -147,13 +147,13 @@ void Embeddings::build_scores(Graph graph) const {
 Value Embeddings::neighbors_vote(Graph graph) const {
   const Value queries = rows_of(graph, sets_[0]);
   const Shape shape{queries.dim(0), neighbors_};
-  const Value places = state(graph, kPlacesState, TENON_I32, shape);
+  const Value indices = state(graph, kIndicesState, TENON_I32, shape);
   const Value distances = state(graph, kDistancesState, TENON_F32, shape);
   // Between unit vectors, the cosine is one less half the squared distance.
   const Value scores = distances * distances * (-0.5 / (kScale * kScale * settings_->temperature));
   const Shape each_vote{queries.dim(0), 1, neighbors_};
   const Value weights = reshape(exp(scores - max(scores, {1})), each_vote);
-  const Value votes = reshape(gather(classes_of(graph, sets_.back()), places), each_vote);
+  const Value votes = reshape(gather(classes_of(graph, sets_.back()), indices), each_vote);
   const Value for_class = equal(votes, iota(graph, TENON_I32, {classes_, 1}));
   return reshape(argmax(sum(select(for_class, weights, 0), {2}), {1}), {queries.dim(0)});
 }
@@ -168,14 +168,14 @@ Value Embeddings::classes_of(Graph graph, const Set& set) const {
 
 int64_t Embeddings::sample_rows() const {
   return std::clamp<int64_t>(kMostSampleValues / columns_, 1,
-                             std::min(kMostSampleRows, work_->data.test.rows()));
+                             std::min(kMostSampleRows, task_->data.test.rows()));
 }
 
 void Embeddings::collect(const Programs& programs, const Set& set) const {
   const int64_t row_bytes = columns_ * element_bytes(TENON_F32);
   const int64_t chunk = set.chunks.chunk();
   const int64_t first = set.chunks.first_row();
-  run_over(programs, *work_, *set.split, {set.embed_chunk, set.chunks.chunks(), chunk, {}, first},
+  run_over(programs, *set.split, {set.embed_chunk, set.chunks.chunks(), chunk, {}, first},
            [&](int64_t run) {
              const int64_t row = first + run * chunk;
              programs.session.copy(set.state(), row * row_bytes, set.chunk_state(),
@@ -225,7 +225,7 @@ double Embeddings::find_nearest(const Session& session) const {
     search::Base(engine, known, TENON_METRIC_EUCLIDEAN, false)
         .search(
             sets_.size() > 1 ? &test : nullptr, neighbors_,
-            {place(kPlacesState), TENON_ELEMENT_I32, place(kDistancesState), TENON_ELEMENT_F32});
+            {place(kIndicesState), TENON_ELEMENT_I32, place(kDistancesState), TENON_ELEMENT_F32});
   }
   if (fit_) return 0;
   const auto passes = [&](const search::RowSource& rows, bool fits) {
@@ -234,7 +234,7 @@ double Embeddings::find_nearest(const Session& session) const {
   };
   clustering::Centroids centroids = [&] {
     clustering::Passes fitted = passes(known, true);
-    return run_directed_fit(engine, fitted, settings_->clusterer, work_->job.seed, {}, false)
+    return run_directed_fit(engine, fitted, settings_->clusterer, task_->job.seed, {}, false)
         .centroids;
   }();
   return passes(test, false).label(centroids, place(kLabelsState), true)[0];
@@ -251,14 +251,14 @@ std::vector<runs::Metric> Embeddings::judge(const Session& session) const {
   auto next = scores.begin();
   if (neighbors_ > 0) {
     next++->value =
-        session.read<int32_t>(kHitsState, 1)[0] / static_cast<double>(work_->data.test.rows());
+        session.read<int32_t>(kHitsState, 1)[0] / static_cast<double>(task_->data.test.rows());
   }
   if (classes_ > 0) {
     const auto [accuracy, nmi, ari] =
         clustering::score(session.read<int32_t>(kTableState, clusters_ * classes_), classes_);
     for (const double value : {accuracy, nmi, ari}) next++->value = value;
   }
-  next->value = inertia / (kScale * kScale * static_cast<double>(work_->data.test.rows()));
+  next->value = inertia / (kScale * kScale * static_cast<double>(task_->data.test.rows()));
   return scores;
 }
 
@@ -266,7 +266,7 @@ Embeddings::Sample Embeddings::sample(const Session& session) const {
   const int64_t count = sample_rows();
   std::vector<int32_t> rows(count);
   for (int64_t i = 0; i < count; ++i) {
-    rows[i] = static_cast<int32_t>(i * (work_->data.test.rows() / count));
+    rows[i] = static_cast<int32_t>(i * (task_->data.test.rows() / count));
   }
   return {rows, session.read<int32_t>(kSampleClustersState, count),
           session.read<float>(kSampleState, count * columns_), columns_};

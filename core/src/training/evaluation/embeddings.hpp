@@ -20,8 +20,8 @@ class Embeddings {
     int64_t columns;
   };
 
-  // Compiles. `work` must outlive it.
-  Embeddings(const tensors::Site& site, const Session& session, const Workload& work,
+  // Compiles. `task` must outlive it.
+  Embeddings(const tensors::Site& site, const Session& session, const Task& task, const Plan& plan,
              int64_t chunk_limit);
 
   // For the weights as they are. Every rank must call it.
@@ -50,7 +50,7 @@ class Embeddings {
     std::string chunk_state() const { return state() + "/chunk"; }
   };
 
-  void build_chunk(Graph graph, const Set& set);
+  void build_chunk(Graph graph, const Plan& plan, const Set& set);
   void build_joining(Graph graph) const;
   void build_centring(Graph graph) const;
   void build_scores(Graph graph) const;
@@ -64,7 +64,7 @@ class Embeddings {
   int64_t sample_rows() const;
 
   tensors::Site site_;
-  const Workload* work_;
+  const Task* task_;
   const recipe::EmbeddingSettings* settings_;
   std::vector<Set> sets_;  // the test set first, and the fitted one last
   int64_t classes_ = 0;

@@ -15,8 +15,8 @@ class Evaluation {
 
   // As that, but a secret split's chunk follows from its public size, and rank 0 takes all its
   // rows. So no row's loss is rounded in another way because of the rows before it.
-  static Evaluation for_metrics(const Workload& work, const Split& split, int64_t limit,
-                                int64_t preferred = 0);
+  static Evaluation for_metrics(const Task& task, const Plan& plan, const Split& split,
+                                int64_t limit, int64_t preferred = 0);
 
   int64_t first_row() const { return own_.first; }
   int64_t end_row() const { return own_.first + own_.count; }
@@ -29,7 +29,7 @@ class Evaluation {
   MetricSums single_view_sums() const { return {"single_view", chunk_}; }
 
   void build_start(Graph graph) const;
-  void build_chunk(Graph graph, const Workload& work) const;
+  void build_chunk(Graph graph, const Task& task, const Plan& plan) const;
 
  private:
   const Split& split_;

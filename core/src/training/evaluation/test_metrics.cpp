@@ -1,5 +1,7 @@
 #include "training/evaluation/test_metrics.hpp"
 
+#include <random>
+
 #include "compiler/graph/naming.hpp"
 #include "runtime/ranks/world.hpp"
 #include "runtime/states.hpp"
@@ -26,15 +28,31 @@ std::vector<double> exact_means(std::vector<float> sums, int64_t rows) {
   return means;
 }
 
+// How far the value moves under more of the same noise. This reads only what was released.
+double deviation_of(const recipe::MetricUse& metric, const privacy::NoisyMeans& noisy,
+                    int64_t seed) {
+  constexpr int kDraws = 64;
+  std::mt19937_64 random(seed);
+  std::normal_distribution<double> noise(0, noisy.deviation);
+  const double value = model::finish_metric(metric, noisy.means);
+  double squares = 0;
+  for (int draw = 0; draw < kDraws; ++draw) {
+    std::vector<double> means = noisy.means;
+    for (double& mean : means) mean += noise(random);
+    squares += std::pow(model::finish_metric(metric, means) - value, 2);
+  }
+  return std::sqrt(squares / kDraws);
+}
+
 }  // namespace
 
-void add_test_metrics(model::Builder& builder, const Workload& work, const Forward& pass,
-                      Value counts, Value secrets) {
+void add_test_metrics(model::Builder& builder, const Task& task, const Forward& pass, Value counts,
+                      Value secrets) {
   const Graph graph = pass.output.graph();
   const Naming naming(graph, "metrics");
-  for (const recipe::MetricUse& metric : work.job.test_metrics) {
+  for (const recipe::MetricUse& metric : task.job.test_metrics) {
     Value added = builder.statistics(metric, pass.output, pass.batch.targets());
-    if (work.is_secret(work.data.test)) {
+    if (task.is_secret(task.data.test)) {
       Values given = pass.batch.columns();
       given.insert(given.end(), {pass.output, secrets});
       added = privacy::clipped_statistics(metric, added, counts, given);
@@ -54,24 +72,30 @@ void clear_test_metrics(const Session& session, const recipe::Job& job) {
   }
 }
 
-std::vector<runs::Metric> no_test_metrics(const recipe::Job& job) {
+std::vector<runs::Metric> no_test_metrics(const Task& task) {
   std::vector<runs::Metric> metrics;
-  metrics.reserve(job.test_metrics.size());
-  for (const recipe::MetricUse& use : job.test_metrics)
+  for (const recipe::MetricUse& use : task.job.test_metrics) {
     metrics.push_back({"test_" + use.path, NAN});
+    if (task.is_secret(task.data.test)) metrics.push_back({"test_" + use.path + "_deviation", NAN});
+  }
   return metrics;
 }
 
-std::vector<runs::Metric> read_test_metrics(const Session& session, const Workload& work,
+std::vector<runs::Metric> read_test_metrics(const Session& session, const Task& task,
                                             const Shape& widths, const privacy::Release* release) {
-  std::vector<runs::Metric> metrics = no_test_metrics(work.job);
-  for (size_t i = 0; i < metrics.size(); ++i) {
-    const recipe::MetricUse& use = work.job.test_metrics[i];
-    const std::vector<double> means =
-        release != nullptr
-            ? release_statistics(*release, use, own_sums<int64_t>(session, use, widths[i] + 1))
-            : exact_means(own_sums<float>(session, use, widths[i]), work.data.test.rows());
-    if (!means.empty()) metrics[i].value = model::finish_metric(use, means);
+  std::vector<runs::Metric> metrics = no_test_metrics(task);
+  for (size_t i = 0; i < widths.size(); ++i) {
+    const recipe::MetricUse& use = task.job.test_metrics[i];
+    if (release == nullptr) {
+      metrics[i].value = model::finish_metric(
+          use, exact_means(own_sums<float>(session, use, widths[i]), task.data.test.rows()));
+      continue;
+    }
+    const privacy::NoisyMeans noisy =
+        release_statistics(*release, use, own_sums<int64_t>(session, use, widths[i] + 1));
+    if (noisy.means.empty()) continue;
+    metrics[2 * i].value = model::finish_metric(use, noisy.means);
+    metrics[2 * i + 1].value = deviation_of(use, noisy, release->step);
   }
   return metrics;
 }

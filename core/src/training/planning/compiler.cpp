@@ -35,77 +35,82 @@ void name_programs(const Programs& programs) {
 
 class Compiler {
  public:
-  Compiler(const Target& target, Workload& work, const Sizes& sizes)
+  Compiler(const Target& target, const Task& task, const Plan& plan, const Sizes& sizes)
       : target_(target),
-        work_(work),
+        task_(task),
         sizes_(sizes),
-        programs_{Session(target.device, target.options)} {}
+        programs_{Session(target.device, target.options), plan} {}
 
   Programs compile(bool gives_up) && {
-    const auto& mechanism = work_.mechanism;
-    const Batching batching{work_.data.train.rows(), sizes_.batch,
+    const auto& mechanism = task_.mechanism;
+    const Batching batching{task_.data.train.rows(), sizes_.batch,
                             mechanism ? mechanism->steps_per_epoch : 0};
     const bool in_parts = !mechanism && sizes_.micro_batch < sizes_.batch;
-    const bool full = work_.job.full_train_metrics;
-    const Evaluation test = Evaluation::for_metrics(work_, work_.data.test, sizes_.chunk);
-    const Evaluation train =
-        Evaluation::for_metrics(work_, work_.data.train, sizes_.chunk, test.chunk());
-    const Evaluation confused(work_.data.test, sizes_.chunk);  // rank 0 takes all rows
+    const bool full = task_.job.full_train_metrics;
+    const Evaluation test =
+        Evaluation::for_metrics(task_, programs_.plan, task_.data.test, sizes_.chunk);
+    const Evaluation train = Evaluation::for_metrics(task_, programs_.plan, task_.data.train,
+                                                     sizes_.chunk, test.chunk());
+    const Evaluation confused(task_.data.test, sizes_.chunk);  // rank 0 takes all rows
     const MetricSums train_sums = full ? train.sums()
-                                       : MetricSums(work_.data.train.name, sizes_.micro_batch,
-                                                    work_.is_secret(work_.data.train));
-    const bool has_views = !work_.job.test_views.empty();
+                                       : MetricSums(task_.data.train.name, sizes_.micro_batch,
+                                                    task_.is_secret(task_.data.train));
+    const bool has_views = !task_.job.test_views.empty();
     const MetricSums* running = full ? nullptr : &train_sums;
 
     programs_.batching = batching;
     programs_.micro_batch = sizes_.micro_batch;
     programs_.initialise = pass(1, sizes_.micro_batch, [&](Graph graph) {
-      programs_.model = build_initialise(graph, work_, sizes_.micro_batch);
-      if (mechanism) privacy::clear_clipped_sums(graph, work_.variables);
-      if (in_parts) clear_gradient_sums(graph, work_);
+      programs_.model = build_initialise(graph, task_, programs_.plan, sizes_.micro_batch);
+      if (mechanism) privacy::clear_clipped_sums(graph, programs_.plan.variables);
+      if (in_parts) clear_gradient_sums(graph, programs_.plan);
       if (counts_confusion()) clear_confusion(graph, programs_.model.outputs, confused.chunk());
     });
     mechanism ? private_steps(running) : plain_steps(in_parts, running);
     if (gives_up) {
       const tenon_session_usage usage = programs_.session.usage();
-      const uint64_t least = variable_bytes(work_) + usage.arena_bytes;
+      const uint64_t least = variable_bytes(programs_.plan) + usage.arena_bytes;
       programs_.excess_bytes = static_cast<int64_t>(least - std::min(least, usage.available_bytes));
       if (programs_.excess_bytes > 0) return std::move(programs_);
     }
-    programs_.evaluate_test = pass(work_.job.is_self_supervised() ? 0 : test.chunks(), test.chunk(),
-                                   [&](Graph graph) { test.build_chunk(graph, work_); });
-    programs_.evaluate_train = pass(full ? train.chunks() : 0, train.chunk(),
-                                    [&](Graph graph) { train.build_chunk(graph, work_); });
+    programs_.evaluate_test =
+        pass(task_.job.is_self_supervised() ? 0 : test.chunks(), test.chunk(),
+             [&](Graph graph) { test.build_chunk(graph, task_, programs_.plan); });
+    programs_.evaluate_train = pass(full ? train.chunks() : 0, train.chunk(), [&](Graph graph) {
+      train.build_chunk(graph, task_, programs_.plan);
+    });
     programs_.evaluate_test.first = test.first_row();
     programs_.evaluate_train.first = train.first_row();
     programs_.count_confusion =
-        pass(counts_confusion() ? confused.chunks() : 0, confused.chunk(),
-             [&](Graph graph) { build_confusion_chunk(graph, work_, confused.chunk()); });
+        pass(counts_confusion() ? confused.chunks() : 0, confused.chunk(), [&](Graph graph) {
+          build_confusion_chunk(graph, task_, programs_.plan, confused.chunk());
+        });
     programs_.summarise = program([&](Graph graph) {
-      const tenon_share share = share_of(work_, sizes_.batch);
+      const tenon_share share = share_of(programs_.plan, sizes_.batch);
       assign(
           kTotalsState,
           all_sum(share, concat({train_sums.total_loss(graph), train_sums.total_hits(graph),
-                                 work_.is_secret(work_.data.test) ? nan_if_diverged(graph)
+                                 task_.is_secret(task_.data.test) ? nan_if_diverged(graph)
                                                                   : test.sums().total_loss(graph),
                                  test.sums().total_hits(graph)},
                                 0)));
       if (!has_views) return;
       assign(kSingleViewState, all_sum(share, test.single_view_sums().total_hits(graph)));
     });
-    if (work_.job.embeddings) {
-      programs_.embeddings = std::make_shared<Embeddings>(
-          tensors::Site{target_.context, target_.device}, programs_.session, work_, sizes_.chunk);
+    if (task_.job.embeddings) {
+      programs_.embeddings =
+          std::make_shared<Embeddings>(tensors::Site{target_.context, target_.device},
+                                       programs_.session, task_, programs_.plan, sizes_.chunk);
       programs_.most_rows = std::max(programs_.most_rows, programs_.embeddings->most_rows());
     }
-    for (int64_t half = 0; half < 2 && !work_.window.splits.empty(); ++half) {
+    for (int64_t half = 0; half < 2 && !programs_.plan.window.splits.empty(); ++half) {
       programs_.seek_half[half] =
-          program([&](Graph graph) { work_.window.build_seek(graph, half); });
+          program([&](Graph graph) { programs_.plan.window.build_seek(graph, half); });
     }
     // This one comes last, since its temporaries follow the true number of rows.
     const uint64_t other_temporaries = programs_.session.usage().arena_bytes;
     programs_.start_epoch = program([&](Graph graph) {
-      mechanism ? draw_epoch(graph, *programs_.sampler) : start_sampling(graph, work_, batching);
+      mechanism ? draw_epoch(graph, *programs_.sampler) : start_sampling(graph, task_, batching);
       test.build_start(graph);
       if (has_views) test.single_view_sums().clear(graph);
       full ? train.build_start(graph) : train_sums.clear(graph);
@@ -119,13 +124,13 @@ class Compiler {
   using Build = std::function<void(Graph)>;
 
   bool counts_confusion() const {
-    return target_.has_page && has_confusion(work_, programs_.model);
+    return target_.has_page && has_confusion(task_, programs_.model);
   }
 
   // F32 [1]. A secret row's loss must not end a run, so the weights are asked in its place.
   Value nan_if_diverged(Graph graph) const {
     Value total = constant(graph, TENON_F32, {1}, 0);
-    for (const auto& [name, variable] : work_.variables) {
+    for (const auto& [name, variable] : programs_.plan.variables) {
       if (!variable.is_saved() || variable.is_constant) continue;
       total = total + sum(state(graph, variable.state(), variable.dtype, variable.shape) * 0);
     }
@@ -135,17 +140,17 @@ class Compiler {
   void count_memory(uint64_t other_temporaries) {
     const tenon_session_usage usage = programs_.session.usage();
     programs_.planned = {usage.state_bytes, usage.arena_bytes};
-    const Data& data = work_.data;
-    if (!work_.is_secret(data.train)) return;
+    const Data& data = task_.data;
+    if (!task_.is_secret(data.train)) return;
     auto& [states, temporaries] = programs_.planned;
     for (const Split* split : {&data.train, &data.test}) {
       for (const Column* column : split->columns()) {
         const size_t bytes = state_bytes(*programs_.session.get(), split->state_of(*column));
-        if (bytes > 0) states += aligned(work_.planned_bytes(*split, *column)) - aligned(bytes);
+        if (bytes > 0) states += aligned(task_.planned_bytes(*split, *column)) - aligned(bytes);
       }
     }
     const privacy::PoissonSampler& sampler = programs_.sampler.value();
-    const int64_t rows = work_.planned_rows(data.train);
+    const int64_t rows = task_.planned_rows(data.train);
     states += sampler.state_bytes(rows) - sampler.state_bytes(data.train.real_rows());
     temporaries = std::max(other_temporaries, sampler.most_temporary_bytes(rows));
   }
@@ -162,7 +167,7 @@ class Compiler {
 
   // For a program that works on this rank's share of `rows`.
   Pass shared_pass(int64_t runs, int64_t rows, const Build& build) {
-    const tenon_share share = share_of(work_, rows);
+    const tenon_share share = share_of(programs_.plan, rows);
     Pass own = pass(runs, is_shared(share) ? share.count : rows, build);
     own.first = share.first;
     own.taken = rows;
@@ -171,25 +176,25 @@ class Compiler {
 
   void private_steps(const MetricSums* sums) {
     using privacy::Serves;
-    const privacy::Mechanism& mechanism = *work_.mechanism;
+    const privacy::Mechanism& mechanism = *task_.mechanism;
     const int64_t slots = sizes_.micro_batch;
     const privacy::PoissonSampler& sampler =
-        programs_.sampler.emplace(work_.data.train.real_rows(), mechanism.sample_rate,
-                                  mechanism.steps_per_epoch, slots, work_.division);
+        programs_.sampler.emplace(task_.data.train.real_rows(), mechanism.sample_rate,
+                                  mechanism.steps_per_epoch, slots, programs_.plan.division);
     clipping::Rule rule{.precision = programs_.session.usage().precision};
     if (const AttrsView facts = tenon_device_facts(target_.device); facts.has("gather_cost")) {
       rule.gather_cost = static_cast<double>(facts.integer("gather_cost"));
     }
     const auto build = [&](Graph graph, Serves serves) {
-      return build_micro_batch(graph, mechanism, work_.variables, sampler,
-                               private_training(work_, sums), rule, serves);
+      return build_micro_batch(graph, mechanism, programs_.plan.variables, sampler,
+                               private_training(task_, programs_.plan, sums), rule, serves);
     };
     programs_.step = pass(mechanism.steps_per_epoch, slots, [&](Graph graph) {
       programs_.step_authors = build(graph, Serves::kAny);
     });
     // Where few steps overflow, a dropped update costs less than a break in the replay.
-    const bool few_overflow =
-        !work_.division.divides() && mechanism.expected_batch <= static_cast<double>(slots);
+    const bool few_overflow = !programs_.plan.division.divides() &&
+                              mechanism.expected_batch <= static_cast<double>(slots);
     if (few_overflow && target_.device->calls.replay != nullptr) return;
     programs_.accumulate = program([&](Graph graph) { build(graph, Serves::kEarlier); });
     if (!few_overflow) return;
@@ -201,15 +206,15 @@ class Compiler {
     const int64_t full = batching.full_steps();
     programs_.step = in_parts ? step_in_parts(full, batching.size, sums)
                               : shared_pass(full, batching.size, [&](Graph graph) {
-                                  programs_.step_authors =
-                                      build_step(work_, sample_rows(graph, batching), sums);
+                                  programs_.step_authors = build_step(
+                                      task_, programs_.plan, sample_rows(graph, batching), sums);
                                 });
     const int64_t last = batching.last_size();
     if (last == 0) return;
     try {
       programs_.last_step =
           in_parts ? step_in_parts(1, last, sums) : shared_pass(1, last, [&](Graph graph) {
-            build_step(work_, last_rows(graph, batching), sums);
+            build_step(task_, programs_.plan, last_rows(graph, batching), sums);
           });
     } catch (const Error& error) {
       fail(error.status(), error.what(), "; this is an epoch's last batch, of ", last,
@@ -219,13 +224,14 @@ class Compiler {
 
   Pass step_in_parts(int64_t steps, int64_t rows, const MetricSums* sums) {
     const Batching& batching = programs_.batching;
-    Pass step = pass(steps, 0, [&](Graph graph) { build_update(graph, work_, batching, rows); });
+    Pass step = pass(
+        steps, 0, [&](Graph graph) { build_update(graph, task_, programs_.plan, batching, rows); });
     const auto add_part = [&](int64_t runs, int64_t width) {
       if (runs == 0 || width == 0) return;
       Pass& known = parts_[width];
       if (known.program == nullptr) {
         known = shared_pass(1, width, [&](Graph graph) {
-          model::Authors authors = build_part(graph, work_, batching, width, sums);
+          model::Authors authors = build_part(graph, task_, programs_.plan, batching, width, sums);
           if (programs_.step_authors.all().empty()) programs_.step_authors = std::move(authors);
         });
       }
@@ -237,7 +243,7 @@ class Compiler {
   }
 
   const Target& target_;
-  Workload& work_;
+  const Task& task_;
   Sizes sizes_;
   Programs programs_;
   std::map<int64_t, Pass> parts_;  // by their rows
@@ -258,9 +264,9 @@ void upload_settings(const Programs& programs, const recipe::Job& job) {
 
 }  // namespace
 
-uint64_t variable_bytes(const Workload& work) {
+uint64_t variable_bytes(const Plan& plan) {
   uint64_t bytes = 0;
-  for (const auto& [name, variable] : work.variables) {
+  for (const auto& [name, variable] : plan.variables) {
     bytes += variable.bytes();
   }
   return bytes;
@@ -271,51 +277,54 @@ uint64_t gradient_sum_bytes(const Programs& programs) {
   return reals * programs.model.parameters * sizeof(float);
 }
 
-uint64_t step_bytes(const Programs& programs, const Workload& work) {
+uint64_t step_bytes(const Programs& programs) {
   size_t arena = std::max({arena_bytes(programs.step.program), arena_bytes(programs.accumulate),
                            arena_bytes(programs.whole_step)});
   for (const Pass& part : programs.step.parts) {
     arena = std::max(arena, arena_bytes(part.program));
   }
-  return variable_bytes(work) + gradient_sum_bytes(programs) + arena;
+  return variable_bytes(programs.plan) + gradient_sum_bytes(programs) + arena;
 }
 
-Programs compile_programs(const Target& target, Workload& work, const Sizes& sizes, bool gives_up) {
-  return Compiler(target, work, sizes).compile(gives_up);
+Programs compile_programs(const Target& target, const Task& task, const Plan& plan,
+                          const Sizes& sizes, bool gives_up) {
+  return Compiler(target, task, plan, sizes).compile(gives_up);
 }
 
-Programs prepare_programs(const Target& target, Workload& work, Start start) {
-  const recipe::Job& job = work.job;
-  const int64_t rows = work.data.train.rows();
+Programs prepare_programs(const Target& target, Task& task, Start start) {
+  const recipe::Job& job = task.job;
+  const int64_t rows = task.data.train.rows();
   Sizes sizes{job.batch_size, privacy::kFewestSlots, 0};
-  if (!work.mechanism) {
+  if (!task.mechanism) {
     sizes = {std::min(job.batch_size * job.accumulate, rows), std::min(job.batch_size, rows), 0};
   }
-  const ModelFacts facts = build_initialise(OwnedGraph(target.context), work, sizes.micro_batch);
-  if (work.has_accuracy()) {
-    check_labels(work.data.train, facts.outputs, job.privacy.has_value());
-    check_labels(work.data.test, facts.outputs, job.privacy && work.data.holds_out_rows());
+  Plan plan;
+  const ModelFacts facts =
+      build_initialise(OwnedGraph(target.context), task, plan, sizes.micro_batch);
+  if (task.has_accuracy()) {
+    check_labels(task.data.train, facts.outputs, job.privacy.has_value());
+    check_labels(task.data.test, facts.outputs, job.privacy && task.data.holds_out_rows());
   }
   std::optional<model::GivenWeights> given;
   if (start.weights) {
     given = start.has_only_constants
-                ? model::GivenWeights::of_constants(std::move(*start.weights), work.variables)
-                : model::GivenWeights(std::move(*start.weights), work.variables, job.init_skip);
-    given->mark_constants(work.variables, job.precision);
+                ? model::GivenWeights::of_constants(std::move(*start.weights), plan.variables)
+                : model::GivenWeights(std::move(*start.weights), plan.variables, job.init_skip);
+    given->mark_constants(plan.variables, job.precision);
   }
 
   const AttrsView device = tenon_device_facts(target.device);
-  divide_batches(target, work,
-                 work.mechanism ? std::max(sizes.batch, privacy::kFewestSlots) : sizes.micro_batch);
-  if (work.mechanism) sizes.micro_batch = best_slots(device, work, facts);
+  divide_batches(target, task, plan,
+                 task.mechanism ? std::max(sizes.batch, privacy::kFewestSlots) : sizes.micro_batch);
+  if (task.mechanism) sizes.micro_batch = best_slots(device, task, plan, facts);
   sizes.chunk = model::best_chunk(device, facts.widest_sample);
-  Programs programs = plan_together(target, work, sizes);
+  Programs programs = plan_together(target, task, plan, sizes);
   if (target.dry_run) return programs;
 
   const profile::Span span("upload the data");
   programs.given_weights = std::move(given);
   upload_settings(programs, job);
-  upload_data(programs.session, work);
+  upload_data(programs.session, task);
   return programs;
 }
 

@@ -22,8 +22,8 @@ struct Sizes {
 
 // Gives them no memory yet. With `gives_up`, it stops after the step if that and the model's states
 // do not fit, and says by how much in the programs' `excess_bytes`.
-Programs compile_programs(const Target& target, Workload& work, const Sizes& sizes,
-                          bool gives_up = false);
+Programs compile_programs(const Target& target, const Task& task, const Plan& plan,
+                          const Sizes& sizes, bool gives_up = false);
 
 // Where the variables' first values come from, if not from the seed.
 struct Start {
@@ -33,12 +33,12 @@ struct Start {
 
 // Checks the labels and the weights against the model; compiles; allocates; and moves to the device
 // the data that fits there.
-Programs prepare_programs(const Target& target, Workload& work, Start start);
+Programs prepare_programs(const Target& target, Task& task, Start start);
 
-uint64_t variable_bytes(const Workload& work);
+uint64_t variable_bytes(const Plan& plan);
 uint64_t gradient_sum_bytes(const Programs& programs);
 // The device memory that a step works in: the model, the optimizer's state, sums of
 // gradients and temporaries, but not the data set.
-uint64_t step_bytes(const Programs& programs, const Workload& work);
+uint64_t step_bytes(const Programs& programs);
 
 }  // namespace tenon::training

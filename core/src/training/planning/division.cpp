@@ -14,31 +14,31 @@ namespace {
 constexpr int64_t kMostTrialRows = 256;
 
 // A copy of the first rows. Secret ones must not sway a timing, so those are zeros.
-Split trial_rows(const Workload& work, int64_t rows) {
-  const Split& split = work.data.train;
+Split trial_rows(const Task& task, int64_t rows) {
+  const Split& split = task.data.train;
   Split part{split.name, split.inputs, split.targets, split.extras};
   for (Column* column : part.columns()) {
     column->shape[0] = rows;
     char* memory = column->allocate();
     std::fill_n(memory, column->bytes(), 0);
-    if (!work.is_secret(split)) split.find(column->name)->read(0, rows, memory);
+    if (!task.is_secret(split)) split.find(column->name)->read(0, rows, memory);
   }
   return part;
 }
 
 // Nothing if the device lacks the memory.
-std::optional<Pass> prepare_trial(const Target& target, const Session& session,
-                                  const Workload& work, int64_t rows) {
-  Split split = trial_rows(work, rows);
+std::optional<Pass> prepare_trial(const Target& target, const Session& session, const Task& task,
+                                  const Plan& plan, int64_t rows) {
+  Split split = trial_rows(task, rows);
   model::Variables variables;
   const auto compile = [&](bool initialises) {
     const OwnedGraph graph(target.context);
     const Value one = constant(graph, TENON_I64, {}, 1);
     const model::JobValues job{one, one, one, one, iota(graph, TENON_I32, {rows})};
     auto builder = initialises ? model::Builder::initialising(variables, job, false,
-                                                              work.job.frozen_parameters)
+                                                              task.job.frozen_parameters)
                                : model::Builder(model::Builder::Purpose::kTrain, variables, job);
-    const Value losses = forward(builder, work, split, job.rows, Augment::kYes).losses;
+    const Value losses = forward(builder, task, plan, split, job.rows, Augment::kYes).losses;
     if (initialises) return session.compile(graph);
     const Values gradients =
         differentiate(losses, full_like(losses, 1), values_of(builder.parameters()));
@@ -51,18 +51,18 @@ std::optional<Pass> prepare_trial(const Target& target, const Session& session,
   if (usage.state_bytes + usage.arena_bytes > usage.available_bytes && rows > 2) return {};
 
   session.allocate();
-  Decoder(work.job.data, split.inputs).upload(session);
+  Decoder(task.job.data, split.inputs).upload(session);
   move_to_device(session, split);
   session.run(initialise);
   return Pass{step, 1, rows};
 }
 
-double time_rows(const Target& target, const Workload& work, int64_t wanted) {
+double time_rows(const Target& target, const Task& task, const Plan& plan, int64_t wanted) {
   double seconds = 0;
-  const int64_t most = std::min({wanted, kMostTrialRows, work.planned_rows(work.data.train)});
+  const int64_t most = std::min({wanted, kMostTrialRows, task.planned_rows(task.data.train)});
   largest_that_fits(most, 2, [&](int64_t rows) {
     const Session session(target.device, target.options);
-    const std::optional<Pass> trial = prepare_trial(target, session, work, rows);
+    const std::optional<Pass> trial = prepare_trial(target, session, task, plan, rows);
     if (!trial) return 1;
     seconds = ranks::time_program(session, trial->program) / static_cast<double>(rows);
     return 0;
@@ -72,26 +72,26 @@ double time_rows(const Target& target, const Workload& work, int64_t wanted) {
 
 }  // namespace
 
-void divide_batches(const Target& target, Workload& work, int64_t batch_size) {
+void divide_batches(const Target& target, const Task& task, Plan& plan, int64_t batch_size) {
   if (!target.device->team) return;
-  work.mixed_devices = target.device->team->is_mixed();
+  plan.mixed_devices = target.device->team->is_mixed();
   ranks::Trial trial;
   if (!ranks::world().any(target.options.deterministic != 0 || target.dry_run)) {
-    trial = [&](int64_t rows) { return time_rows(target, work, rows); };
+    trial = [&](int64_t rows) { return time_rows(target, task, plan, rows); };
   }
-  work.division = ranks::balance(*target.device, batch_size, trial);
+  plan.division = ranks::balance(*target.device, batch_size, trial);
 }
 
-Programs plan_together(const Target& target, Workload& work, Sizes sizes) {
-  std::optional<Programs> programs = plan_programs(target, work, sizes);
-  if (work.mechanism) return std::move(*programs);
+Programs plan_together(const Target& target, const Task& task, const Plan& plan, Sizes sizes) {
+  std::optional<Programs> programs = plan_programs(target, task, plan, sizes);
+  if (task.mechanism) return std::move(*programs);
   while (true) {
     const auto [least, most] = std::ranges::minmax(ranks::world().gather(programs->micro_batch));
     if (least == most) return std::move(*programs);
     if (programs->micro_batch == least) continue;
     programs.reset();
     sizes.micro_batch = least;
-    programs = plan_programs(target, work, sizes);
+    programs = plan_programs(target, task, plan, sizes);
   }
 }
 

@@ -13,11 +13,11 @@ using Json = nlohmann::ordered_json;
 
 class Layers {
  public:
-  Layers(const Programs& programs, const Workload& work) : job_(work.job) {
+  Layers(const Programs& programs, const Task& task) : job_(task.job) {
     for (const model::Author& authored : programs.step_authors.all()) {
       if (!authored.output.empty()) outputs_[authored.use] = authored.output;
     }
-    for (const auto& [name, variable] : work.variables) {
+    for (const auto& [name, variable] : programs.plan.variables) {
       if (variable.is_saved()) variables_[variable.owner][variable.position] = &variable;
     }
     const Pass& step = programs.step.parts.empty() ? programs.step : programs.step.parts.front();
@@ -78,23 +78,24 @@ class Layers {
   std::map<const recipe::Use*, std::map<std::pair<std::string, std::string>, int64_t>> kernels_;
 };
 
-Json describe_memory(const Programs& programs, const Workload& work) {
-  const Data& data = work.data;
+Json describe_memory(const Programs& programs, const Task& task) {
+  const Data& data = task.data;
   int64_t rows = 0;
   const auto is_read = [&](const std::string& state) {
     return state_bytes(*programs.session.get(), state) > 0;
   };
   for (const Column* column : data.train.columns()) {
-    if (is_read(Window::state_of(*column))) rows += 2 * work.window.half_rows * column->row_bytes();
+    if (is_read(Window::state_of(*column)))
+      rows += 2 * programs.plan.window.half_rows * column->row_bytes();
   }
   for (const Split* split : {&data.train, &data.test}) {
     for (const Column* column : split->columns()) {
-      if (is_read(split->state_of(*column))) rows += work.planned_bytes(*split, *column);
+      if (is_read(split->state_of(*column))) rows += task.planned_bytes(*split, *column);
     }
   }
   int64_t weights = 0;
   int64_t optimizer = 0;
-  for (const auto& [name, variable] : work.variables) {
+  for (const auto& [name, variable] : programs.plan.variables) {
     (variable.is_saved() ? weights : optimizer) += variable.bytes();
   }
   const auto& usage = programs.planned;
@@ -113,14 +114,14 @@ Json describe_memory(const Programs& programs, const Workload& work) {
 
 }  // namespace
 
-std::string describe_plan(const Programs& programs, const Workload& work) {
-  Layers layers(programs, work);
+std::string describe_plan(const Programs& programs, const Task& task) {
+  Layers layers(programs, task);
   Json rows = Json::array();
-  layers.describe(work.job.data.augment, 0, rows);
-  layers.describe(work.job.layers, 0, rows);
+  layers.describe(task.job.data.augment, 0, rows);
+  layers.describe(task.job.layers, 0, rows);
   const Json plan{{"layers", rows},
                   {"other_kernels", layers.kernels(nullptr)},
-                  {"memory", describe_memory(programs, work)}};
+                  {"memory", describe_memory(programs, task)}};
   return plan.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

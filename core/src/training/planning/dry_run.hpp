@@ -6,6 +6,6 @@
 namespace tenon::training {
 
 // JSON with the keys "layers", "other_kernels" and "memory": see docs/command.md.
-std::string describe_plan(const Programs& programs, const Workload& work);
+std::string describe_plan(const Programs& programs, const Task& task);
 
 }  // namespace tenon::training

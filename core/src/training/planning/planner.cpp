@@ -14,9 +14,10 @@ constexpr int64_t kWindowExtraBytes = 512;
 
 class Planner {
  public:
-  Planner(const Target& target, Workload& work) : target_(target), work_(work) {}
+  Planner(const Target& target, const Task& task, Plan plan)
+      : target_(target), task_(task), plan_(std::move(plan)) {}
 
-  Programs plan(const Sizes& wanted) {
+  Programs search(const Sizes& wanted) {
     Sizes sizes = wanted;
     std::optional<Programs> programs;
     const auto try_size = [&](int64_t rows) {
@@ -26,7 +27,7 @@ class Planner {
       return programs ? 0 : lack();
     };
     const int64_t first_lack = try_size(wanted.micro_batch);
-    const int64_t fewest = work_.mechanism ? privacy::kFewestSlots : 1;
+    const int64_t fewest = task_.mechanism ? privacy::kFewestSlots : 1;
     if (!programs && wanted.micro_batch > fewest && may_split(wanted)) {
       const bool hopeless = fixed_bytes() > available_;
       largest_that_fits(hopeless ? fewest : wanted.micro_batch, fewest, [&](int64_t rows) {
@@ -39,8 +40,8 @@ class Planner {
 
     const std::string message = shortfall(wanted, sizes.micro_batch);
     if (!target_.dry_run) fail(TENON_ERROR_MEMORY, message);
-    work_.window = {};
-    Programs unfit = compile_programs(target_, work_, wanted);
+    plan_.window = {};
+    Programs unfit = compile_programs(target_, task_, plan_, wanted);
     unfit.shortfall = message;
     return unfit;
   }
@@ -64,7 +65,7 @@ class Planner {
     if (!programs && sizes.chunk > sizes.micro_batch) {
       programs = attempt({sizes.batch, sizes.micro_batch, sizes.micro_batch}, {});
     }
-    const auto& [train, test] = std::tie(work_.data.train, work_.data.test);
+    const auto& [train, test] = std::tie(task_.data.train, task_.data.test);
     if (!programs) programs = stream({test.name});
     if (!programs) programs = stream({train.name});
     if (!programs) programs = stream({train.name, test.name});
@@ -75,7 +76,7 @@ class Planner {
   int64_t lack() const { return std::max<int64_t>(least_needed_ - available_, 1); }
 
   std::optional<Programs> stream(const std::set<std::string>& splits) {
-    const Data& data = work_.data;
+    const Data& data = task_.data;
     for (const Split* split : {&data.train, &data.test}) {
       // Only the host's rows can be streamed.
       if (split->inputs.on_device && splits.contains(split->name)) return std::nullopt;
@@ -83,7 +84,7 @@ class Planner {
     const int64_t width = streamed_row_bytes(data.train);
     const int64_t wanted =
         std::min(kHalfWindowBytes / width,
-                 std::max(work_.planned_rows(data.train), work_.planned_rows(data.test)));
+                 std::max(task_.planned_rows(data.train), task_.planned_rows(data.test)));
     for (const Miss& miss : misses_) {
       const int64_t kept_bytes = (splits.contains(data.train.name) ? 0 : miss.column_bytes[0]) +
                                  (splits.contains(data.test.name) ? 0 : miss.column_bytes[1]);
@@ -102,8 +103,8 @@ class Planner {
   }
 
   std::optional<Programs> attempt(const Sizes& sizes, Window window, bool may_give_up = false) {
-    work_.window = std::move(window);
-    Programs programs = compile_programs(target_, work_, sizes, may_give_up);
+    plan_.window = std::move(window);
+    Programs programs = compile_programs(target_, task_, plan_, sizes, may_give_up);
     gave_up_ = programs.excess_bytes > 0;
     if (gave_up_) {
       available_ = static_cast<int64_t>(programs.session.usage().available_bytes);
@@ -130,17 +131,18 @@ class Planner {
     }
     if (fits()) return programs;
     least_needed_ = std::min(least_needed_, needed);
-    if (work_.window.splits.empty()) {
-      const std::array bytes{streamable_bytes(programs, work_.data.train),
-                             streamable_bytes(programs, work_.data.test)};
+    if (plan_.window.splits.empty()) {
+      const std::array bytes{streamable_bytes(programs, task_.data.train),
+                             streamable_bytes(programs, task_.data.test)};
       misses_.push_back({sizes, needed - bytes[0] - bytes[1], programs.most_rows, bytes});
     }
     return std::nullopt;
   }
 
   bool may_split(const Sizes& sizes) const {
-    return work_.mechanism || (sizes.micro_batch > 1 && splits_exactly(OwnedGraph(target_.context),
-                                                                       work_, sizes.micro_batch));
+    return task_.mechanism ||
+           (sizes.micro_batch > 1 &&
+            splits_exactly(OwnedGraph(target_.context), task_, plan_, sizes.micro_batch));
   }
 
   // Of the columns that the programs read.
@@ -149,15 +151,15 @@ class Planner {
     for (const Column* column : split.columns()) {
       if (!may_stream(*column)) continue;
       if (state_bytes(*programs.session.get(), split.state_of(*column)) == 0) continue;
-      bytes += work_.planned_bytes(split, *column);
+      bytes += task_.planned_bytes(split, *column);
     }
     return bytes;
   }
 
   int64_t fixed_bytes() const {
-    auto bytes = static_cast<int64_t>(variable_bytes(work_));
-    for (const Split* split : {&work_.data.train, &work_.data.test}) {
-      if (!may_stream(split->targets)) bytes += work_.planned_bytes(*split, split->targets);
+    auto bytes = static_cast<int64_t>(variable_bytes(plan_));
+    for (const Split* split : {&task_.data.train, &task_.data.test}) {
+      if (!may_stream(split->targets)) bytes += task_.planned_bytes(*split, split->targets);
     }
     return bytes;
   }
@@ -166,7 +168,7 @@ class Planner {
   std::string shortfall(const Sizes& wanted, int64_t tried) {
     const int64_t needed = least_needed_;
     const int64_t fitting = fitting_batch_size(wanted.micro_batch);
-    const char* unit = work_.mechanism ? "micro-batch" : "batch size";
+    const char* unit = task_.mechanism ? "micro-batch" : "batch size";
     const bool limited = std::cmp_equal(target_.options.max_memory, available_);
     return text(
         "too little memory: with a ", tried < wanted.micro_batch ? "micro-batch" : unit, " of ",
@@ -176,15 +178,15 @@ class Planner {
             ? text("a batch size of ", fitting, " fits")
             : text("no ", unit, " fits: the model, the optimizer and the targets take ",
                    fixed_bytes(), " bytes",
-                   work_.job.embeddings ? ", and [embeddings] keeps every row's embedding" : ""));
+                   task_.job.embeddings ? ", and [embeddings] keeps every row's embedding" : ""));
   }
 
   // Zero if there is none.
   int64_t fitting_batch_size(int64_t too_large) {
-    if (fixed_bytes() > available_ || work_.mechanism) return 0;
+    if (fixed_bytes() > available_ || task_.mechanism) return 0;
     const auto attempt_size = [&](int64_t size) -> int64_t {
       try {
-        const int64_t batch = std::min(size * work_.job.accumulate, work_.data.train.rows());
+        const int64_t batch = std::min(size * task_.job.accumulate, task_.data.train.rows());
         return fit({batch, size, size}) ? 0 : lack();
       } catch (const Error& error) {
         // A layer may refuse a size, or the last batch that it leaves.
@@ -196,7 +198,8 @@ class Planner {
   }
 
   const Target& target_;
-  Workload& work_;
+  const Task& task_;
+  Plan plan_;
   int64_t available_ = 0;
   // These are of the latest call of `fit`.
   bool gave_up_ = false;
@@ -206,8 +209,9 @@ class Planner {
 
 }  // namespace
 
-Programs plan_programs(const Target& target, Workload& work, const Sizes& wanted) {
-  return Planner(target, work).plan(wanted);
+Programs plan_programs(const Target& target, const Task& task, const Plan& plan,
+                       const Sizes& wanted) {
+  return Planner(target, task, plan).search(wanted);
 }
 
 }  // namespace tenon::training

@@ -19,15 +19,15 @@ double expected_micro_batches(double batch, int64_t slots) {
 
 }  // namespace
 
-int64_t best_slots(AttrsView device, const Workload& work, const ModelFacts& model) {
-  if (const int64_t given = work.job.privacy->micro_batch)
+int64_t best_slots(AttrsView device, const Task& task, const Plan& plan, const ModelFacts& model) {
+  if (const int64_t given = task.job.privacy->micro_batch)
     return std::clamp(given, privacy::kFewestSlots, privacy::kMostSlots);
   constexpr int64_t kDefaultGrain = 1 << 14;
   // Memory grows with the slots, so a little time is given for fewer, and those beyond a plain
   // batch's may add only a small share to its memory.
   constexpr double kTolerance = 1.06;
   constexpr double kMostExtra = 0.2;
-  const double batch = std::min<double>(work.mechanism->expected_batch * work.division.fraction(),
+  const double batch = std::min<double>(task.mechanism->expected_batch * plan.division.fraction(),
                                         64 * privacy::kMostSlots);
   // What a micro-batch costs beyond its samples, in samples.
   const int64_t grain = device.has("grain") ? device.integer("grain") : kDefaultGrain;
@@ -48,7 +48,7 @@ int64_t best_slots(AttrsView device, const Workload& work, const ModelFacts& mod
   const double weights_in_samples = static_cast<double>(model.parameters) / model.widest_sample;
   const double extra = kMostExtra * (batch + weights_in_samples / 4);
   int64_t most =
-      std::max(fewest, std::min(static_cast<int64_t>(batch + extra), work.mechanism->most_slots));
+      std::max(fewest, std::min(static_cast<int64_t>(batch + extra), task.mechanism->most_slots));
   // Staying in the cache gains nothing where the weights alone overflow it.
   if (device.has("cache_bytes")) {
     most = std::min(most, std::max(model::best_chunk(device, model.widest_sample),

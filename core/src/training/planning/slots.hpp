@@ -7,6 +7,6 @@ namespace tenon::training {
 
 // The slots in this rank's micro-batch that make a step quickest on this device. They follow from
 // the model and the expected batch size, and change the result by rounding only.
-int64_t best_slots(AttrsView device, const Workload& work, const ModelFacts& model);
+int64_t best_slots(AttrsView device, const Task& task, const Plan& plan, const ModelFacts& model);
 
 }  // namespace tenon::training

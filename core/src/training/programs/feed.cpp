@@ -12,9 +12,9 @@ namespace {
 class Feed {
  public:
   // `rows` gives all the rows that the runs will read, in order.
-  Feed(const Programs& programs, const Workload& work, const Split& split,
+  Feed(const Programs& programs, const Split& split,
        const std::function<std::vector<int32_t>()>& rows)
-      : programs_(programs), window_(work.window), split_(split) {
+      : programs_(programs), window_(programs.plan.window), split_(split) {
     if (window_.streams(split)) rows_ = rows();
   }
 
@@ -93,16 +93,15 @@ std::vector<int32_t> rows_in_order(const Pass& pass) {
 
 }  // namespace
 
-void run_over(const Programs& programs, const Workload& work, const Split& split,
-              const Pass& pass) {
-  Feed feed(programs, work, split, [&] { return rows_in_order(pass); });
+void run_over(const Programs& programs, const Split& split, const Pass& pass) {
+  Feed feed(programs, split, [&] { return rows_in_order(pass); });
   feed.run(pass, pass.runs);
   feed.flush();
 }
 
-void run_over(const Programs& programs, const Workload& work, const Split& split, const Pass& pass,
+void run_over(const Programs& programs, const Split& split, const Pass& pass,
               const std::function<void(int64_t run)>& after) {
-  Feed feed(programs, work, split, [&] { return rows_in_order(pass); });
+  Feed feed(programs, split, [&] { return rows_in_order(pass); });
   for (int64_t run = 0; run < pass.runs; ++run) {
     feed.run(pass, 1);
     feed.flush();
@@ -110,11 +109,11 @@ void run_over(const Programs& programs, const Workload& work, const Split& split
   }
 }
 
-void run_steps(const Programs& programs, const Workload& work, int64_t first, int64_t count,
+void run_steps(const Programs& programs, const Split& train, int64_t first, int64_t count,
                std::span<const int64_t> drawn_sizes) {
   if (count == 0) return;
   const auto& sampler = programs.sampler;
-  Feed feed(programs, work, work.data.train, [&] {
+  Feed feed(programs, train, [&] {
     return sampler ? sampler->read_rows(programs.session, drawn_sizes, first, count)
                    : read_order(programs.session, programs.batching, first, count);
   });

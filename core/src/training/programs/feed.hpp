@@ -6,14 +6,14 @@
 namespace tenon::training {
 
 // Runs a pass that takes the split's rows in order, from the first.
-void run_over(const Programs& programs, const Workload& work, const Split& split, const Pass& pass);
+void run_over(const Programs& programs, const Split& split, const Pass& pass);
 // Likewise, and calls `after` with each run's number once that run is queued.
-void run_over(const Programs& programs, const Workload& work, const Split& split, const Pass& pass,
+void run_over(const Programs& programs, const Split& split, const Pass& pass,
               const std::function<void(int64_t run)>& after);
 
 // Runs `count` steps from the epoch's step `first`, where the sampling stands. The short last one
 // counts as a step. `drawn_sizes` are those of all the steps of a private epoch.
-void run_steps(const Programs& programs, const Workload& work, int64_t first, int64_t count,
+void run_steps(const Programs& programs, const Split& train, int64_t first, int64_t count,
                std::span<const int64_t> drawn_sizes);
 
 }  // namespace tenon::training

@@ -23,6 +23,7 @@ class Embeddings;
 
 struct Programs {
   Session session;
+  Plan plan;
   Batching batching{};
   int64_t micro_batch = 0;  // on all ranks together, but in a private job on this one
   // The session's memory. Secret rows count by their public number, so this is safe to show.

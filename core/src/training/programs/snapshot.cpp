@@ -13,9 +13,9 @@ namespace {
 
 // With their bytes. Constants have a file of their own, the rows of a batch follow from the step,
 // and a private run's keys and draws are never stored.
-std::map<std::string, size_t> fixed_states(const Workload& work) {
+std::map<std::string, size_t> fixed_states(const Plan& plan) {
   std::map<std::string, size_t> states{{model::kStepState, sizeof(int64_t)}};
-  for (const auto& [name, variable] : work.variables) {
+  for (const auto& [name, variable] : plan.variables) {
     if (!variable.is_constant) states[variable.state()] = variable.bytes();
   }
   return states;
@@ -41,12 +41,11 @@ void restore_sums(const Session& session, const std::string& state, const std::s
 }
 
 // Its rows have paid for one release, which must not be made twice.
-void restore_histogram(const Session& session, const Workload& work,
-                       const runs::NamedTexts& states) {
-  const std::string name = MetricSums::histogram_state(work.data.train);
+void restore_histogram(const Session& session, const Task& task, const runs::NamedTexts& states) {
+  const std::string name = MetricSums::histogram_state(task.data.train);
   std::string bytes(privacy::histogram::kBins * sizeof(int64_t), '\0');
   const auto saved = states.find(name);
-  if (saved != states.end() && ranks::world().is_first() && work.mechanism->continues_exactly()) {
+  if (saved != states.end() && ranks::world().is_first() && task.mechanism->continues_exactly()) {
     saved->second.copy(bytes.data(), bytes.size());
   }
   session.write(name, bytes.data(), bytes.size());
@@ -54,38 +53,39 @@ void restore_histogram(const Session& session, const Workload& work,
 
 }  // namespace
 
-runs::NamedTexts take_snapshot(const Programs& programs, const Workload& work) {
+runs::NamedTexts take_snapshot(const Programs& programs, const Task& task) {
   runs::NamedTexts states;
   const auto take = [&](const std::string& state) {
     std::string& bytes = states[state];
     bytes.resize(state_bytes(*programs.session.get(), state));
     check(tenon_session_read(programs.session.get(), state.c_str(), bytes.data(), bytes.size()));
   };
-  for (const auto& [state, bytes] : fixed_states(work)) take(state);
-  if (work.is_secret(work.data.train)) {
-    take(MetricSums::histogram_state(work.data.train));
+  for (const auto& [state, bytes] : fixed_states(programs.plan)) take(state);
+  if (task.is_secret(task.data.train)) {
+    take(MetricSums::histogram_state(task.data.train));
   } else {
-    std::ranges::for_each(MetricSums::states(work.data.train), take);
+    std::ranges::for_each(MetricSums::states(task.data.train), take);
   }
   return states;
 }
 
-bool has_finite_weights(const runs::NamedTexts& states, const Workload& work) {
-  return std::ranges::all_of(work.variables, [&](const auto& entry) {
+bool has_finite_weights(const runs::NamedTexts& states, const Plan& plan) {
+  return std::ranges::all_of(plan.variables, [&](const auto& entry) {
     const model::Variable& variable = entry.second;
     return !variable.is_saved() || variable.is_constant ||
            model::all_finite(as_floats(states.at(variable.state())));
   });
 }
 
-void check_snapshot(const runs::NamedTexts& states, const Workload& work, const std::string& name) {
-  std::map<std::string, size_t> wanted = fixed_states(work);
+void check_snapshot(const runs::NamedTexts& states, const Task& task, const Plan& plan,
+                    const std::string& name) {
+  std::map<std::string, size_t> wanted = fixed_states(plan);
   // A private checkpoint has one kind of sums or the other, by its noise and its release.
-  std::vector<std::string> names = MetricSums::states(work.data.train);
-  if (work.mechanism) names.push_back(MetricSums::histogram_state(work.data.train));
+  std::vector<std::string> names = MetricSums::states(task.data.train);
+  if (task.mechanism) names.push_back(MetricSums::histogram_state(task.data.train));
   for (const std::string& sums : names) {
     const auto saved = states.find(sums);
-    if (saved == states.end() && work.mechanism) continue;
+    if (saved == states.end() && task.mechanism) continue;
     wanted[sums] = saved == states.end() || saved->second.empty() ? 1 : saved->second.size();
   }
   for (const auto& [state, bytes] : wanted) {
@@ -101,8 +101,8 @@ void check_snapshot(const runs::NamedTexts& states, const Workload& work, const 
   }
 }
 
-void restore_snapshot(const runs::NamedTexts& states, const Programs& programs,
-                      const Workload& work, int64_t place) {
+void restore_snapshot(const runs::NamedTexts& states, const Programs& programs, const Task& task,
+                      int64_t place) {
   const Session& session = programs.session;
   if (place > 0) {
     int64_t step = 0;
@@ -114,11 +114,11 @@ void restore_snapshot(const runs::NamedTexts& states, const Programs& programs,
     programs.sampler ? programs.sampler->seek(session, place)
                      : seek_sampling(session, programs.batching, place);
   }
-  for (const auto& [state, bytes] : fixed_states(work)) {
+  for (const auto& [state, bytes] : fixed_states(programs.plan)) {
     session.write(state, states.at(state).data(), bytes);
   }
-  if (work.is_secret(work.data.train)) return restore_histogram(session, work, states);
-  for (const std::string& sums : MetricSums::states(work.data.train)) {
+  if (task.is_secret(task.data.train)) return restore_histogram(session, task, states);
+  for (const std::string& sums : MetricSums::states(task.data.train)) {
     restore_sums(session, sums, states.contains(sums) ? states.at(sums) : "");
   }
 }

@@ -7,17 +7,18 @@
 
 namespace tenon::training {
 
-runs::NamedTexts take_snapshot(const Programs& programs, const Workload& work);
+runs::NamedTexts take_snapshot(const Programs& programs, const Task& task);
 
 // Whether the model's own tensors among them hold neither NaN nor infinity.
-bool has_finite_weights(const runs::NamedTexts& states, const Workload& work);
+bool has_finite_weights(const runs::NamedTexts& states, const Plan& plan);
 
 // Fails unless the states are this job's. `name` is the checkpoint's.
-void check_snapshot(const runs::NamedTexts& states, const Workload& work, const std::string& name);
+void check_snapshot(const runs::NamedTexts& states, const Task& task, const Plan& plan,
+                    const std::string& name);
 
 // After `initialise`. If `place`, the steps done of the epoch in hand, is not 0, it also starts
 // that epoch and moves there.
-void restore_snapshot(const runs::NamedTexts& states, const Programs& programs,
-                      const Workload& work, int64_t place);
+void restore_snapshot(const runs::NamedTexts& states, const Programs& programs, const Task& task,
+                      int64_t place);
 
 }  // namespace tenon::training

@@ -22,10 +22,10 @@ constexpr const char* kSingleViewMetric = "single_view_accuracy";
 
 class Loop {
  public:
-  Loop(const Programs& programs, const Workload& work, runs::History& history, Listener& listener)
+  Loop(const Programs& programs, const Task& task, runs::History& history, Listener& listener)
       : programs_(programs),
         session_(programs.session),
-        work_(work),
+        task_(task),
         history_(history),
         listener_(listener),
         interval_(ranks::world().from_first(listener.interval())),
@@ -33,11 +33,12 @@ class Loop {
         busy_before_(session_.usage().busy_seconds - history.busy_seconds) {}
 
   void start(const runs::NamedTexts& states) const {
-    if (programs_.given_weights) programs_.given_weights->upload(session_, work_.variables);
-    if (work_.mechanism) privacy::upload_keys(session_, *work_.mechanism);
-    run_over(programs_, work_, work_.data.train, programs_.initialise);
-    share_variables(session_, work_);
-    if (!states.empty()) restore_snapshot(states, programs_, work_, place());
+    if (programs_.given_weights)
+      programs_.given_weights->upload(session_, programs_.plan.variables);
+    if (task_.mechanism) privacy::upload_keys(session_, *task_.mechanism);
+    run_over(programs_, task_.data.train, programs_.initialise);
+    share_variables(session_, programs_.plan);
+    if (!states.empty()) restore_snapshot(states, programs_, task_, place());
   }
 
   void run() {
@@ -47,7 +48,7 @@ class Loop {
       runs::Epoch end = evaluate();
       // One training row must not be able to end a private run.
       if (!programs_.sampler && !std::isfinite(end.train_loss)) diverge("training", end.train_loss);
-      if (tests() && !work_.is_secret(work_.data.test) && !std::isfinite(end.test_loss)) {
+      if (tests() && !task_.is_secret(task_.data.test) && !std::isfinite(end.test_loss)) {
         diverge("test", end.test_loss);
       }
       if (programs_.embeddings) score_embeddings(end);
@@ -67,9 +68,9 @@ class Loop {
   int64_t place() const { return history_.steps_done % programs_.batching.steps(); }
 
   bool is_due(int64_t every) const {
-    return epoch() == work_.job.epochs || (every > 0 && epoch() % every == 0);
+    return epoch() == task_.job.epochs || (every > 0 && epoch() % every == 0);
   }
-  bool tests() const { return !work_.job.is_self_supervised() && is_due(work_.job.test_every); }
+  bool tests() const { return !task_.job.is_self_supervised() && is_due(task_.job.test_every); }
 
   void note_time() {
     history_.seconds = seconds_before_ + attempt_.seconds();
@@ -112,8 +113,8 @@ class Loop {
   }
 
   void run_steps(int64_t steps) {
-    training::run_steps(programs_, work_, place(), steps, drawn_sizes_);
-    if (work_.is_secret(work_.data.train)) {
+    training::run_steps(programs_, task_.data.train, place(), steps, drawn_sizes_);
+    if (task_.is_secret(task_.data.train)) {
       history_.unspent_steps += steps;
     } else if (programs_.sampler) {
       const std::span sizes = std::span(drawn_sizes_).subspan(place(), steps);
@@ -126,32 +127,32 @@ class Loop {
   runs::Epoch evaluate() {
     const profile::Span span("evaluate");
     const Stopwatch phase;
-    run_over(programs_, work_, work_.data.train, programs_.evaluate_train);
-    if (tests()) clear_test_metrics(session_, work_.job);
-    if (tests()) run_over(programs_, work_, work_.data.test, programs_.evaluate_test);
+    run_over(programs_, task_.data.train, programs_.evaluate_train);
+    if (tests()) clear_test_metrics(session_, task_.job);
+    if (tests()) run_over(programs_, task_.data.test, programs_.evaluate_test);
     session_.run(programs_.summarise);
     const auto totals = session_.read<float>(kTotalsState, 4);
     history_.evaluate_seconds += phase.seconds();
 
-    const Data& data = work_.data;
+    const Data& data = task_.data;
     const auto mean = [&](double total, const Split& split) {
       const bool drawn =
-          programs_.sampler && &split == &data.train && !work_.job.full_train_metrics;
+          programs_.sampler && &split == &data.train && !task_.job.full_train_metrics;
       return total / static_cast<double>(drawn ? history_.drawn_rows : split.rows());
     };
     runs::Epoch end{.number = epoch(), .step = history_.steps_done};
     end.train_loss = mean(totals[0], data.train);
-    end.train_accuracy = work_.has_accuracy() ? mean(totals[1], data.train) : NAN;
-    const bool scores = tests() && work_.has_accuracy();
+    end.train_accuracy = task_.has_accuracy() ? mean(totals[1], data.train) : NAN;
+    const bool scores = tests() && task_.has_accuracy();
     end.test_loss = tests() ? mean(totals[2], data.test) : NAN;
     end.test_accuracy = scores ? mean(totals[3], data.test) : NAN;
-    if (!work_.job.test_views.empty() && work_.has_accuracy()) {
+    if (!task_.job.test_views.empty() && task_.has_accuracy()) {
       const double hits = scores ? session_.read<float>(kSingleViewState, 1)[0] : NAN;
       end.extra.push_back(
-          {kSingleViewMetric, work_.is_secret(data.test) ? NAN : mean(hits, data.test)});
+          {kSingleViewMetric, task_.is_secret(data.test) ? NAN : mean(hits, data.test)});
     }
-    if (work_.is_secret(data.train)) release(data.train, end.train_loss, end.train_accuracy, end);
-    if (work_.is_secret(data.test)) {
+    if (task_.is_secret(data.train)) release(data.train, end.train_loss, end.train_accuracy, end);
+    if (task_.is_secret(data.test)) {
       if (std::isnan(totals[2])) diverge("test", totals[2]);
       release(data.test, end.test_loss, end.test_accuracy, end);
     }
@@ -160,29 +161,29 @@ class Loop {
   }
 
   privacy::Release release_of(const Split& split) const {
-    return {work_.mechanism.value(), split, history_.steps_done, history_.unspent_steps};
+    return {task_.mechanism.value(), split, history_.steps_done, history_.unspent_steps};
   }
 
   void add_listed_metrics(runs::Epoch& end) const {
     std::optional<privacy::Release> secret;
-    if (work_.is_secret(work_.data.test)) secret.emplace(release_of(work_.data.test));
-    std::ranges::copy(tests() ? read_test_metrics(session_, work_, programs_.model.statistics,
+    if (task_.is_secret(task_.data.test)) secret.emplace(release_of(task_.data.test));
+    std::ranges::copy(tests() ? read_test_metrics(session_, task_, programs_.model.statistics,
                                                   secret ? &*secret : nullptr)
-                              : no_test_metrics(work_.job),
+                              : no_test_metrics(task_),
                       std::back_inserter(end.extra));
   }
 
   void release(const Split& split, double& loss, double& accuracy, runs::Epoch& end) const {
     privacy::histogram::Estimate found;
-    if (&split == &work_.data.train || tests()) {
+    if (&split == &task_.data.train || tests()) {
       found = release_histogram(
           release_of(split),
           session_.read<int64_t>(MetricSums::histogram_state(split), privacy::histogram::kBins),
-          work_.has_accuracy());
+          task_.has_accuracy());
     }
     loss = found.loss;
     end.extra.push_back({split.name + "_loss_deviation", found.loss_deviation});
-    if (!work_.has_accuracy()) return;
+    if (!task_.has_accuracy()) return;
     accuracy = found.accuracy;
     end.extra.push_back({split.name + "_accuracy_deviation", found.accuracy_deviation});
   }
@@ -191,7 +192,7 @@ class Loop {
     const profile::Span span("embeddings");
     const Stopwatch phase;
     const Embeddings& embeddings = *programs_.embeddings;
-    const bool now = is_due(work_.job.embeddings.value().every);
+    const bool now = is_due(task_.job.embeddings.value().every);
     std::ranges::copy(now ? embeddings.score(programs_) : embeddings.no_scores(),
                       std::back_inserter(end.extra));
     history_.evaluate_seconds += phase.seconds();
@@ -206,7 +207,7 @@ class Loop {
 
   const Programs& programs_;
   const Session& session_;
-  const Workload& work_;
+  const Task& task_;
   runs::History& history_;
   Listener& listener_;
   double interval_;
@@ -220,13 +221,13 @@ class Loop {
 
 }  // namespace
 
-void check_watched_metric(const Programs& programs, const Workload& work) {
-  const recipe::EarlyStopping& rule = work.job.early_stopping;
+void check_watched_metric(const Programs& programs, const Task& task) {
+  const recipe::EarlyStopping& rule = task.job.early_stopping;
   recipe::Names names{"train_loss"};
-  if (!work.job.is_self_supervised()) names.emplace_back("test_loss");
-  if (work.has_accuracy()) names.insert(names.end(), {"train_accuracy", "test_accuracy"});
-  if (work.has_accuracy() && !work.job.test_views.empty()) names.emplace_back(kSingleViewMetric);
-  for (const runs::Metric& metric : no_test_metrics(work.job)) names.push_back(metric.name);
+  if (!task.job.is_self_supervised()) names.emplace_back("test_loss");
+  if (task.has_accuracy()) names.insert(names.end(), {"train_accuracy", "test_accuracy"});
+  if (task.has_accuracy() && !task.job.test_views.empty()) names.emplace_back(kSingleViewMetric);
+  for (const runs::Metric& metric : no_test_metrics(task)) names.push_back(metric.name);
   if (programs.embeddings) {
     for (const runs::Metric& score : programs.embeddings->no_scores()) names.push_back(score.name);
   }
@@ -234,9 +235,9 @@ void check_watched_metric(const Programs& programs, const Workload& work) {
           ": this run has no metric '", rule.metric, "'", recipe::suggest(rule.metric, names));
 }
 
-void run_epochs(const Programs& programs, const Workload& work, runs::NamedTexts states,
+void run_epochs(const Programs& programs, const Task& task, runs::NamedTexts states,
                 runs::History& history, Listener& listener) {
-  Loop loop(programs, work, history, listener);
+  Loop loop(programs, task, history, listener);
   loop.start(std::exchange(states, {}));
   loop.run();
 }

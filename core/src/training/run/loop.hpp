@@ -19,10 +19,10 @@ class Listener {
 };
 
 // Fails unless the epochs will have the metric that [early_stopping] names.
-void check_watched_metric(const Programs& programs, const Workload& work);
+void check_watched_metric(const Programs& programs, const Task& task);
 
 // Trains from the initial weights or, with a checkpoint's `states`, from where `history` ends.
-void run_epochs(const Programs& programs, const Workload& work, runs::NamedTexts states,
+void run_epochs(const Programs& programs, const Task& task, runs::NamedTexts states,
                 runs::History& history, Listener& listener);
 
 }  // namespace tenon::training

@@ -28,8 +28,8 @@ void require_same_recipe(const tenon_trainer& trainer) {
   if (!world().is_joined()) return;
   std::map<std::string, std::string> settings = recipe::flatten(trainer.recipe);
   for (const char* key : kOwnToRank) settings.erase(key);
-  const bool is_private = trainer.work.job.privacy.has_value();
-  if (!is_private) settings["the number of training rows"] = text(trainer.work.data.train.rows());
+  const bool is_private = trainer.task.job.privacy.has_value();
+  if (!is_private) settings["the number of training rows"] = text(trainer.task.data.train.rows());
   settings["--dry-run"] = trainer.dry_run ? "given" : "absent";
   ranks::require_same(settings);
   if (!is_private) return;
@@ -69,9 +69,9 @@ void share_checkpoint(tenon_trainer& trainer, privacy::Spent& spent) {
   world().broadcast(spent.phases.data(), spent.phases.size() * sizeof(PrivacyPhase));
 }
 
-void share_variables(const Session& session, const Workload& work) {
-  if (!work.division.divides()) return;
-  for (const auto& [name, variable] : work.variables) {
+void share_variables(const Session& session, const Plan& plan) {
+  if (!plan.division.divides()) return;
+  for (const auto& [name, variable] : plan.variables) {
     if (variable.is_constant) continue;
     std::vector<uint8_t> bytes = read_bytes(session, variable.state());
     world().broadcast(bytes.data(), bytes.size());
@@ -79,16 +79,16 @@ void share_variables(const Session& session, const Workload& work) {
   }
 }
 
-void collect_sums(const Session& session, const Workload& work) {
-  if (!work.division.divides()) return;
-  if (work.is_secret(work.data.train)) {
-    const std::string state = MetricSums::histogram_state(work.data.train);
+void collect_sums(const Session& session, const Task& task, const Plan& plan) {
+  if (!plan.division.divides()) return;
+  if (task.is_secret(task.data.train)) {
+    const std::string state = MetricSums::histogram_state(task.data.train);
     auto bins = session.read<int64_t>(state, privacy::histogram::kBins);
     world().sum(bins.data(), privacy::histogram::kBins, TENON_I64);
     if (!world().is_first()) std::ranges::fill(bins, 0);
     return session.write(state, bins);
   }
-  for (const std::string& state : MetricSums::states(work.data.train)) {
+  for (const std::string& state : MetricSums::states(task.data.train)) {
     auto sums = session.read<float>(state, state_bytes(*session.get(), state) / sizeof(float));
     const double given = world().is_first() ? 0 : std::accumulate(sums.begin(), sums.end(), 0.0);
     sums[0] += static_cast<float>(world().total(given));
@@ -97,12 +97,12 @@ void collect_sums(const Session& session, const Workload& work) {
   }
 }
 
-std::vector<std::string> compare_models(const Session& session, const Workload& work) {
-  if (!work.division.divides()) return {};
+std::vector<std::string> compare_models(const Session& session, const Plan& plan) {
+  if (!plan.division.divides()) return {};
   std::array<uint8_t, crypto_generichash_BYTES_MIN> digest{};
   crypto_generichash_state hash;
   crypto_generichash_init(&hash, nullptr, 0, digest.size());
-  for (const auto& [name, variable] : work.variables) {
+  for (const auto& [name, variable] : plan.variables) {
     if (!variable.is_saved() || variable.is_constant) continue;
     const std::vector<uint8_t> bytes = read_bytes(session, variable.state());
     crypto_generichash_update(&hash, bytes.data(), bytes.size());

@@ -33,11 +33,11 @@ size_t kernels_per_step(const Pass& step) {
 }
 
 // Null where the value would show how many rows the split has.
-Json unless_secret(const Workload& work, const Split& split, Json value) {
-  return work.is_secret(split) ? Json() : std::move(value);
+Json unless_secret(const Task& task, const Split& split, Json value) {
+  return task.is_secret(split) ? Json() : std::move(value);
 }
 
-void add_run(Json& report, const Workload& work, const RunRecord& run) {
+void add_run(Json& report, const Task& task, const RunRecord& run) {
   const runs::History& history = run.history;
   const runs::Epoch& last = history.epochs.back();
   // NaN becomes null.
@@ -46,7 +46,7 @@ void add_run(Json& report, const Workload& work, const RunRecord& run) {
   }
   report["train_seconds"] = last.seconds;
   report["device_busy"] = std::min(1.0, history.busy_seconds / history.seconds);
-  report["epoch_transfer_bytes"] = unless_secret(work, work.data.train, history.most_epoch_traffic);
+  report["epoch_transfer_bytes"] = unless_secret(task, task.data.train, history.most_epoch_traffic);
   double start = 0;
   for (const runs::Epoch& epoch : history.epochs) {
     report["epochs"].push_back(runs::describe_epoch(epoch, std::exchange(start, epoch.seconds)));
@@ -80,19 +80,19 @@ void add_files(Json& report, const tenon_trainer& trainer) {
 }
 
 void add_privacy(Json& report, const tenon_trainer& trainer) {
-  const Workload& work = trainer.work;
+  const Task& task = trainer.task;
   const RunRecord& run = trainer.latest_run;
   const double planned = trainer.budget->planned();
-  report["expected_batch_size"] = work.mechanism.value().expected_batch;
+  report["expected_batch_size"] = task.mechanism.value().expected_batch;
   report["micro_batch"] = trainer.programs->sampler.value().slots();
   // When a run stops early depends on its weights, so only the plan's epsilon is proved for it.
   if (run.is_complete()) {
     report["epsilon"] = planned;  // infinity becomes null
   } else if (run.history.steps_done > 0) {
-    const int64_t steps = work.mechanism->steps_per_epoch;
+    const int64_t steps = task.mechanism->steps_per_epoch;
     report["epsilon"] = trainer.budget->after((run.history.steps_done + steps - 1) / steps);
   }
-  report["privacy"] = describe_guarantee(work.mechanism.value(), *trainer.budget);
+  report["privacy"] = describe_guarantee(task.mechanism.value(), *trainer.budget);
 }
 
 }  // namespace
@@ -104,7 +104,7 @@ Json describe_best(const runs::Best& best) {
 Json describe_job(const tenon_trainer& trainer) {
   const AttrsView device = tenon_device_facts(trainer.device.get());
   const Programs& programs = *trainer.programs;
-  const Workload& work = trainer.work;
+  const Task& task = trainer.task;
   const runs::History& run = trainer.latest_run.history;
   const tenon_session_usage usage = programs.session.usage();
   Json report{{"recipe", trainer.recipe_name},
@@ -115,16 +115,16 @@ Json describe_job(const tenon_trainer& trainer) {
               {"precision", kPrecisionNames.at(usage.precision)},
               {"parameters", programs.model.parameters + programs.model.frozen_parameters},
               {"trained_parameters", programs.model.parameters},
-              {"train_samples", unless_secret(work, work.data.train, work.data.train.real_rows())},
-              {"test_samples", unless_secret(work, work.data.test, work.data.test.rows())},
+              {"train_samples", unless_secret(task, task.data.train, task.data.train.real_rows())},
+              {"test_samples", unless_secret(task, task.data.test, task.data.test.rows())},
               {"batch_size", programs.batching.size},
-              {"seed", work.job.seed},
-              {"total_steps", programs.batching.steps() * work.job.epochs},
+              {"seed", task.job.seed},
+              {"total_steps", programs.batching.steps() * task.job.epochs},
               {"kernels_per_step", kernels_per_step(programs.step)},
-              {"streamed", work.window.splits},
-              {"peak_host_bytes", unless_secret(work, work.data.train, peak_host_bytes())},
+              {"streamed", programs.plan.window.splits},
+              {"peak_host_bytes", unless_secret(task, task.data.train, peak_host_bytes())},
               {"peak_device_bytes", programs.planned.state_bytes + programs.planned.arena_bytes},
-              {"step_bytes", step_bytes(programs, work)},
+              {"step_bytes", step_bytes(programs)},
               {"seconds",
                {{"load", trainer.load_seconds},
                 {"prepare", trainer.prepare_seconds},
@@ -132,11 +132,11 @@ Json describe_job(const tenon_trainer& trainer) {
                 {"evaluate", run.evaluate_seconds},
                 {"save", run.save_seconds}}}};
   if (!programs.step.parts.empty()) report["micro_batch"] = programs.micro_batch;
-  if (trainer.device->team) report.update(ranks::describe(*trainer.device, work.division));
-  if (work.job.embeddings) {
-    report["embeddings"] = describe_protocol(*programs.embeddings, *work.job.embeddings);
+  if (trainer.device->team) report.update(ranks::describe(*trainer.device, programs.plan.division));
+  if (task.job.embeddings) {
+    report["embeddings"] = describe_protocol(*programs.embeddings, *task.job.embeddings);
   }
-  if (trainer.dry_run) report.update(Json::parse(describe_plan(programs, work)));
+  if (trainer.dry_run) report.update(Json::parse(describe_plan(programs, task)));
   if (trainer.budget) add_privacy(report, trainer);
   return report;
 }
@@ -151,7 +151,7 @@ std::string report_json(const tenon_trainer& trainer) {
   for (size_t rank = 0; rank < run.model_hashes.size(); ++rank) {
     report["ranks"][rank]["model_hash"] = run.model_hashes[rank];
   }
-  if (!run.history.epochs.empty()) add_run(report, trainer.work, run);
+  if (!run.history.epochs.empty()) add_run(report, trainer.task, run);
   if (trainer.folder) add_files(report, trainer);
   return report.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

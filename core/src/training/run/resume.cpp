@@ -58,13 +58,13 @@ void require_same_job(runs::NamedTexts before, const std::string& data_hash,
                       const tenon_trainer& trainer) {
   runs::NamedTexts now = recipe::flatten(trainer.recipe);
   // A run that 1.0 began keeps its rate, whatever its size is said to be.
-  if (!trainer.work.job.data.is_private) {
+  if (!trainer.task.job.data.is_private) {
     for (runs::NamedTexts* settings : {&before, &now}) settings->erase("privacy.rows");
   }
   std::string changes = changed_settings(before, now);
   if (!data_hash.empty() && data_hash != trainer.data_hash.get()) {
     changes += text("\n  the data has changed: its rows, from ",
-                    trainer.work.data.train.inputs.origin, ", are not those that were trained on");
+                    trainer.task.data.train.inputs.origin, ", are not those that were trained on");
   }
   require(changes.empty(), "cannot resume the run in ", trainer.folder->path(), ":", changes,
           "\nUndo that, choose another folder, or start again with --overwrite");
@@ -91,14 +91,14 @@ bool has_older_steps(const runs::RunFolder& folder) {
 }
 
 void redact_history(tenon_trainer& trainer) {
-  const Workload& work = trainer.work;
+  const Task& task = trainer.task;
   if (!trainer.checkpoint) return;
   runs::History& history = trainer.checkpoint->history;
-  if (!work.mechanism.value().continues_exactly()) history.unspent_steps = 0;
+  if (!task.mechanism.value().continues_exactly()) history.unspent_steps = 0;
   for (runs::Epoch& epoch : history.epochs) {
-    if (epoch.step > work.mechanism->spent.older_steps) break;
-    if (work.is_secret(work.data.train)) epoch.train_loss = epoch.train_accuracy = NAN;
-    if (!work.is_secret(work.data.test)) continue;
+    if (epoch.step > task.mechanism->spent.older_steps) break;
+    if (task.is_secret(task.data.train)) epoch.train_loss = epoch.train_accuracy = NAN;
+    if (!task.is_secret(task.data.test)) continue;
     epoch.test_loss = epoch.test_accuracy = NAN;
     for (runs::Metric& metric : epoch.extra) metric.value = NAN;
   }
@@ -117,7 +117,7 @@ privacy::Spent find_checkpoint(tenon_trainer& trainer) {
     spent = {checkpoint.ledger, checkpoint.history.steps_done};
     trainer.first_step = spent.steps_done;
   }
-  if (!trainer.work.job.privacy) return {};
+  if (!trainer.task.job.privacy) return {};
   require(privacy::count_steps(spent.phases) >= spent.steps_done, "cannot resume: the ledger in ",
           folder.file(runs::kCheckpointFile), " does not cover its ", spent.steps_done, " steps");
   spent = privacy::read_spent(folder.file(runs::kLedgerFile), spent.phases);
@@ -138,10 +138,10 @@ void check_checkpoint(const tenon_trainer& trainer) {
   require(history.steps_done > 0 && history.steps_done / steps == std::ssize(history.epochs), name,
           " is damaged: ", history.steps_done, " steps do not end in epoch ",
           history.epochs.size() + 1);
-  require(history.steps_done <= steps * trainer.work.job.epochs, "cannot resume: train.epochs is ",
-          trainer.work.job.epochs, ", but the run in ", trainer.folder->path(),
+  require(history.steps_done <= steps * trainer.task.job.epochs, "cannot resume: train.epochs is ",
+          trainer.task.job.epochs, ", but the run in ", trainer.folder->path(),
           " has reached epoch ", (history.steps_done + steps - 1) / steps);
-  check_snapshot(trainer.checkpoint->states, trainer.work, name);
+  check_snapshot(trainer.checkpoint->states, trainer.task, trainer.programs->plan, name);
 }
 
 }  // namespace tenon::training

@@ -18,7 +18,7 @@ class Run final : public Listener {
  public:
   Run(tenon_trainer& trainer, const tenon_run_options& options)
       : trainer_(trainer),
-        job_(trainer.work.job),
+        job_(trainer.task.job),
         options_(options),
         record_(trainer.latest_run),
         history_(record_.history) {
@@ -55,7 +55,7 @@ class Run final : public Listener {
  private:
   void train(runs::NamedTexts states) {
     try {
-      run_epochs(*trainer_.programs, trainer_.work, std::move(states), history_, *this);
+      run_epochs(*trainer_.programs, trainer_.task, std::move(states), history_, *this);
     } catch (const Error& error) {
       // That a run diverged says something about its weights.
       if (error.status() == TENON_ERROR_DIVERGED && writer_) {
@@ -66,7 +66,7 @@ class Run final : public Listener {
       throw;
     }
     if (is_kept_) save();
-    record_.model_hashes = compare_models(trainer_.programs->session, trainer_.work);
+    record_.model_hashes = compare_models(trainer_.programs->session, trainer_.programs->plan);
     if (!is_kept_) return;
     const Stopwatch watch;
     score_final_embeddings();
@@ -140,7 +140,7 @@ class Run final : public Listener {
 
   void save() {
     const Stopwatch watch;
-    collect_sums(trainer_.programs->session, trainer_.work);
+    collect_sums(trainer_.programs->session, trainer_.task, trainer_.programs->plan);
     if (writer_) writer_->save();
     // No rank may report a private epoch before rank 0 has saved it.
     last_save_seconds_ = world_.from_first(watch.seconds());

@@ -96,10 +96,11 @@ void RunReports::log(const std::vector<runs::Json>& lines) {
 
 void RunReports::study_model() {
   const Programs& programs = *trainer_.programs;
-  if (programs.count_confusion.runs > 0) confusion_ = count_confusion(programs, trainer_.work);
-  if (!programs.embeddings || !trainer_.work.job.may_share_test_metrics()) return;
+  if (programs.count_confusion.runs > 0)
+    confusion_ = count_confusion(programs, trainer_.task.data.test);
+  if (!programs.embeddings || !trainer_.task.job.may_share_test_metrics()) return;
   Embeddings::Sample found = programs.embeddings->sample(programs.session);
-  const Split& test = trainer_.work.data.test;
+  const Split& test = trainer_.task.data.test;
   sample_ = {found.columns,
              std::move(found.values),
              std::move(found.clusters),
@@ -122,7 +123,7 @@ void RunReports::write_page(const runs::Json& summary) const {
     sample = {sizeof(sample),         std::ssize(names),        sample_->columns,
               sample_->values.data(), sample_->clusters.data(), names.data()};
     if (!sample_->pixels.empty()) {
-      const Shape& shape = trainer_.work.data.test.inputs.shape;
+      const Shape& shape = trainer_.task.data.test.inputs.shape;
       sample.pixels = reinterpret_cast<const uint8_t*>(sample_->pixels.data());
       sample.height = shape[1];
       sample.width = shape[2];

@@ -11,11 +11,11 @@ namespace {
 using runs::Json;
 
 Json describe_data(const tenon_trainer& trainer) {
-  const Data& data = trainer.work.data;
+  const Data& data = trainer.task.data;
   Json described = model::describe_columns(data.train);
   described["classes"] = data.class_names;
   described["held_out"] = data.holds_out_rows();
-  if (trainer.work.job.data.is_private) described["private_reading"] = true;
+  if (trainer.task.job.data.is_private) described["private_reading"] = true;
   if (trainer.budget) return described;
   described["train_samples"] = data.train.rows();
   described["test_samples"] = data.test.rows();
@@ -48,7 +48,7 @@ Json summarise(const tenon_trainer& trainer, const runs::History& saved, const r
     copy(summary, {"epsilon"});
     summary["delta"] = trainer.budget->mechanism().settings.delta;
   }
-  summary["epochs"] = trainer.work.job.epochs;
+  summary["epochs"] = trainer.task.job.epochs;
   summary["epochs_done"] = saved.epochs.size();
   summary["steps_done"] = saved.steps_done;
   copy(summary, {"parameters"});
@@ -70,15 +70,15 @@ Json summarise(const tenon_trainer& trainer, const runs::History& saved, const r
   return summary;
 }
 
-Json shareable_epoch(const runs::Epoch& epoch, double seconds_before, const Workload& work) {
+Json shareable_epoch(const runs::Epoch& epoch, double seconds_before, const Task& task) {
   Json line = runs::epoch_line(epoch, seconds_before);
-  if (!work.job.privacy) return line;
+  if (!task.job.privacy) return line;
   // An epoch's time follows the sizes of its batches.
   line.erase("seconds");
-  const bool shares_test = work.job.may_share_test_metrics() || work.is_secret(work.data.test);
+  const bool shares_test = task.job.may_share_test_metrics() || task.is_secret(task.data.test);
   for (const runs::Metric& metric : epoch.metrics()) {
     const bool is_shared =
-        metric.name.starts_with("train_") ? work.is_secret(work.data.train) : shares_test;
+        metric.name.starts_with("train_") ? task.is_secret(task.data.train) : shares_test;
     if (!is_shared) line.erase(metric.name);
   }
   return line;

@@ -10,6 +10,6 @@ runs::Json summarise(const tenon_trainer& trainer, const runs::History& saved,
                      const runs::Best& best, runs::Json attempts, const std::string& error);
 
 // A line of metrics.jsonl, which for a private job holds only what is safe to share.
-runs::Json shareable_epoch(const runs::Epoch& epoch, double seconds_before, const Workload& work);
+runs::Json shareable_epoch(const runs::Epoch& epoch, double seconds_before, const Task& task);
 
 }  // namespace tenon::training

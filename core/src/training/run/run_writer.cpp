@@ -76,7 +76,7 @@ std::vector<runs::Json> RunWriter::unlogged_epochs() {
   const std::vector<runs::Epoch>& epochs = run_.history.epochs;
   std::vector<runs::Json> lines;
   for (size_t& i = logged_epochs_; i < epochs.size(); ++i) {
-    lines.push_back(shareable_epoch(epochs[i], i > 0 ? epochs[i - 1].seconds : 0, trainer_.work));
+    lines.push_back(shareable_epoch(epochs[i], i > 0 ? epochs[i - 1].seconds : 0, trainer_.task));
   }
   return lines;
 }
@@ -91,7 +91,8 @@ void RunWriter::log_epochs() {
 void RunWriter::keep_best() {
   const profile::Span span("keep the best weights");
   // The device waits meanwhile, and most are replaced before any is saved. So `save` encodes them.
-  model::download_weights(trainer_.programs->session, trainer_.work.variables, unencoded_best_);
+  model::download_weights(trainer_.programs->session, trainer_.programs->plan.variables,
+                          unencoded_best_);
 }
 
 void RunWriter::save() {
@@ -100,20 +101,20 @@ void RunWriter::save() {
   if (new_steps == 0) return;
   const profile::Span span("save a checkpoint");
   if (!unencoded_best_.empty()) {
-    checkpoint_.best_weights =
-        model::encode_weights(std::exchange(unencoded_best_, {}), trainer_.work.variables);
+    checkpoint_.best_weights = model::encode_weights(std::exchange(unencoded_best_, {}),
+                                                     trainer_.programs->plan.variables);
   }
   runs::Checkpoint next = checkpoint_;
   next.data_hash = trainer_.data_hash.get();
   next.history = run_.history;
-  next.states = take_snapshot(*trainer_.programs, trainer_.work);
+  next.states = take_snapshot(*trainer_.programs, trainer_.task);
   // An epoch's end would show it in the loss, but the last good checkpoint would be gone by then.
   if (steps % trainer_.programs->batching.steps() != 0 &&
-      !has_finite_weights(next.states, trainer_.work)) {
+      !has_finite_weights(next.states, trainer_.programs->plan)) {
     fail(TENON_ERROR_DIVERGED, "training diverged in epoch ", run_.history.epochs.size() + 1,
          ": the weights are not finite. Lower the learning rate (--lr), and go on with --resume");
   }
-  if (trainer_.budget) next.ledger = trainer_.work.mechanism->phases_through(steps);
+  if (trainer_.budget) next.ledger = trainer_.task.mechanism->phases_through(steps);
 
   // A kill from here to `release` leaves a checkpoint that has the new steps, or no trace of them.
   save_ledger(new_steps);
@@ -130,7 +131,7 @@ void RunWriter::release() const { save_ledger(0); }
 void RunWriter::save_ledger(int64_t unreleased) const {
   if (!trainer_.budget) return;
   folder_.write(runs::kLedgerFile,
-                ledger_json(trainer_.work.mechanism.value(), trainer_.budget->why_not_private(),
+                ledger_json(trainer_.task.mechanism.value(), trainer_.budget->why_not_private(),
                             run_.history.steps_done, unreleased));
   folder_.sync();
 }
@@ -145,8 +146,8 @@ void RunWriter::save_results() {
   const profile::Span span("save the model");
   reports_->study_model();
   model::Weights weights;
-  model::download_weights(trainer_.programs->session, trainer_.work.variables, weights);
-  save_weights(runs::kModelFile, model::encode_weights(weights, trainer_.work.variables));
+  model::download_weights(trainer_.programs->session, trainer_.programs->plan.variables, weights);
+  save_weights(runs::kModelFile, model::encode_weights(weights, trainer_.programs->plan.variables));
   save_statement();
 }
 
@@ -162,7 +163,8 @@ void RunWriter::save_weights(const char* name, std::string encoded) const {
     for (const auto& [stored, tensor] : constants_->entries()) constants.push_back(tensor);
   }
   model::write_model(folder_.file(name), std::move(encoded), std::move(constants),
-                     trainer_.work.variables, privacy::weights_metadata(trainer_.budget.get()));
+                     trainer_.programs->plan.variables,
+                     privacy::weights_metadata(trainer_.budget.get()));
 }
 
 void RunWriter::save_summary(const std::string& error) const {

@@ -44,7 +44,7 @@ void open_device(tenon_trainer& trainer, tenon_context* context,
 // Opening a GPU takes about as long as reading and hashing a small data set, so they overlap.
 void load_and_open(tenon_trainer& trainer, tenon_context* context,
                    const tenon_trainer_options& options) {
-  recipe::Job& job = trainer.work.job;
+  recipe::Job& job = trainer.task.job;
   // Tensors may lie on the device, so they wait for it.
   const bool has_tensors = options.inputs != nullptr;
   auto data = std::async(has_tensors ? std::launch::deferred : std::launch::async, [&] {
@@ -58,7 +58,7 @@ void load_and_open(tenon_trainer& trainer, tenon_context* context,
     return loaded;
   });
   open_device(trainer, context, options);
-  trainer.work.data = data.get();
+  trainer.task.data = data.get();
 }
 
 void open_folder(tenon_trainer& trainer, const Registry& registry,
@@ -69,10 +69,11 @@ void open_folder(tenon_trainer& trainer, const Registry& registry,
   require(!trainer.resumes || !or_empty(options.out).empty(), "--resume needs --out");
   if (or_empty(options.out).empty()) return;
   const Earlier unresumed = options.overwrite != 0 ? Earlier::kOverwrite : Earlier::kRefuse;
-  const runs::RunFolder& folder =
-      trainer.folder.emplace(options.out, trainer.resumes ? Earlier::kResume : unresumed, registry);
-  const std::string& start = trainer.work.job.init_from;
-  for (const char* name : {runs::kModelFile, runs::kBestFile}) {
+  trainer.folder.emplace(options.out, trainer.resumes ? Earlier::kResume : unresumed, registry);
+}
+
+void require_start_outside(const runs::RunFolder& folder, const std::string& start) {
+  for (const char* name : {runs::kModelFile, runs::kBestFile, runs::kFrozenFile}) {
     require(!files::is_same(start, folder.file(name)), start,
             " is a model in --out, which the run replaces; give another folder to --out");
   }
@@ -80,27 +81,27 @@ void open_folder(tenon_trainer& trainer, const Registry& registry,
 
 void plan_privacy(tenon_trainer& trainer, const tenon_recipe& recipe, privacy::Spent spent,
                   const Start& start) {
-  Workload& work = trainer.work;
-  if (work.job.data.is_private) privacy::require_public_settings(recipe, work.job, work.data);
+  Task& task = trainer.task;
+  if (task.job.data.is_private) privacy::require_public_settings(recipe, task.job, task.data);
   if (start.weights && !start.has_only_constants) {
-    privacy::require_public_weights(*start.weights, work.job);
+    privacy::require_public_weights(*start.weights, task.job);
   }
-  work.mechanism = privacy::plan_mechanism(work.job, work.data, std::move(spent));
-  const recipe::PrivacySettings& settings = work.mechanism->settings;
+  task.mechanism = privacy::plan_mechanism(task.job, task.data, std::move(spent));
+  const recipe::PrivacySettings& settings = task.mechanism->settings;
   if (records_its_data(trainer)) {
     recipe::override_setting(trainer.recipe, "privacy.delta", fmt::format("{}", settings.delta));
   }
-  require(!work.data.test.is_empty || work.is_secret(work.data.test), work.job.data.place,
+  require(!task.data.test.is_empty || task.is_secret(task.data.test), task.job.data.place,
           ": no row was held out for testing; raise 'test_fraction'");
-  if (work.job.embeddings && work.is_secret(work.data.test)) {
+  if (task.job.embeddings && task.is_secret(task.data.test)) {
     const std::string warning =
-        text(work.job.embeddings->place, ": [embeddings] is left out, since no noise would cover ",
+        text(task.job.embeddings->place, ": [embeddings] is left out, since no noise would cover ",
              "its scores of held-out rows; give a separate test set");
     host->log(TENON_LOG_WARNING, warning.c_str());
-    work.job.embeddings.reset();
+    task.job.embeddings.reset();
   }
   redact_history(trainer);
-  trainer.budget = std::make_unique<privacy::Budget>(*work.mechanism);
+  trainer.budget = std::make_unique<privacy::Budget>(*task.mechanism);
 }
 
 std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe& recipe,
@@ -116,7 +117,7 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
           "give the data's files or tensors, not both");
   const tenon_recipe noted =
       recipe::noting_defaults(has_tensors ? recipe::for_tensors(recipe) : recipe);
-  recipe::Job& job = trainer->work.job;
+  recipe::Job& job = trainer->task.job;
   job = recipe::resolve(noted, registry_of(context), or_empty(options.data));
   if (!or_empty(options.init_from).empty()) job.init_from = options.init_from;
   require(!job.init_from.empty() || job.init_skip.empty(), "--init-skip needs --init-from");
@@ -126,6 +127,7 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   trainer->dry_run = options.dry_run != 0;
   if (!trainer->dry_run && ranks::world().is_first())
     open_folder(*trainer, registry_of(context), options);
+  if (trainer->folder) require_start_outside(*trainer->folder, job.init_from);
   // A run that 1.0 began keeps its reading of the rows, and its split.
   if (job.privacy &&
       ranks::world().from_first(trainer->resumes && has_older_steps(*trainer->folder))) {
@@ -135,8 +137,8 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   load_and_open(*trainer, context, options);
   if (records_its_data(*trainer)) {
     // While it is hashed, the host's copy cannot make way for the device's.
-    if (trainer->work.data.train.bytes() > kMostHeldTwice) trainer->data_hash.wait();
-    trainer->recipe = recipe::resolved(noted.root, job, trainer->work.data.settled);
+    if (trainer->task.data.train.bytes() > kMostHeldTwice) trainer->data_hash.wait();
+    trainer->recipe = recipe::resolved(noted.root, job, trainer->task.data.settled);
   }
   require_same_recipe(*trainer);
   privacy::Spent spent = trainer->resumes ? find_checkpoint(*trainer) : privacy::Spent{};
@@ -147,19 +149,24 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   } else if (!job.init_from.empty() && !start.weights) {
     start.weights.emplace(job.init_from);
   }
+  if (trainer->folder && start.weights && !start.has_only_constants) {
+    for (const auto& shard : start.weights->files()) {
+      require_start_outside(*trainer->folder, shard.path());
+    }
+  }
   if (job.privacy) plan_privacy(*trainer, recipe, std::move(spent), start);
   const Target target{context,
                       trainer->device.get(),
                       {.size = sizeof(tenon_session_options),
-                       .precision = trainer->work.job.precision,
+                       .precision = trainer->task.job.precision,
                        .no_replay = options.no_replay,
                        .max_memory = options.max_memory,
                        .deterministic = job.deterministic ? 1 : 0,
                        .data_independent = job.privacy ? 1 : 0},
                       trainer->dry_run,
                       !or_empty(options.out).empty() && ranks::world().is_first()};
-  trainer->programs = prepare_programs(target, trainer->work, std::move(start));
-  check_watched_metric(*trainer->programs, trainer->work);
+  trainer->programs = prepare_programs(target, trainer->task, std::move(start));
+  check_watched_metric(*trainer->programs, trainer->task);
   require_same_data(*trainer);
   if (trainer->folder) check_checkpoint(*trainer);
   trainer->prepare_seconds = watch.seconds() - trainer->load_seconds;

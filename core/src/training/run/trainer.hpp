@@ -33,13 +33,13 @@ struct tenon_trainer {
   std::string recipe_name;
   // Before the programs, which must go first.
   std::unique_ptr<tenon_device, CloseDevice> device;
-  tenon::training::Workload work;
+  tenon::training::Task task;
   std::optional<tenon::training::Programs> programs;
   bool dry_run = false;
   double load_seconds = 0;
   double prepare_seconds = 0;
 
-  std::unique_ptr<tenon::privacy::Budget> budget;  // if the job is private; it reads `work`
+  std::unique_ptr<tenon::privacy::Budget> budget;  // if the job is private; it reads `task`
 
   // The rest of this group is set only with a folder, which is rank 0's, or with several ranks.
   std::optional<tenon::runs::RunFolder> folder;
@@ -61,7 +61,7 @@ void run(tenon_trainer& trainer, const tenon_run_options& options);
 // The weights that are frozen as a file gave them.
 inline std::vector<files::Tensor> constants_of(const tenon_trainer& trainer) {
   const auto& given = trainer.programs.value().given_weights;
-  return given ? given->constants(trainer.work.variables) : std::vector<files::Tensor>();
+  return given ? given->constants(trainer.programs->plan.variables) : std::vector<files::Tensor>();
 }
 
 // The part of the report that needs no epoch.

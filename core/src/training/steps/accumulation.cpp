@@ -17,12 +17,12 @@ Value sum_so_far(const model::Parameter& parameter) {
 
 }  // namespace
 
-bool splits_exactly(Graph graph, const Workload& work, int64_t rows) {
-  if (work.job.is_self_supervised()) return false;
+bool splits_exactly(Graph graph, const Task& task, const Plan& plan, int64_t rows) {
+  if (task.job.is_self_supervised()) return false;
   model::JobValues job = model::job_values(graph);
   job.rows = state(graph, "rows", TENON_I32, {rows});
-  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job);
-  const Forward pass = forward(builder, work, work.data.train, job.rows, Augment::kYes);
+  model::Builder builder(model::Builder::Purpose::kTrain, plan.variables, job);
+  const Forward pass = forward(builder, task, plan, task.data.train, job.rows, Augment::kYes);
   Values samples = pass.batch.columns();
   samples.push_back(job.rows);
   const bool keeps_state = std::ranges::any_of(graph.get()->nodes, [&](const auto& node) {
@@ -32,26 +32,26 @@ bool splits_exactly(Graph graph, const Workload& work, int64_t rows) {
          clipping::Separation(rows, samples).holds(pass.losses, 1);
 }
 
-void clear_gradient_sums(Graph graph, const Workload& work) {
+void clear_gradient_sums(Graph graph, const Plan& plan) {
   assign(kPlaceState, constant(graph, TENON_I32, {}, 0));
-  for (const auto& [name, variable] : work.variables) {
+  for (const auto& [name, variable] : plan.variables) {
     if (variable.is_trained()) {
       assign(sum_state(variable), constant(graph, TENON_F32, variable.shape, 0));
     }
   }
 }
 
-model::Authors build_part(Graph graph, const Workload& work, const Batching& batching, int64_t rows,
-                          const MetricSums* sums) {
+model::Authors build_part(Graph graph, const Task& task, const Plan& plan, const Batching& batching,
+                          int64_t rows, const MetricSums* sums) {
   const Value place = state(graph, kPlaceState, TENON_I32, {});
   assign(kPlaceState, place + rows);
   model::JobValues job = model::job_values(graph);
-  job.share = share_of(work, rows);
+  job.share = share_of(plan, rows);
   job.rows = gather(ready_rows(graph, batching),
                     own_part(job.share, iota(graph, TENON_I32, {rows})) + place);
   model::Assignments next;
-  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job, &next);
-  const Values gradients = mean_gradients(builder, next, work, job.rows, batching.size, sums);
+  model::Builder builder(model::Builder::Purpose::kTrain, plan.variables, job, &next);
+  const Values gradients = mean_gradients(builder, next, task, plan, job.rows, batching.size, sums);
   commit(next);
   for (size_t i = 0; i < gradients.size(); ++i) {
     const model::Parameter& parameter = builder.parameters()[i];
@@ -60,11 +60,12 @@ model::Authors build_part(Graph graph, const Workload& work, const Batching& bat
   return builder.authors();
 }
 
-void build_update(Graph graph, const Workload& work, const Batching& batching, int64_t rows) {
+void build_update(Graph graph, const Task& task, const Plan& plan, const Batching& batching,
+                  int64_t rows) {
   const model::JobValues job = model::job_values(graph);
   model::Assignments next;
-  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job, &next);
-  const std::vector parameters = model::trained_parameters(graph, work.variables);
+  model::Builder builder(model::Builder::Purpose::kTrain, plan.variables, job, &next);
+  const std::vector parameters = model::trained_parameters(graph, plan.variables);
   Values gradients;
   for (const model::Parameter& parameter : parameters) {
     // The parts divide by a full batch's size, so that a short batch can share their programs.
@@ -73,10 +74,10 @@ void build_update(Graph graph, const Workload& work, const Batching& batching, i
                                               : total * (static_cast<double>(batching.size) /
                                                          static_cast<double>(rows)));
   }
-  sum_over_ranks(work.division, gradients);
-  update(builder, next, work, parameters, gradients);
+  sum_over_ranks(plan.division, gradients);
+  update(builder, next, task, plan, parameters, gradients);
   commit(next);
-  clear_gradient_sums(graph, work);
+  clear_gradient_sums(graph, plan);
   sample_rows(graph, batching);
   assign(model::kStepState, job.step + 1);
 }

@@ -7,7 +7,7 @@ namespace {
 // backward pass has ended.
 constexpr int64_t kBucketBytes = int64_t{4} << 20;
 
-// Reindices the values at these indices by their sums. The buckets' numbers keep them apart even
+// Replaces the values at these indices by their sums. The buckets' numbers keep them apart even
 // where their inputs are the same zeros.
 void sum_bucket(Values& values, const std::vector<size_t>& indices, int64_t number, bool early) {
   if (indices.empty()) return;
@@ -20,11 +20,11 @@ void sum_bucket(Values& values, const std::vector<size_t>& indices, int64_t numb
 
 }  // namespace
 
-tenon_share share_of(const Workload& work, int64_t rows) {
+tenon_share share_of(const Plan& plan, int64_t rows) {
   // A norm over the batch cannot do with one.
   const bool needs_two = std::ranges::any_of(
-      work.variables, [](const auto& one) { return one.second.role == TENON_VARIABLE_BUFFER; });
-  return work.division.share(rows, needs_two ? 2 : 1);
+      plan.variables, [](const auto& one) { return one.second.role == TENON_VARIABLE_BUFFER; });
+  return plan.division.share(rows, needs_two ? 2 : 1);
 }
 
 void merge_layer_states(const tenon_share& share, model::Assignments& next) {

@@ -3,12 +3,12 @@
 
 #include "model/assignments.hpp"
 #include "tenon/collective.hpp"
-#include "training/steps/workload.hpp"
+#include "training/steps/plan.hpp"
 
 namespace tenon::training {
 
 // This rank's share of a batch, or of a micro-batch, of that many rows.
-tenon_share share_of(const Workload& work, int64_t rows);
+tenon_share share_of(const Plan& plan, int64_t rows);
 
 // Of a value with an element for each row of the whole batch.
 inline Value own_part(const tenon_share& share, Value x) {

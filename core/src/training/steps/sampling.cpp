@@ -22,16 +22,16 @@ void Cursor::seek(Graph graph, int64_t place) const {
 }
 
 Value Cursor::take(Graph graph) const {
-  const Value places = state(graph, state_, TENON_I32, {width_});
-  assign(state_, places + width_);
-  return places;
+  const Value positions = state(graph, state_, TENON_I32, {width_});
+  assign(state_, positions + width_);
+  return positions;
 }
 
-void start_sampling(Graph graph, const Workload& work, const Batching& batching) {
+void start_sampling(Graph graph, const Task& task, const Batching& batching) {
   const model::JobValues job = model::job_values(graph);
   const Value key = hash(model::derive_key(job.seed, "/order"), job.step / job.steps_per_epoch);
   const Value order =
-      work.job.shuffle ? shuffled(key, batching.rows) : iota(graph, TENON_I32, {batching.rows});
+      task.job.shuffle ? shuffled(key, batching.rows) : iota(graph, TENON_I32, {batching.rows});
   assign(kOrderState, order);
   assign(kRowsState, slice(order, 0, 0, batching.size));
   upcoming(batching).seek(graph, batching.size);

@@ -4,11 +4,12 @@
 
 #include "model/job_values.hpp"
 #include "tenon/session.hpp"
-#include "training/steps/workload.hpp"
+#include "training/steps/plan.hpp"
+#include "training/steps/task.hpp"
 
 namespace tenon::training {
 
-// Consecutive places that move on by their own number with each run of a program.
+// Consecutive positions that move on by their own number with each run of a program.
 class Cursor {
  public:
   Cursor(std::string name, int64_t width) : state_(std::move(name)), width_(width) {}
@@ -24,7 +25,7 @@ class Cursor {
 };
 
 // Puts the training rows in the order of the epoch that is about to start.
-void start_sampling(Graph graph, const Workload& work, const Batching& batching);
+void start_sampling(Graph graph, const Task& task, const Batching& batching);
 // Skips to that batch of the epoch that has just started.
 void seek_sampling(const Session& session, const Batching& batching, int64_t batch);
 // The rows of `count` batches of the epoch in hand, from its batch `first`.

@@ -18,48 +18,48 @@ void check_frozen(const recipe::Job& job, const model::Builder& builder,
 
 }  // namespace
 
-ModelFacts build_initialise(Graph graph, Workload& work, int64_t batch_size) {
+ModelFacts build_initialise(Graph graph, const Task& task, Plan& plan, int64_t batch_size) {
   model::JobValues job = model::job_values(graph);
   job.step = full_like(job.step, 0);
   job.rows = iota(graph, TENON_I32, {batch_size});
   assign(model::kStepState, job.step);
 
-  auto builder = model::Builder::initialising(work.variables, job, !work.job.init_from.empty(),
-                                              work.job.frozen_parameters);
-  const Forward pass = forward(builder, work, work.data.train, job.rows, Augment::kYes);
-  check_frozen(work.job, builder, work.variables);
-  if (work.job.averaging) model::start_averages(builder, work.variables);
+  auto builder = model::Builder::initialising(plan.variables, job, !task.job.init_from.empty(),
+                                              task.job.frozen_parameters);
+  const Forward pass = forward(builder, task, plan, task.data.train, job.rows, Augment::kYes);
+  check_frozen(task.job, builder, plan.variables);
+  if (task.job.averaging) model::start_averages(builder, plan.variables);
 
   ModelFacts facts{.outputs = pass.output.dim(-1), .widest_sample = builder.widest_sample()};
   for (const auto& node : graph.get()->nodes)
     facts.sample_multiplications += multiplications(*node);
   facts.sample_multiplications /= batch_size;
-  for (const recipe::MetricUse& metric : work.job.test_metrics) {
+  for (const recipe::MetricUse& metric : task.job.test_metrics) {
     facts.statistics.push_back(
         builder.statistics(metric, pass.output, pass.batch.targets()).dim(1));
   }
-  for (const auto& [name, variable] : work.variables) {
+  for (const auto& [name, variable] : plan.variables) {
     if (variable.frozen && variable.role == TENON_VARIABLE_PARAMETER) {
       facts.frozen_parameters += element_count(variable.shape);
     }
   }
-  require(!builder.parameters().empty(), work.job.layers.back().title,
+  require(!builder.parameters().empty(), task.job.layers.back().title,
           " ends a model that has no parameters to train",
           facts.frozen_parameters > 0 ? ": all are frozen" : "");
-  check_groups(work.job, work.variables);
+  check_groups(task.job, plan.variables);
   Values zeros;
   for (const model::Parameter& parameter : builder.parameters()) {
     facts.parameters += parameter.value.elements();
     zeros.push_back(full_like(parameter.value, 0));
   }
-  apply_optimizers(builder, work.job, builder.parameters(), zeros);
-  if (work.mechanism) privacy::require_start_without_data(pass.batch, builder);
+  apply_optimizers(builder, task.job, builder.parameters(), zeros);
+  if (task.mechanism) privacy::require_start_without_data(pass.batch, builder);
   return facts;
 }
 
-Values mean_gradients(model::Builder& builder, model::Assignments& next, const Workload& work,
-                      Value rows, int64_t batch_size, const MetricSums* sums) {
-  const Forward pass = forward(builder, work, work.data.train, rows, Augment::kYes);
+Values mean_gradients(model::Builder& builder, model::Assignments& next, const Task& task,
+                      const Plan& plan, Value rows, int64_t batch_size, const MetricSums* sums) {
+  const Forward pass = forward(builder, task, plan, task.data.train, rows, Augment::kYes);
   const bool counts = builder.share().stands_in == 0;
   if (sums != nullptr && counts) sums->add(pass.losses, pass.hits);
 
@@ -70,34 +70,34 @@ Values mean_gradients(model::Builder& builder, model::Assignments& next, const W
   return gradients;
 }
 
-model::Authors build_step(const Workload& work, Value rows, const MetricSums* sums) {
+model::Authors build_step(const Task& task, const Plan& plan, Value rows, const MetricSums* sums) {
   const Graph graph = rows.graph();
   model::JobValues job = model::job_values(graph);
-  job.share = share_of(work, rows.elements());
+  job.share = share_of(plan, rows.elements());
   job.rows = own_part(job.share, rows);
   model::Assignments next;
-  model::Builder builder(model::Builder::Purpose::kTrain, work.variables, job, &next);
-  Values gradients = mean_gradients(builder, next, work, job.rows, rows.elements(), sums);
-  sum_over_ranks(work.division, gradients);
-  update(builder, next, work, builder.parameters(), gradients);
+  model::Builder builder(model::Builder::Purpose::kTrain, plan.variables, job, &next);
+  Values gradients = mean_gradients(builder, next, task, plan, job.rows, rows.elements(), sums);
+  sum_over_ranks(plan.division, gradients);
+  update(builder, next, task, plan, builder.parameters(), gradients);
   commit(next);
   assign(model::kStepState, job.step + 1);
   return builder.authors();
 }
 
-privacy::Training private_training(const Workload& work, const MetricSums* sums) {
+privacy::Training private_training(const Task& task, const Plan& plan, const MetricSums* sums) {
   return {.forward =
-              [&work](model::Builder& builder, Value rows) {
-                return forward(builder, work, work.data.train, rows, Augment::kYes);
+              [&task, &plan](model::Builder& builder, Value rows) {
+                return forward(builder, task, plan, task.data.train, rows, Augment::kYes);
               },
           .record =
               [sums](const Forward& pass, Value counts) {
                 if (sums != nullptr) sums->add(pass.losses, pass.hits, counts);
               },
-          .sum_over_ranks = [&work](Values& values) { sum_over_ranks(work.division, values); },
+          .sum_over_ranks = [&plan](Values& values) { sum_over_ranks(plan.division, values); },
           .update =
-              [&work](model::Builder& builder, model::Assignments& next, Values gradients) {
-                update(builder, next, work, builder.parameters(), std::move(gradients));
+              [&task, &plan](model::Builder& builder, model::Assignments& next, Values gradients) {
+                update(builder, next, task, plan, builder.parameters(), std::move(gradients));
               }};
 }
 

@@ -17,18 +17,18 @@ struct ModelFacts {
   Shape statistics{};                  // how many each of the test metrics has
 };
 
-// Also finds work.variables. An initial value that depends on data sees the first `batch_size`
+// Also finds plan.variables. An initial value that depends on data sees the first `batch_size`
 // rows. Where the job has a file of weights, the host writes those before each run of it.
-ModelFacts build_initialise(Graph graph, Workload& work, int64_t batch_size);
+ModelFacts build_initialise(Graph graph, const Task& task, Plan& plan, int64_t batch_size);
 
 // `sums` is null where the training metrics come from a pass of their own.
-model::Authors build_step(const Workload& work, Value rows, const MetricSums* sums);
+model::Authors build_step(const Task& task, const Plan& plan, Value rows, const MetricSums* sums);
 // What these rows, which are the builder's share, add to the gradients of a batch's mean loss, by
 // parameter. `next` are the builder's assignments.
-Values mean_gradients(model::Builder& builder, model::Assignments& next, const Workload& work,
-                      Value rows, int64_t batch_size, const MetricSums* sums);
+Values mean_gradients(model::Builder& builder, model::Assignments& next, const Task& task,
+                      const Plan& plan, Value rows, int64_t batch_size, const MetricSums* sums);
 
 // What a private step takes from a plain one. The arguments must outlive it.
-privacy::Training private_training(const Workload& work, const MetricSums* sums);
+privacy::Training private_training(const Task& task, const Plan& plan, const MetricSums* sums);
 
 }  // namespace tenon::training

@@ -103,15 +103,15 @@ void apply_optimizers(model::Builder& builder, const recipe::Job& job,
   }
 }
 
-void update(model::Builder& builder, model::Assignments& next, const Workload& work,
+void update(model::Builder& builder, model::Assignments& next, const Task& task, const Plan& plan,
             const std::vector<model::Parameter>& parameters, Values gradients) {
   const Graph graph = gradients.at(0).graph();
-  apply_optimizers(builder, work.job, parameters, std::move(gradients));
+  apply_optimizers(builder, task.job, parameters, std::move(gradients));
   const Naming naming(graph, "update");
-  if (const auto& averaging = work.job.averaging) {
-    model::average(next, work.variables, latest_share(graph, *averaging));
+  if (const auto& averaging = task.job.averaging) {
+    model::average(next, plan.variables, latest_share(graph, *averaging));
   }
-  if (work.division.divides() && work.mixed_devices) take_first_ranks_model(next);
+  if (plan.division.divides() && plan.mixed_devices) take_first_ranks_model(next);
 }
 
 }  // namespace tenon::training

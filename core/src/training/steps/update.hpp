@@ -2,7 +2,8 @@
 #pragma once
 
 #include "model/builder.hpp"
-#include "training/steps/workload.hpp"
+#include "training/steps/plan.hpp"
+#include "training/steps/task.hpp"
 
 namespace tenon::training {
 
@@ -11,7 +12,7 @@ void apply_optimizers(model::Builder& builder, const recipe::Job& job,
                       const std::vector<model::Parameter>& parameters, Values gradients);
 // That, and then the transforms of the builder's assignments, `next`. All ranks have the same
 // gradients.
-void update(model::Builder& builder, model::Assignments& next, const Workload& work,
+void update(model::Builder& builder, model::Assignments& next, const Task& task, const Plan& plan,
             const std::vector<model::Parameter>& parameters, Values gradients);
 
 // The number of the first of the job's groups that takes the parameter, if any does.

@@ -1,0 +1,26 @@
+// What is to be trained, on any device.
+#pragma once
+
+#include "data/dataset.hpp"
+#include "privacy/mechanism.hpp"
+
+namespace tenon::training {
+
+struct Task {
+  recipe::Job job;
+  Data data;
+  std::optional<privacy::Mechanism> mechanism;  // if the job is private
+
+  bool has_accuracy() const { return data.has_labels() && !job.is_self_supervised(); }
+  bool is_secret(const Split& split) const { return mechanism && mechanism->covers(split); }
+  // Plans are made for this many rows, so that they do not show a secret number.
+  int64_t planned_rows(const Split& split) const {
+    if (!is_secret(split)) return split.rows();
+    return split.is_train() ? mechanism->most_train_rows : mechanism->most_held_out_rows;
+  }
+  int64_t planned_bytes(const Split& split, const Column& column) const {
+    return planned_rows(split) * column.row_bytes();
+  }
+};
+
+}  // namespace tenon::training
