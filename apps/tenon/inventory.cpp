@@ -22,8 +22,9 @@ constexpr std::array kShippedBackends = {
     ShippedBackend{"cuda", "build Tenon again where a CUDA toolkit with cuDNN is found"}};
 
 // Those in a device's heading, and the constants that only the core acts on.
-constexpr std::array<std::string_view, 8> kUnlistedFacts = {
-    "id", "name", "backend", "gather_cost", "grain", "product_rate", "dlpack_type", "tf32_is_fp32"};
+constexpr std::array<std::string_view, 9> kUnlistedFacts = {
+    "id",           "name",        "backend", "gather_cost", "grain",
+    "product_rate", "dlpack_type", "is_host", "tf32_is_fp32"};
 
 // A file that does not load is a finding here, not a failure.
 Context load_what_works(const Arguments& arguments) {

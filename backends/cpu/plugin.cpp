@@ -21,6 +21,7 @@ Attrs describe_device(int32_t /*index*/) {
               {"gather_cost", kGatherCost},
               {"product_rate", kProductRate},
               {"tf32_is_fp32", true},
+              {"is_host", true},
               {"instruction_set", hwy::TargetName(hwy::SupportedAndGeneratedTargets().front())}};
   const int64_t cache_per_core = sysconf(_SC_LEVEL2_CACHE_SIZE);
   if (cache_per_core > 0) facts.emplace_back("cache_bytes", cache_per_core * machine.threads());

@@ -133,11 +133,11 @@ class DirectWeightGradients : public Direct {
   DirectWeightGradients(const Convolution& conv, ThreadPool& pool)
       : Direct(conv, pool),
         by_sample_(conv.pass == Pass::kSampleGradients),
-        turned_(is_quicker_turned()),
+        is_transposed_(is_quicker_transposed()),
         filters_(evenly_spaced(conv.filters, 1)),
-        result_rows_(turned_ ? evenly_spaced(conv.patch_size(), conv.filters)
-                             : evenly_spaced(conv.filters, conv.patch_size())),
-        turned_sums_(workspace_.add_floats(turned_ ? conv.weights_size() : 0, parts_)),
+        result_rows_(is_transposed_ ? evenly_spaced(conv.patch_size(), conv.filters)
+                                    : evenly_spaced(conv.filters, conv.patch_size())),
+        transposed_sums_(workspace_.add_floats(is_transposed_ ? conv.weights_size() : 0, parts_)),
         partials_(workspace_.add_floats(by_sample_ ? 0 : conv.weights_size(), parts_ - 1)) {}
 
   void enqueue(const tenon_launch& launch) override {
@@ -147,11 +147,11 @@ class DirectWeightGradients : public Direct {
       const Range summed = by_sample_ ? images : share(conv_.images, part, parts_);
       float* own = by_sample_ ? result + images.begin * size
                               : (part == 0 ? result : partials_.of(launch, part - 1));
-      float* sums = turned_ ? turned_sums_.of(launch, part) : own;
+      float* sums = is_transposed_ ? transposed_sums_.of(launch, part) : own;
       accumulate(paint(launch, images, canvas),
                  floats(launch, 1) + images.begin * conv_.output_size(), images.size(),
                  images.begin > summed.begin, sums);
-      if (turned_ && images.end == summed.end) {
+      if (is_transposed_ && images.end == summed.end) {
         transpose(conv_.patch_size(), conv_.filters, sums, conv_.filters, own, conv_.patch_size());
       }
     });
@@ -159,7 +159,7 @@ class DirectWeightGradients : public Direct {
   }
 
  private:
-  bool is_quicker_turned() const {
+  bool is_quicker_transposed() const {
     constexpr double kTransposeCycles = 0.5;
     const auto cycles = [&](int64_t columns) {
       const int64_t depth = conv_.output().area() * (by_sample_ ? 1 : conv_.images);
@@ -172,7 +172,7 @@ class DirectWeightGradients : public Direct {
   void accumulate(const float* canvas, const float* dy, int64_t images, bool adds,
                   float* sums) const {
     const int64_t depth = images * conv_.output().area();
-    if (turned_) {
+    if (is_transposed_) {
       return multiply({.rows = conv_.patch_size(),
                        .depth = depth,
                        .columns = conv_.filters,
@@ -197,10 +197,10 @@ class DirectWeightGradients : public Direct {
   }
 
   bool by_sample_;
-  bool turned_;  // the sums are made as [patch, filter]
+  bool is_transposed_;  // the sums are made as [patch, filter]
   Offsets filters_;
   Offsets result_rows_;
-  Workspace::Floats turned_sums_;
+  Workspace::Floats transposed_sums_;
   Workspace::Floats partials_;  // of every part but the first
 };
 

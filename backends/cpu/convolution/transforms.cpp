@@ -52,7 +52,7 @@ HWY_INLINE Line<3> times_gt(const Line<4>& line) {
 template <size_t kIn, size_t kOut, Line<kOut> (*kTimes)(const Line<kIn>&), class From, class To>
 HWY_INLINE void transform(int64_t columns, const From& from, const To& to) {
   const auto vector = [&](int64_t column, int64_t count) HWY_ATTR {
-    Line<kIn> turned[kOut];
+    Line<kIn> transposed[kOut];
     HWY_UNROLL(4)
     for (size_t i = 0; i < kIn; ++i) {
       Line<kIn> row;
@@ -60,11 +60,11 @@ HWY_INLINE void transform(int64_t columns, const From& from, const To& to) {
       for (size_t j = 0; j < kIn; ++j) row.at[j] = hn::LoadU(kTag, from(i * kIn + j) + column);
       const Line<kOut> result = kTimes(row);
       HWY_UNROLL(4)
-      for (size_t j = 0; j < kOut; ++j) turned[j].at[i] = result.at[j];
+      for (size_t j = 0; j < kOut; ++j) transposed[j].at[i] = result.at[j];
     }
     HWY_UNROLL(4)
     for (size_t j = 0; j < kOut; ++j) {
-      const Line<kOut> result = kTimes(turned[j]);
+      const Line<kOut> result = kTimes(transposed[j]);
       HWY_UNROLL(4)
       for (size_t i = 0; i < kOut; ++i) {
         store_first(result.at[i], count, to(i * kOut + j) + column);

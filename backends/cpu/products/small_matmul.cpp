@@ -35,7 +35,7 @@ class SmallMatmul : public Kernel {
         c_rows_(evenly_spaced(m.rows, m.columns)),
         partials_(workspace_.add_floats(m.rows * m.columns, split_ == kSteps ? parts_ - 1 : 0)) {
     if (packs_) pool.reserve_scratch(m.depth * panel_ * sizeof(float));
-    if (may_skip_) pool.reserve_scratch(kTurnedBytes + sparse_scratch_bytes(kSparseRows));
+    if (may_skip_) pool.reserve_scratch(kTransposedBytes + sparse_scratch_bytes(kSparseRows));
   }
 
   const char* method() const override { return "direct"; }
@@ -83,7 +83,7 @@ class SmallMatmul : public Kernel {
     std::byte* scratch;
   };
 
-  static constexpr size_t kTurnedBytes = kSparseColumns * kSparseRows * sizeof(float);
+  static constexpr size_t kTransposedBytes = kSparseColumns * kSparseRows * sizeof(float);
 
   // The costs are relative to the dense product, and were measured. Only the piece's own elements
   // are looked at, since other threads may still be writing the rest.
@@ -96,9 +96,9 @@ class SmallMatmul : public Kernel {
     const Matrix a = piece.a.from(piece.rows.begin, 0);
     const Matrix b = piece.b.from(0, piece.columns.begin);
     const double in_a = 1.5 * sampled_density(a, rows, piece.depth) +
-                        passes(a.turned ? 2 : 1, columns) + passes(0.5, rows);
+                        passes(a.is_transposed ? 2 : 1, columns) + passes(0.5, rows);
     const double in_b = 1.5 * sampled_density(b, piece.depth, columns) +
-                        passes(b.turned ? 1 : 2, rows) + passes(1.5, piece.depth);
+                        passes(b.is_transposed ? 1 : 2, rows) + passes(1.5, piece.depth);
     if (std::min(in_a, in_b) >= 1) return Way::kDense;
     return in_a <= in_b ? Way::kSkipInA : Way::kSkipInB;
   }
@@ -141,7 +141,7 @@ class SmallMatmul : public Kernel {
 
   // Makes the transpose of the result, a block at a time.
   void skip_in_b(const Piece& piece) const {
-    auto* turned = reinterpret_cast<float*>(piece.scratch);
+    auto* transposed = reinterpret_cast<float*>(piece.scratch);
     for (int64_t row = piece.rows.begin; row < piece.rows.end; row += kSparseRows) {
       const int64_t rows = std::min(kSparseRows, piece.rows.end - row);
       const int64_t pitch = round_up(rows, kLineFloats);
@@ -149,9 +149,9 @@ class SmallMatmul : public Kernel {
            first += kSparseColumns) {
         const int64_t columns = std::min(kSparseColumns, piece.columns.end - first);
         multiply_sparse({columns, piece.depth, rows, piece.b.from(0, first).transposed(),
-                         piece.a.from(row, 0).transposed(), turned, pitch},
-                        piece.scratch + kTurnedBytes);
-        transpose(columns, rows, turned, pitch, piece.c + row * matmul_.columns + first,
+                         piece.a.from(row, 0).transposed(), transposed, pitch},
+                        piece.scratch + kTransposedBytes);
+        transpose(columns, rows, transposed, pitch, piece.c + row * matmul_.columns + first,
                   matmul_.columns);
       }
     }

@@ -32,7 +32,7 @@ struct Scratch {
         ends(steps + rows * kMostDepth + kLanes) {}
 
   float* b;        // a block, packed
-  float* a;        // a block, if it had to be turned
+  float* a;        // a block, if it had to be transposed
   int32_t* steps;  // where each row of that is not zero, row after row
   int32_t* ends;   // of the rows in `steps`
 };
@@ -67,7 +67,7 @@ void list_steps(Matrix a, int64_t rows, int64_t depth, const Scratch scratch) {
 template <int64_t kVectors>
 void multiply_block(const SparseProduct p, bool adds, const Scratch scratch) {
   constexpr int64_t kWidth = kVectors * kLanes;
-  if (p.b.turned) {
+  if (p.b.is_transposed) {
     transpose(p.columns, p.depth, p.b.data, p.b.stride, scratch.b, kWidth);
   } else {
     for (int64_t k = 0; k < p.depth; ++k) {
@@ -126,7 +126,7 @@ void multiply_listed(const SparseProduct& p, std::byte* memory) {
     SparseProduct block = p;
     block.depth = std::min(depth, p.depth - step);
     block.a = p.a.from(0, step);
-    if (p.a.turned) {
+    if (p.a.is_transposed) {
       transpose(block.depth, p.rows, block.a.data, p.a.stride, scratch.a, depth);
       block.a = {scratch.a, depth, false};
     }
@@ -143,7 +143,7 @@ void multiply_listed(const SparseProduct& p, std::byte* memory) {
 double density_of_runs(Matrix matrix, int64_t rows, int64_t columns) {
   constexpr int64_t kRuns = 32;
   constexpr int64_t kLength = 16;
-  if (matrix.turned) std::swap(rows, columns);
+  if (matrix.is_transposed) std::swap(rows, columns);
   if (columns < kLength) return 1;
   size_t found = 0;
   for (uint32_t run = 0; run < kRuns; ++run) {

@@ -7,16 +7,16 @@
 
 namespace tenon::cpu {
 
-// Element (i, j) is data[i * stride + j] or, if turned, data[j * stride + i].
+// Element (i, j) is data[i * stride + j] or, if transposed, data[j * stride + i].
 struct Matrix {
   const float* data;
   int64_t stride;
-  bool turned;
+  bool is_transposed;
 
   Matrix from(int64_t i, int64_t j) const {
-    return {data + (turned ? j * stride + i : i * stride + j), stride, turned};
+    return {data + (is_transposed ? j * stride + i : i * stride + j), stride, is_transposed};
   }
-  Matrix transposed() const { return {data, stride, !turned}; }
+  Matrix transposed() const { return {data, stride, !is_transposed}; }
 };
 
 struct SparseProduct {

@@ -216,6 +216,7 @@ typedef struct tenon_backend {
    *   dlpack_type   the DLDeviceType of its memory, unless that is the host's. Its DLPack device
    *                 id is then `index`, and it takes programs' tensors where they lie
    *   tf32_is_fp32  1 if it has no TF32, so that a job that asks for it runs at FP32 and says so
+   *   is_host       1 if its memory is the host's and its work is done when a call returns
    *   threads       how many of the host's threads it works on
    *   cache_bytes   of all those threads together; chunks of rows are sized to fit
    *   grain         the activations that it works through in the time of a small step's launches

@@ -51,7 +51,7 @@ Programs::Programs(const SavedModel& saved, tenon_device* device,
   Constants constants;
   for (const auto& [key, build] : builds_) {
     Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype);
-    const bool tunes = device->backend == "cpu" && !key.as_in_training;
+    const bool tunes = AttrsView(&device->facts).flag("is_host") && !key.as_in_training;
     const OwnedGraph rewritten(saved.context);
     const Value results = tunes ? with_transposed_products(build(trace), rewritten) : build(trace);
     const std::string results_state = text("batch/results/", results.shape());

@@ -58,8 +58,7 @@ void Samples::feed_from_host(const tenon_device& device, const Session& session,
                              const std::string& state, const Part& part) const {
   const size_t width = split_.inputs.row_bytes();
   const StatePart place{state, 0, part.count * width};
-  // Only this backend's memory is known to be the host's, with no work still under way.
-  if (device.backend == "cpu") {
+  if (AttrsView(&device.facts).flag("is_host")) {
     host_rows_->read(part.first, part.count, device_memory(session, place));
   } else {
     const auto staged = std::make_unique_for_overwrite<char[]>(place.bytes);

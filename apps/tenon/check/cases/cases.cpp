@@ -226,8 +226,8 @@ Cases matmul_cases() {
   Cases cases;
   // `sizes` is M, K and N, and then the batch if there is one.
   const auto add = [&](const Shape& sizes, bool turn_a, bool turn_b, Input fill = {}) {
-    const auto operand = [&](int64_t rows, int64_t columns, bool turned) {
-      fill.shape = turned ? Shape{columns, rows} : Shape{rows, columns};
+    const auto operand = [&](int64_t rows, int64_t columns, bool transposed) {
+      fill.shape = transposed ? Shape{columns, rows} : Shape{rows, columns};
       if (sizes.size() == 4) fill.shape.insert(fill.shape.begin(), sizes[3]);
       return fill;
     };
