@@ -200,5 +200,6 @@ def test_it_passes_tenon_check(examples, kind):
         "clusterer": {("example.fuzzy", "groups")},
         "op": {("example.mish", one) for one in ("values", "gradients", "norms", "guards")},
         "backend": {("tenon.matmul", "values"), ("conv2d", "gradients")},
+        "pair": {("example.balanced_accuracy", "values")},
     }
     assert report["failed"] == 0 and wanted[kind] <= passed
