@@ -24,4 +24,6 @@ dependencies:
   - libjpeg-turbo
   - libpng
   - libexif
+  - libutf8proc
+  - pcre2
   - openmpi

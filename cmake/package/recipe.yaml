@@ -49,6 +49,8 @@ requirements:
     - libjpeg-turbo
     - libpng
     - libexif
+    - libutf8proc
+    - pcre2
     - openmpi
     - if: toolkit != "none"
       then:

@@ -6,9 +6,10 @@
 #include "tenon/base.h"
 #include "tenon/plugin.h"
 
-typedef struct tenon_collectives tenon_collectives; /* see collective.h */
-typedef struct tenon_reporter tenon_reporter;       /* see report.h */
-typedef struct tenon_exporter tenon_exporter;       /* see export.h */
+typedef struct tenon_collectives tenon_collectives;   /* see collective.h */
+typedef struct tenon_reporter tenon_reporter;         /* see report.h */
+typedef struct tenon_exporter tenon_exporter;         /* see export.h */
+typedef struct tenon_model_source tenon_model_source; /* see pretrained.h */
 
 /* Filled and owned by the core. Results that are pointers belong to the object that was asked.
  * Unless stated, a handle that a callback gets is used on that callback's thread alone. */
@@ -127,6 +128,8 @@ struct tenon_host {
                                     const tenon_reporter*);
   tenon_status (*register_exporter)(tenon_registrar*, const tenon_component*,
                                     const tenon_exporter*);
+  tenon_status (*register_model_source)(tenon_registrar*, const tenon_component*,
+                                        const tenon_model_source*);
 
   /* As `dataset_add`. `memory` is used only if the column has no `read`. */
   tenon_status (*dataset_add_column)(tenon_dataset*, const tenon_data_column*, void** memory);

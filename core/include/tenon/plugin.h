@@ -1,7 +1,8 @@
 /* What a plugin can offer: ops, layers, losses, metrics, optimizers, schedules, clusterers, data
  * sources and privacy accountants. None touches a device: most only build graphs. For backends and
- * kernels see backend.h, and for a run's reports and exports report.h and export.h. The plugin
- * fills these structs, and the host copies them when they are registered. */
+ * kernels see backend.h, for a run's reports and exports report.h and export.h, and for pretrained
+ * models pretrained.h. The plugin fills these structs, and the host copies them when they are
+ * registered. */
 #ifndef TENON_PLUGIN_H
 #define TENON_PLUGIN_H
 
@@ -78,6 +79,9 @@ typedef struct tenon_op {
    * first axis. It promises that every output has too, and that a row of an output depends on no
    * other row of those inputs. Without it, private training judges the op by its decomposition. */
   uint64_t sample_inputs;
+  /* Since 1.1. Bit i says that input or result i stays F32 in spite of TENON_OP_TAKES_BF16. */
+  uint64_t wide_inputs;
+  uint64_t wide_outputs;
 } tenon_op;
 
 /* A component's place in the model or the job, valid during one callback. A callback is called once
@@ -315,6 +319,10 @@ typedef struct tenon_data_request {
   /* Since 1.1. Nonzero if the rows are for private training. No warning may then depend on a row,
    * no error may quote one, and no row may change how another is read. */
   int32_t is_private;
+  /* Since 1.1. Unless NULL, the new rows are these UTF-8 texts, and `load` gets no path. */
+  const char* const* texts;
+  const size_t* text_bytes;
+  size_t text_count;
 } tenon_data_request;
 
 /* A file of points for clustering or searching. Filled by the caller, and not kept. Columns go by

@@ -207,6 +207,8 @@ struct Op {
   std::function<Values(Node)> decompose{};
   uint32_t flags = 0;
   uint64_t sample_inputs = 0;
+  uint64_t wide_inputs = 0;
+  uint64_t wide_outputs = 0;
 };
 using Layer = std::function<Value(Scope, Options, Value input)>;
 using Loss = std::function<Value(Scope, Options, Value output, Value target)>;
@@ -277,6 +279,8 @@ class Registrar {
     auto table = sized<tenon_op>();
     table.flags = op.flags;
     table.sample_inputs = op.sample_inputs;
+    table.wide_inputs = op.wide_inputs;
+    table.wide_outputs = op.wide_outputs;
     table.infer = [](void* self, tenon_node* node) {
       return guard([&] {
         for (const tenon_type& type : as<Op>(self).infer(node)) {

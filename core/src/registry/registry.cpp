@@ -134,6 +134,12 @@ std::string admit(Offering<tenon_data_source>& source, const std::string& what) 
   return source.name;
 }
 
+std::string admit(Offering<tenon_model_source>& source, const std::string& what) {
+  require_callback(source.table.recognizes, "recognizes", what);
+  require_callback(source.table.open, "open", what);
+  return source.name;
+}
+
 std::string admit(Offering<tenon_accountant>& accountant, const std::string& what) {
   require_callback(accountant.table.epsilon, "epsilon", what);
   return accountant.name;
@@ -310,6 +316,9 @@ void lend_registration(tenon_host& table) {
   };
   table.register_exporter = [](auto... given) {
     return offer(given..., &Registry::exporters, "exporter");
+  };
+  table.register_model_source = [](auto... given) {
+    return offer(given..., &Registry::model_sources, "model source");
   };
   table.register_backend = [](auto... given) {
     return offer(given..., &Registry::backends, "backend");

@@ -11,6 +11,7 @@
 #include "base/abi.hpp"
 #include "tenon/collective.h"
 #include "tenon/export.h"
+#include "tenon/pretrained.h"
 #include "tenon/report.h"
 
 namespace tenon {
@@ -69,6 +70,7 @@ struct Registry {
   Offerings<tenon_schedule> schedules;
   Offerings<tenon_clusterer> clusterers;
   Offerings<tenon_data_source> data_sources;
+  Offerings<tenon_model_source> model_sources;
   Offerings<tenon_accountant> accountants;
   Offerings<tenon_reporter> reporters;
   Offerings<tenon_exporter> exporters;
@@ -92,6 +94,7 @@ void for_each_kind(const Visit& visit) {
   visit("schedules", &Registry::schedules);
   visit("clusterers", &Registry::clusterers);
   visit("data_sources", &Registry::data_sources);
+  visit("model_sources", &Registry::model_sources);
   visit("accountants", &Registry::accountants);
   visit("reporters", &Registry::reporters);
   visit("exporters", &Registry::exporters);

@@ -39,14 +39,22 @@ class Caster {
 
  private:
   void cast_kernel(tenon_node& node) {
-    const bool narrow =
-        (node.definition->table.flags & TENON_OP_TAKES_BF16) != 0 && !node.read_attrs().has("wide");
-    for (tenon_value*& input : node.inputs) {
-      if (narrow && input->type.dtype == TENON_F32) input = converted(input, TENON_BF16);
-      if (!narrow && narrowed_.contains(input)) input = converted(input, TENON_F32);
+    const tenon_op& op = node.definition->table;
+    const bool narrow = (op.flags & TENON_OP_TAKES_BF16) != 0 && !node.read_attrs().has("wide");
+    const auto is_narrow = [&](uint64_t wide, size_t i) {
+      return narrow && (i >= 64 || (wide >> i & 1) == 0);
+    };
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      tenon_value*& input = node.inputs[i];
+      if (!is_narrow(op.wide_inputs, i)) {
+        if (narrowed_.contains(input)) input = converted(input, TENON_F32);
+      } else if (input->type.dtype == TENON_F32) {
+        input = converted(input, TENON_BF16);
+      }
     }
-    for (const auto& output : node.outputs) {
-      if (narrow && output->type.dtype == TENON_F32) make_narrow(output.get());
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      tenon_value* output = node.outputs[i].get();
+      if (is_narrow(op.wide_outputs, i) && output->type.dtype == TENON_F32) make_narrow(output);
     }
   }
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "privacy/clipping/norms.hpp"
 #include "compiler/graph/graph.hpp"
+#include "privacy/clipping/norms.hpp"
 #include "tenon/ops.hpp"
 
 namespace tenon::clipping {

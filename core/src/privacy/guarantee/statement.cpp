@@ -88,8 +88,7 @@ Sentences assumptions(const Mechanism& mechanism) {
 
 Sentences not_covered(const Mechanism& mechanism) {
   Sentences sentences{
-      "Wall time: in the log, in a profile or in files' dates. No file of the run holds a "
-      "duration.",
+      "Wall time: in the log, in a profile or in files' dates. No run's file holds a duration.",
       "The refusal of a malformed file, which names the place and the cause.",
       "The checkpoint, which only its owner can read. Do not share it.",
       "The machine, its plugins and its network, and a failure for want of memory.",
