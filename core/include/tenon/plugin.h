@@ -92,7 +92,8 @@ typedef int32_t tenon_variable_role;
 enum {
   TENON_VARIABLE_PARAMETER = 1, /* learned, and saved with the model */
   TENON_VARIABLE_BUFFER = 2,    /* assigned by its owner, and saved with the model */
-  TENON_VARIABLE_STATE = 3      /* assigned by its owner, and no part of the model */
+  TENON_VARIABLE_STATE = 3,     /* assigned by its owner, and no part of the model */
+  TENON_VARIABLE_FROZEN = 4     /* since 1.1: a parameter that no recipe trains */
 };
 
 /* Filled by the plugin, and not kept. */

@@ -43,6 +43,10 @@ class Scope {
   Value parameter(const char* name, Value initial, const Shape& file_axes = {}) const {
     return declare(name, TENON_VARIABLE_PARAMETER, initial, file_axes);
   }
+  Value frozen_parameter(const char* name, Value initial) const {
+    host_1_1();
+    return declare(name, TENON_VARIABLE_FROZEN, initial, {});
+  }
   Value buffer(const char* name, Value initial) const {
     return declare(name, TENON_VARIABLE_BUFFER, initial, {});
   }

@@ -22,15 +22,17 @@ Value present(Value value) {
 }  // namespace
 
 Value Builder::Scope::variable(const tenon_variable& declared, Value initial) {
+  const bool is_frozen = declared.role == TENON_VARIABLE_FROZEN;
   Variable variable{.name = full_name(declared.name),
-                    .role = declared.role,
+                    .role = is_frozen ? TENON_VARIABLE_PARAMETER : declared.role,
                     .dtype = initial.dtype(),
                     .shape = initial.shape(),
                     .file_axes = file_axes_of(declared, initial.rank()),
                     .owner = &use_,
                     .position = builder_.variables_->size()};
-  variable.frozen = use_.frozen || (declared.role == TENON_VARIABLE_PARAMETER &&
-                                    recipe::any_matches(builder_.frozen_, variable.name));
+  variable.frozen = use_.frozen || is_frozen ||
+                    (declared.role == TENON_VARIABLE_PARAMETER &&
+                     recipe::any_matches(builder_.frozen_, variable.name));
   require(!variable.is_saved() || variable.dtype == TENON_F32, "'", declared.name,
           "' is saved with the model, so it must be f32");
   return builder_.declare(variable, initial);

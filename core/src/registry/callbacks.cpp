@@ -20,7 +20,7 @@ tenon_status scope_variable(tenon_scope* scope, const tenon_variable* variable,
   return guard([&] {
     const tenon_variable copy = copy_sized(variable, "the variable");
     require(copy.name != nullptr && *copy.name != '\0', "a variable has no name");
-    require(copy.role >= TENON_VARIABLE_PARAMETER && copy.role <= TENON_VARIABLE_STATE,
+    require(copy.role >= TENON_VARIABLE_PARAMETER && copy.role <= TENON_VARIABLE_FROZEN,
             "the variable '", copy.name, "' has the unknown role ", copy.role);
     require(initial != nullptr, "the variable '", copy.name, "' has no initial value");
     tenon_value*& result = non_null(current, "the place for the result");
