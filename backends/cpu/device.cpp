@@ -12,6 +12,7 @@ namespace {
 
 KernelMaker maker_for(std::string_view op) {
   if (op == "tenon.recurrent" || op == "tenon.recurrent_gradient") return recurrent_kernel;
+  if (op == "tenon.attention" || op == "tenon.attention_gradient") return attention_kernel;
   if (op == "tenon.matmul") return matmul_kernel;
   if (op == "tenon.merge_rows") return merge_rows_kernel;
   if (op == "tenon.scatter_add") return scatter_add_kernel;

@@ -26,6 +26,9 @@ bool is_convolution(std::string_view op);
 // For both recurrent ops, which are always F32.
 KernelPointer recurrent_kernel(const Task& task, tenon_dtype real, ThreadPool& pool);
 
+// For both attention ops, in F32.
+KernelPointer attention_kernel(const Task& task, tenon_dtype real, ThreadPool& pool);
+
 // Always F32 too. The first is for top_k, top_products and largest_product.
 KernelPointer search_kernel(const Task& task, tenon_dtype real, ThreadPool& pool);
 KernelPointer segment_sums_kernel(const Task& task, tenon_dtype real, ThreadPool& pool);

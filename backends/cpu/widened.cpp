@@ -25,13 +25,16 @@ class WidenedKernel : public Kernel {
       : wide_(make(task, TENON_F32, pool)) {
     workspace_.add(wide_->workspace_bytes());
     const Node node = task.nodes.front();
-    const std::array values{node.input(0), node.input(1), node.output()};
+    Values values = node.inputs();
+    inputs_ = values.size();
+    std::ranges::copy(node.outputs(), std::back_inserter(values));
+    buffers_.resize(values.size());
     for (size_t i = 0; i < values.size(); ++i) {
       if (values[i].dtype() != TENON_BF16) continue;
       const int64_t elements = values[i].elements();
-      offsets_[i] = workspace_.add(elements * sizeof(float));
-      conversions_[i] = i == kOutput ? conversion(elements, TENON_F32, TENON_BF16, pool)
-                                     : conversion(elements, TENON_BF16, TENON_F32, pool);
+      copies_.push_back({i, workspace_.add(elements * sizeof(float)),
+                         i < inputs_ ? conversion(elements, TENON_BF16, TENON_F32, pool)
+                                     : conversion(elements, TENON_F32, TENON_BF16, pool)});
     }
   }
 
@@ -39,27 +42,34 @@ class WidenedKernel : public Kernel {
   size_t workspace_bytes() const override { return workspace_.bytes(); }
 
   void enqueue(const tenon_launch& launch) override {
-    const auto run = [&](Kernel* kernel, std::array<void*, 3> buffers) {
+    const auto run = [&](Kernel& kernel, std::span<void* const> buffers) {
       tenon_launch inner = launch;
       inner.buffers = buffers.data();
-      if (kernel != nullptr) kernel->enqueue(inner);
+      kernel.enqueue(inner);
     };
-    std::array<void*, 3> wide{};
-    for (size_t i = 0; i < wide.size(); ++i) {
-      wide[i] = conversions_[i] ? offset_by(launch.workspace, offsets_[i]) : launch.buffers[i];
-      if (i != kOutput) run(conversions_[i].get(), {launch.buffers[i], wide[i]});
+    std::copy_n(launch.buffers, buffers_.size(), buffers_.begin());
+    for (const auto& [i, offset, convert] : copies_) {
+      buffers_[i] = offset_by(launch.workspace, offset);
+      if (i < inputs_) run(*convert, std::array{launch.buffers[i], buffers_[i]});
     }
-    run(wide_.get(), wide);
-    run(conversions_[kOutput].get(), {wide[kOutput], launch.buffers[kOutput]});
+    run(*wide_, buffers_);
+    for (const auto& [i, offset, convert] : copies_) {
+      if (i >= inputs_) run(*convert, std::array{buffers_[i], launch.buffers[i]});
+    }
   }
 
  private:
-  static constexpr size_t kOutput = 2;
+  struct Copy {
+    size_t buffer;
+    size_t offset;  // in the workspace
+    KernelPointer convert;
+  };
 
   KernelPointer wide_;
   Workspace workspace_;
-  std::array<KernelPointer, 3> conversions_;
-  std::array<size_t, 3> offsets_{};
+  size_t inputs_;
+  std::vector<Copy> copies_;
+  std::vector<void*> buffers_;  // those that the F32 kernel gets
 };
 
 }  // namespace

@@ -52,11 +52,13 @@ TEST_P(Ops, SimilarityAtEveryPrecision) {
 TEST_P(Ops, RecurrentAtEveryPrecision) {
   for (const char* family : {"short recurrent", "recurrent"}) check(family);
 }
+TEST_P(Ops, AttentionAtEveryPrecision) { check("attention"); }
 TEST_P(Ops, FastProducts) { check("fast products"); }
 
 TEST_P(Ops, Decompositions) {
   const BareDevice bare(device());
-  check("convolutions", {TENON_PRECISION_FP32, TENON_PRECISION_BF16});
+  for (const char* family : {"convolutions", "attention"})
+    check(family, {TENON_PRECISION_FP32, TENON_PRECISION_BF16});
   for (const char* family : {"short similarity", "indexing", "windows", "statistics",
                              "sample gradients", "short recurrent"})
     check(family, {TENON_PRECISION_FP32});

@@ -190,5 +190,24 @@ TEST_P(Slots, RecurrentRowsOfMixedLengths) {
   }
 }
 
+// Some samples end within the first block of queries, and some are empty.
+TEST_P(Slots, AttentionOfMixedLengths) {
+  constexpr int64_t kSlots = 13;
+  constexpr int64_t kTokens = 70;
+  for (const bool causal : {false, true}) {
+    const Model model = [causal](Step& s) {
+      const Value x = reshape(s.samples({kTokens, 8}), {kSlots * kTokens, 8});
+      const auto heads = [&](int64_t count) {
+        return reshape(s.dense(x, count * 12), {kSlots, kTokens, count, 12});
+      };
+      const Values inputs{heads(4), heads(2), heads(2), s.samples({}, -9, kTokens + 9, TENON_I32),
+                          s.samples({}, 0, 1e9, TENON_I64)};
+      return emit("tenon.attention", inputs,
+                  {{"scale", 0.3}, {"causal", causal}, {"dropout", 0.1}});
+    };
+    expect_independent(kSlots, model, {1, 3});
+  }
+}
+
 }  // namespace
 }  // namespace tenon::test

@@ -67,6 +67,19 @@ HWY_INLINE Reals cos(Reals x) {
   return hn::IfThenElse(reducible, result, hn::LoadU(kReals, lanes.data()));
 }
 
+// tenon.hash, from SplitMix64's output function.
+HWY_INLINE Vector<uint64_t> mix(Vector<uint64_t> z) {
+  const Tag<uint64_t> d;
+  z = hn::Mul(hn::Xor(z, hn::ShiftRight<30>(z)), hn::Set(d, 0xBF58476D1CE4E5B9));
+  z = hn::Mul(hn::Xor(z, hn::ShiftRight<27>(z)), hn::Set(d, 0x94D049BB133111EB));
+  return hn::Xor(z, hn::ShiftRight<31>(z));
+}
+HWY_INLINE Vector<uint64_t> hash(Vector<uint64_t> key, Vector<uint64_t> counter) {
+  const Tag<uint64_t> d;
+  const Vector<uint64_t> golden = hn::Set(d, 0x9E3779B97F4A7C15);
+  return mix(hn::MulAdd(hn::Add(counter, hn::Set(d, 1)), golden, mix(hn::Add(key, golden))));
+}
+
 }  // namespace tenon::cpu::HWY_NAMESPACE::math
 HWY_AFTER_NAMESPACE();
 

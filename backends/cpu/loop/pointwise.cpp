@@ -9,14 +9,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class V>
-HWY_INLINE V mix(V z) {
-  const hn::DFromV<V> d;
-  z = hn::Mul(hn::Xor(z, hn::ShiftRight<30>(z)), hn::Set(d, 0xBF58476D1CE4E5B9));
-  z = hn::Mul(hn::Xor(z, hn::ShiftRight<27>(z)), hn::Set(d, 0x94D049BB133111EB));
-  return hn::Xor(z, hn::ShiftRight<31>(z));
-}
-
 template <tenon_opcode kOpcode, class V>
 HWY_INLINE V apply(V a) {
   if constexpr (kOpcode == TENON_LOOP_NEG) return hn::Neg(a);
@@ -43,10 +35,7 @@ HWY_INLINE V apply(V a, V b) {
   if constexpr (kOpcode == TENON_LOOP_MAX) return larger(a, b);
   if constexpr (kOpcode == TENON_LOOP_LESS) return hn::IfThenElseZero(hn::Lt(a, b), one);
   if constexpr (kOpcode == TENON_LOOP_EQUAL) return hn::IfThenElseZero(hn::Eq(a, b), one);
-  if constexpr (kOpcode == TENON_LOOP_HASH) {
-    const V golden = hn::Set(d, 0x9E3779B97F4A7C15);
-    return mix(hn::MulAdd(hn::Add(b, one), golden, mix(hn::Add(a, golden))));
-  }
+  if constexpr (kOpcode == TENON_LOOP_HASH) return math::hash(a, b);
 }
 
 template <tenon_opcode kOpcode, class V>

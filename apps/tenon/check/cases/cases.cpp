@@ -425,21 +425,14 @@ Tensor Input::make(uint64_t seed) const {
 
 const std::map<std::string, Cases>& op_cases() {
   static const std::map<std::string, Cases> kFamilies{
-      {"pointwise", pointwise_cases()},
-      {"shapes", shape_cases()},
-      {"indexing", indexing_cases()},
-      {"reductions", reduction_cases()},
-      {"matmul", matmul_cases()},
-      {"convolutions", convolution_cases()},
-      {"windows", window_cases()},
-      {"statistics", statistic_cases()},
-      {"streams", stream_cases()},
-      {"sample gradients", sample_gradient_cases()},
-      {"recurrent", recurrent_cases()},
-      {"short recurrent", short_recurrent_cases()},
-      {"fast products", fast_product_cases()},
-      {"similarity", similarity_cases()},
-      {"short similarity", short_similarity_cases()}};
+      {"pointwise", pointwise_cases()},   {"shapes", shape_cases()},
+      {"indexing", indexing_cases()},     {"reductions", reduction_cases()},
+      {"matmul", matmul_cases()},         {"convolutions", convolution_cases()},
+      {"windows", window_cases()},        {"statistics", statistic_cases()},
+      {"streams", stream_cases()},        {"sample gradients", sample_gradient_cases()},
+      {"recurrent", recurrent_cases()},   {"short recurrent", short_recurrent_cases()},
+      {"attention", attention_cases()},   {"fast products", fast_product_cases()},
+      {"similarity", similarity_cases()}, {"short similarity", short_similarity_cases()}};
   return kFamilies;
 }
 

@@ -37,6 +37,7 @@ using Cases = std::vector<Case>;
 // The short ones are also run unrolled.
 Cases short_recurrent_cases();
 Cases recurrent_cases();
+Cases attention_cases();
 // Shapes at which a backend changes its way to multiply or convolve.
 Cases fast_product_cases();
 // The short ones are also run decomposed, and have reals.

@@ -46,6 +46,7 @@ References window_references();
 References secure_references();
 References similarity_references();
 References recurrent_references();
+References attention_references();
 
 // In row-major order, with each point's place.
 void each_point(const Shape& shape, const std::function<void(int64_t, Shape)>& visit);

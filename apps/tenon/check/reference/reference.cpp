@@ -28,6 +28,7 @@ const References& references() {
          {secure_references, shape_references, reduction_references, window_references})
       all.merge(family());
     all.merge(recurrent_references());
+    all.merge(attention_references());
     all.merge(similarity_references());
     return all;
   }();

@@ -24,6 +24,8 @@ int64_t multiplications(const tenon_node& node) {
   if (op == "tenon.recurrent" || op == "tenon.recurrent_gradient") {
     return input(0).dim(0) * input(0).dim(1) * input(1).elements();
   }
+  if (op == "tenon.attention") return 2 * input(0).elements() * input(0).dim(1);
+  if (op == "tenon.attention_gradient") return 5 * input(0).elements() * input(0).dim(1);
   if (op == "tenon.largest_product" || op == "tenon.top_products") {
     return input(0).dim(0) * input(1).elements();
   }

@@ -32,11 +32,6 @@ const CellKind& read_cell(Node node) {
   return *found;
 }
 
-void require_type(const char* what, Value value, tenon_dtype dtype, const Shape& shape) {
-  require(value.dtype() == dtype && value.shape() == shape, what, " must be ", dtype_name(dtype),
-          " ", shape, ", not ", dtype_name(value.dtype()), " ", value.shape());
-}
-
 void require_inputs_or_one_more(Node node, size_t least) {
   const size_t given = node.inputs().size();
   require(given == least || given == least + 1, "it takes ", least, " or ", least + 1,

@@ -25,6 +25,11 @@ void require_rank(const char* what, const Shape& shape, int64_t rank) {
   require(std::ssize(shape) == rank, what, " must have ", rank, " axes, but the shape is ", shape);
 }
 
+void require_type(const char* what, Value value, tenon_dtype dtype, const Shape& shape) {
+  require(value.dtype() == dtype && value.shape() == shape, what, " must be ", dtype_name(dtype),
+          " ", shape, ", not ", dtype_name(value.dtype()), " ", value.shape());
+}
+
 int64_t read_length(Node node, const char* name, int64_t least) {
   const int64_t length = node.attrs().integer(name);
   require(length >= least && length <= kMaxLength, "'", name, "' must be from ", least, " to ",

@@ -24,6 +24,7 @@ Value only_input(Node node);
 void require_real(Value value);
 void require_same_dtype(Value a, Value b);
 void require_rank(const char* what, const Shape& shape, int64_t rank);
+void require_type(const char* what, Value value, tenon_dtype dtype, const Shape& shape);
 
 // Each reads an attribute and checks it.
 int64_t read_length(Node node, const char* name, int64_t least);
@@ -57,6 +58,7 @@ void offer_patches(const Registrar& registrar);
 void offer_pooling(const Registrar& registrar);
 void offer_statistics(const Registrar& registrar);
 void offer_recurrent(const Registrar& registrar);
+void offer_attention(const Registrar& registrar);
 void offer_similarity(const Registrar& registrar);
 void offer_exchanges(const Registrar& registrar);
 

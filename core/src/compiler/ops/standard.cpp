@@ -19,6 +19,7 @@ tenon_status standard_ops_entry(const tenon_host* table, tenon_registrar* regist
     ops::offer_pooling(plugin);
     ops::offer_statistics(plugin);
     ops::offer_recurrent(plugin);
+    ops::offer_attention(plugin);
     ops::offer_exchanges(plugin);
   });
 }
