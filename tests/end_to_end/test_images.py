@@ -64,6 +64,28 @@ def test_one_folder_may_mix_every_kind_of_image(tenon, pets, fit, mode):
         assert np.abs(np.rint(row * 255) - wanted.transpose(2, 0, 1).ravel()).max() <= 1, path
 
 
+@pytest.mark.parametrize("filter", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("shorter", [None, 16, 21])
+def test_a_named_filter_gives_exactly_pillows_pixels(tenon, pets, filter, shorter):
+    sizes = [(12, 16), (16, 16), (21, 21), *np.random.default_rng(1).integers(1, 90, (40, 2))]
+    for i, (height, width) in enumerate(sizes):
+        noise(height, width, 1 if i % 4 == 3 else 3, seed=i).save(pets / f"cat/more{i}.png")
+    fit = {"fit": "shortest", "resize": shorter} if shorter else {}
+    reading = Reading(tenon, "pets", size=[12, 16], channels=3, filter=filter, **fit)
+    paths = sorted(map(str, (pets / "cat").iterdir()))
+    for path, row in zip(paths, reading.inputs(pets / "cat"), strict=True):
+        image = Image.open(path).convert("RGB")
+        size = [int(shorter * side / min(image.size)) for side in image.size] if fit else (16, 12)
+        scaled = np.asarray(image.resize(size, Image.Resampling[filter.upper()]))
+        top, left = (size[1] - 12) // 2, (size[0] - 16) // 2
+        wanted = scaled[top : top + 12, left : left + 16]
+        assert np.array_equal(np.rint(row * 255), wanted.transpose(2, 0, 1).ravel()), path
+
+
+def test_the_shorter_edge_must_cover_the_size(tenon, pets):
+    refusal(tenon, "pets", size=8, fit="shortest", resize=7).says("'resize' is 7", "[8, 8]")
+
+
 def test_size_and_channels_follow_the_images_unless_the_run_is_private(tenon, tmp_path):
     folder = write_tree(tmp_path / "grey", channels=1)
     settled = Reading(tenon, "grey").settled

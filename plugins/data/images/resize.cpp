@@ -1,6 +1,7 @@
 #include "images/resize.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -41,40 +42,148 @@ Picture upright(const Picture& stored) {
   return turned;
 }
 
-// The stored pixels along one axis that make a new one.
-struct Taps {
-  int64_t first = 0;
-  std::vector<float> weights;
+// Along one axis, new pixel i has its centre at margin + (skipped + i + 0.5) * step.
+struct Axis {
+  int64_t stored;
+  int64_t wanted;
+  double step;
+  double margin = 0;
+  int64_t skipped = 0;
+
+  // In pixels, before any are skipped.
+  int64_t shrinkage() const { return stored - std::llround(stored / step); }
 };
 
-// A triangle as wide as the step between new pixels, so that fine detail averages out.
-std::vector<Taps> taps_for(int64_t stored, int64_t wanted, double step) {
-  const double margin = (stored - wanted * step) / 2;
-  const double reach = std::max(1.0, step);
-  std::vector<Taps> all(wanted);
-  for (int64_t i = 0; i < wanted; ++i) {
-    auto& [first, weights] = all[i];
-    const double centre = margin + (i + 0.5) * step;
-    first = std::max<int64_t>(0, std::llround(centre - reach));
-    const int64_t end = std::min<int64_t>(stored, std::llround(centre + reach));
-    for (int64_t at = first; at < end; ++at) {
-      weights.push_back(std::max(0.0, 1 - std::abs(at + 0.5 - centre) / reach));
+// Down, then across.
+std::pair<Axis, Axis> axes_of(const Picture& picture, const Frame& frame) {
+  const auto along = [&](int64_t stored, int64_t wanted) -> Axis {
+    if (frame.shorter_edge > 0) {
+      const int64_t scaled = stored * frame.shorter_edge / std::min(picture.height, picture.width);
+      return {stored, wanted, static_cast<double>(stored) / scaled, 0, (scaled - wanted) / 2};
     }
-    const float sum = std::accumulate(weights.begin(), weights.end(), 0.0F);
-    for (float& weight : weights) weight /= sum;
+    const double step = frame.crop ? std::min(static_cast<double>(picture.height) / frame.height,
+                                              static_cast<double>(picture.width) / frame.width)
+                                   : static_cast<double>(stored) / wanted;
+    const bool is_whole = !frame.crop && frame.filter != Filter::kQuick;
+    return {stored, wanted, step, is_whole ? 0 : (stored - wanted * step) / 2};
+  };
+  return {along(picture.height, frame.height), along(picture.width, frame.width)};
+}
+
+// A triangle, or Keys's cubic with a = -0.5.
+double filter_weight(Filter filter, double x) {
+  if (filter != Filter::kBicubic) return std::max(0.0, 1 - x);
+  if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
+  return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
+}
+
+// The stored pixels along one axis that make a new one.
+template <class Weight>
+struct Taps {
+  int64_t first = 0;
+  std::vector<Weight> weights;
+};
+
+// The filter widens with the step between new pixels, so that fine detail averages out.
+template <class Real>
+std::vector<Taps<Real>> taps_for(const Axis& axis, Filter filter) {
+  const double width = std::max(1.0, axis.step);
+  const double reach = filter == Filter::kBicubic ? 2 * width : width;
+  std::vector<Taps<Real>> all(axis.wanted);
+  for (int64_t i = 0; i < axis.wanted; ++i) {
+    auto& [first, weights] = all[i];
+    const double centre = axis.margin + (axis.skipped + i + 0.5) * axis.step;
+    first = std::max<int64_t>(0, std::llround(centre - reach));
+    const int64_t end = std::min<int64_t>(axis.stored, std::llround(centre + reach));
+    for (int64_t at = first; at < end; ++at) {
+      weights.push_back(filter_weight(filter, std::abs(at + 0.5 - centre) / width));
+    }
+    const Real sum = std::accumulate(weights.begin(), weights.end(), Real{0});
+    for (Real& weight : weights) weight /= sum;
   }
   return all;
 }
 
+constexpr int kFractionBits = 22;
+using FixedTaps = std::vector<Taps<int32_t>>;
+
+FixedTaps fixed_taps_for(const Axis& axis, Filter filter) {
+  FixedTaps all;
+  for (const auto& [first, weights] : taps_for<double>(axis, filter)) {
+    std::vector<int32_t> fixed(weights.size());
+    std::ranges::transform(weights, fixed.begin(), [](double weight) {
+      return std::lround(weight * (1 << kFractionBits));
+    });
+    all.push_back({first, std::move(fixed)});
+  }
+  return all;
+}
+
+uint8_t level_of(int32_t sum) {
+  return std::clamp((sum + (1 << (kFractionBits - 1))) >> kFractionBits, 0, 255);
+}
+
+// Of the rows from `top` up to `bottom`.
+template <int kChannels>
+Picture blend_across(const Picture& picture, const FixedTaps& columns, int64_t top,
+                     int64_t bottom) {
+  Picture blended = blank(bottom - top, std::ssize(columns), kChannels);
+  uint8_t* next = blended.pixels.get();
+  for (int64_t y = top; y < bottom; ++y) {
+    for (const auto& [first, weights] : columns) {
+      std::array<int32_t, kChannels> sums{};
+      const uint8_t* pixel = &picture.pixels[(y * picture.width + first) * kChannels];
+      for (const int32_t weight : weights) {
+#pragma GCC unroll 3
+        for (int32_t& sum : sums) sum += weight * *pixel++;
+      }
+      for (const int32_t sum : sums) *next++ = level_of(sum);
+    }
+  }
+  return blended;
+}
+
+// The picture starts at the row `top`.
+Picture blend_down(const Picture& picture, const FixedTaps& rows, int64_t top) {
+  Picture blended = blank(std::ssize(rows), picture.width, picture.channels);
+  uint8_t* next = blended.pixels.get();
+  std::vector<int32_t> sums(picture.width * picture.channels);
+  for (const auto& [first, weights] : rows) {
+    std::ranges::fill(sums, 0);
+    const uint8_t* row = &picture.pixels[(first - top) * sums.size()];
+    for (const int32_t weight : weights) {
+      for (int32_t& sum : sums) sum += weight * *row++;
+    }
+    next = std::ranges::transform(sums, next, level_of).out;
+  }
+  return blended;
+}
+
+// Two passes in fixed point, with bytes between them. Their order is that of Pillow 13.
+void resize_as_pillow(const Picture& picture, const Frame& frame, uint8_t* sample) {
+  const auto [down, across] = axes_of(picture, frame);
+  const FixedTaps rows = fixed_taps_for(down, frame.filter);
+  const FixedTaps columns = fixed_taps_for(across, frame.filter);
+  const int64_t top = rows.front().first;
+  const int64_t bottom = rows.back().first + std::ssize(rows.back().weights);
+  const auto blend = picture.channels == 1 ? blend_across<1> : blend_across<3>;
+  const Picture resized = down.shrinkage() > std::max<int64_t>(0, 2 * across.shrinkage())
+                              ? blend(blend_down(picture, rows, 0), columns, 0, frame.height)
+                              : blend_down(blend(picture, columns, top, bottom), rows, top);
+  if (picture.channels == frame.channels) {
+    std::copy_n(resized.pixels.get(), frame.bytes(), sample);
+  } else {
+    for (int64_t i = 0; i < frame.bytes(); ++i) sample[i] = resized.pixels[i / 3];
+  }
+}
+
 // Rows are blended first, since that runs over long stretches of memory.
-void resize(const Picture& picture, const Frame& frame, uint8_t* sample) {
-  double down = static_cast<double>(picture.height) / frame.height;
-  double across = static_cast<double>(picture.width) / frame.width;
-  if (frame.crop) down = across = std::min(down, across);
-  const std::vector<Taps> columns = taps_for(picture.width, frame.width, across);
+void resize_quickly(const Picture& picture, const Frame& frame, uint8_t* sample) {
+  const auto [down, across] = axes_of(picture, frame);
+  const auto columns = taps_for<float>(across, frame.filter);
   const int64_t channels = picture.channels;
   std::vector<float> line(picture.width * channels);
-  for (const Taps& rows : taps_for(picture.height, frame.height, down)) {
+  for (const auto& rows : taps_for<float>(down, frame.filter)) {
     std::ranges::fill(line, 0);
     const uint8_t* row = &picture.pixels[rows.first * line.size()];
     for (const float weight : rows.weights) {
@@ -103,10 +212,13 @@ void make_sample(Picture picture, const Frame& frame, uint8_t* sample) {
   if (picture.channels > frame.channels) make_grey(picture);
   if (picture.orientation != 1) picture = upright(picture);
   if (picture.height == frame.height && picture.width == frame.width &&
-      picture.channels == frame.channels) {
+      picture.channels == frame.channels &&
+      frame.shorter_edge <= std::min(frame.height, frame.width)) {
     std::copy_n(picture.pixels.get(), frame.bytes(), sample);
+  } else if (frame.filter == Filter::kQuick) {
+    resize_quickly(picture, frame, sample);
   } else {
-    resize(picture, frame, sample);
+    resize_as_pillow(picture, frame, sample);
   }
 }
 

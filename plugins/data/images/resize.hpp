@@ -5,11 +5,16 @@
 
 namespace tenon::data {
 
+// kQuick is a bilinear filter that rounds only once. The others give exactly Pillow's pixels.
+enum class Filter : uint8_t { kQuick, kBilinear, kBicubic };
+
 struct Frame {
   int64_t height = 0;
   int64_t width = 0;
   int64_t channels = 0;
-  bool crop = false;  // keeps the proportions, and cuts off what is over on both sides
+  bool crop = false;         // keeps the proportions, and cuts off what is over on both sides
+  int64_t shorter_edge = 0;  // if not 0, it is scaled to that first, and its centre is the frame
+  Filter filter = Filter::kQuick;
 
   int64_t bytes() const { return height * width * channels; }
 };
@@ -17,7 +22,7 @@ struct Frame {
 // The picture's size once it is upright.
 Frame frame_of(const Picture& picture);
 
-// Turns it upright, converts its colours and resizes it, as Pillow's bilinear filter does.
+// Turns it upright, converts its colours and resizes it.
 void make_sample(Picture picture, const Frame& frame, uint8_t* sample);
 
 }  // namespace tenon::data

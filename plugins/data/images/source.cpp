@@ -72,6 +72,19 @@ Frame model_frame(const std::string& path, const tenon_type& input) {
   return {input.dims[0], input.dims[1], channels};
 }
 
+void choose_resizing(Frame& frame, Options options) {
+  const std::string fit = options.string("fit");
+  frame.crop = fit == "crop";
+  if (options.has("filter")) {
+    frame.filter = options.string("filter") == "bicubic" ? Filter::kBicubic : Filter::kBilinear;
+  }
+  if (fit != "shortest") return;
+  const int64_t side = std::max(frame.height, frame.width);
+  frame.shorter_edge = options.has("resize") ? options.integer("resize") : side;
+  require(frame.shorter_edge >= side, "'resize' is ", frame.shorter_edge,
+          ", which is too small for a 'size' of ", Shape{frame.height, frame.width});
+}
+
 void add_images(const ImageFiles& files, const Frame& frame, tenon_split split, Dataset dataset) {
   const tenon_type* input = dataset.request().input;
   const bool as_reals = input != nullptr && input->dtype == TENON_F32;
@@ -108,7 +121,7 @@ void load(const std::string& path, Options options, Dataset dataset) {
   }
   Frame frame =
       input != nullptr ? model_frame(path, *input) : training_frame(splits[0], options, dataset);
-  frame.crop = options.string("fit") == "crop";
+  choose_resizing(frame, options);
   for (size_t i = 0; i < splits.size(); ++i) add_images(splits[i], frame, split_at(i), dataset);
 }
 
@@ -122,7 +135,11 @@ std::vector<Option> image_options() {
   return {{"size", TENON_OPTION_INTS, "", "[height, width], or one number for a square", 1, 4096},
           {"channels", TENON_OPTION_INT, "", "1 for grey, 3 for colour", 1, 3},
           {"fit", TENON_OPTION_TEXT, "stretch", "How an image of other proportions gets that size",
-           0, 0, "stretch|crop"},
+           0, 0, "stretch|crop|shortest"},
+          {"resize", TENON_OPTION_INT, "",
+           "For the fit \"shortest\", the shorter edge before the centre is cut out", 1, 8192},
+          {"filter", TENON_OPTION_TEXT, "", "Resizes exactly as Pillow does with this filter", 0, 0,
+           "bilinear|bicubic"},
           classes_option()};
 }
 
