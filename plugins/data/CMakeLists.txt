@@ -24,7 +24,7 @@ add_library(tenon_download MODULE ${sources})
 target_include_directories(tenon_download PRIVATE .)
 target_link_libraries(tenon_download PRIVATE
   fmt::fmt CURL::libcurl LibArchive::LibArchive PkgConfig::sodium)
-tenon_export_only(tenon_download tenon_download)
+tenon_export_only(tenon_download "tenon_download*")
 tenon_ship(tenon_download lib/tenon)
 
 tenon_glob_sources(sources decode)

@@ -1,33 +1,22 @@
 // Finding a named set's files, and downloading them if they are nowhere.
-#include <cstdlib>
 #include <filesystem>
 #include <sstream>
 
+#include "../common/environment.hpp"
+#include "../common/modules.hpp"
 #include "catalogue.hpp"
 #include "files.hpp"
-#include "modules.hpp"
 
 namespace tenon::data {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-fs::path cache_root() {
-  const fs::path cache = variable("XDG_CACHE_HOME");
-  if (cache.is_absolute()) return cache / "tenon/data";
-  const fs::path home = variable("HOME");
-  require(!home.empty(), "there is no cache for data sets: set HOME or XDG_CACHE_HOME");
-  return home / ".cache/tenon/data";
-}
+fs::path cache_root() { return user_cache("data sets") / "tenon/data"; }
 
 // A mirror may keep the files at its top, or in the set's folder as TENON_DATA does.
 std::vector<std::string> mirrors_for(const NamedSet& set) {
-  std::string list = variable("TENON_MIRROR");
+  std::string list = environment("TENON_MIRROR");
   std::ranges::replace(list, ',', ' ');
   std::istringstream words(list);
   std::vector<std::string> mirrors;
@@ -46,8 +35,7 @@ std::string download_into(const NamedSet& set, const fs::path& root,
   const char* name = set.description.name;
   const std::string advice = text("Give its folder with --data, or run `tenon data fetch ", name,
                                   "` where there is a network.");
-  const std::string offline = variable("TENON_OFFLINE");
-  if (!offline.empty() && offline != "0") {
+  if (is_offline()) {
     fail(TENON_ERROR_NETWORK, name, " is not in ",
          tried.empty() ? "" : tried + " (under TENON_DATA) or in ", folder,
          ", and TENON_OFFLINE forbids a download. ", advice);
@@ -70,7 +58,7 @@ bool may_count_files(const NamedSet& set, Dataset dataset) {
 }
 
 std::string find_or_download(const NamedSet& set, bool counts_files = true) {
-  const fs::path root = variable("TENON_DATA");
+  const fs::path root = environment("TENON_DATA");
   std::string folder = root / set.folder;
   const size_t found = root.empty() ? 0 : set.format.count_files(folder);
   if (found == 0) return download_into(set, cache_root(), root.empty() ? "" : folder);

@@ -1,14 +1,12 @@
 #include "download/download.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <system_error>
 
+#include "../common/file_lock.hpp"
 #include "download/transfer.hpp"
 #include "download/unpack.hpp"
 
@@ -17,29 +15,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A scratch folder beside the destination, held by one process at a time. The kernel drops the
-// lock of a killed holder, and the next one clears what it left.
+// A scratch folder beside the destination, held by one process at a time. The next one clears what
+// a killed holder left.
 class Staging {
  public:
-  explicit Staging(const Download& download) : folder_(download.folder + ".partial") {
-    const std::string path = download.folder + ".lock";
-    fs::create_directories(folder_.parent_path());
-    lock_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (lock_ >= 0 && flock(lock_, LOCK_EX | LOCK_NB) == 0) return;
-    if (errno == EWOULDBLOCK) {
-      download.report("Waiting for another process that is downloading to " + download.folder);
-      if (flock(lock_, LOCK_EX) == 0) return;
-    }
-    const int cause = errno;
-    if (lock_ >= 0) close(lock_);
-    throw std::system_error(cause, std::generic_category(), "cannot lock " + path);
-  }
+  explicit Staging(const Download& download)
+      : folder_(download.folder + ".partial"), lock_(download.folder + ".lock", [&] {
+          download.report("Waiting for another process that is downloading to " + download.folder);
+        }) {}
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
   ~Staging() {
     std::error_code ignored;
     fs::remove_all(folder_, ignored);
-    close(lock_);
   }
 
   const fs::path& emptied() const {
@@ -50,7 +38,7 @@ class Staging {
 
  private:
   fs::path folder_;
-  int lock_ = -1;
+  FileLock lock_;
 };
 
 bool is_present(const Archive& archive, const fs::path& folder) {

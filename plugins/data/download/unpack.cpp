@@ -3,14 +3,12 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fmt/format.h>
-#include <sodium.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
-#include <fstream>
 #include <memory>
 
+#include "../common/sha256.hpp"
 #include "download/output_file.hpp"
 #include "download/transfer.hpp"
 
@@ -19,37 +17,10 @@ namespace {
 
 constexpr std::size_t kBlockBytes = 1 << 20;
 
-class Checksum {
- public:
-  Checksum() { crypto_hash_sha256_init(&state_); }
-
-  void add(std::string_view bytes) {
-    crypto_hash_sha256_update(&state_, reinterpret_cast<const unsigned char*>(bytes.data()),
-                              bytes.size());
-  }
-
-  void verify(const std::string& name, const std::string& expected) {
-    std::array<unsigned char, crypto_hash_sha256_BYTES> digest{};
-    std::array<char, 2 * crypto_hash_sha256_BYTES + 1> hex{};
-    crypto_hash_sha256_final(&state_, digest.data());
-    sodium_bin2hex(hex.data(), hex.size(), digest.data(), digest.size());
-    if (expected.empty() || expected == hex.data()) return;
-    throw MirrorError(
-        fmt::format("wrong checksum: {} has SHA-256 {}, not {}", name, hex.data(), expected));
-  }
-
- private:
-  crypto_hash_sha256_state state_{};
-};
-
-void verify_archive(const std::string& path, const Archive& listed) {
-  Checksum checksum;
-  std::ifstream file(path, std::ios::binary);
-  std::string block(kBlockBytes, 0);
-  while (const std::size_t count = file.read(block.data(), kBlockBytes).gcount()) {
-    checksum.add({block.data(), count});
-  }
-  checksum.verify(listed.name, listed.sha256);
+void verify(const std::string& name, const std::string& found, const std::string& expected) {
+  if (expected.empty() || expected == found) return;
+  throw MirrorError(
+      fmt::format("wrong checksum: {} has SHA-256 {}, not {}", name, found, expected));
 }
 
 class Reader {
@@ -127,7 +98,7 @@ class Output {
   void finish() {
     if (!file_ && member_.is_optional()) return;
     if (!file_) throw MirrorError(fmt::format("it holds no {}", member_.name));
-    checksum_.verify(member_.name, member_.sha256);
+    verify(member_.name, checksum_.finish(), member_.sha256);
     file_->sync();
   }
 
@@ -157,14 +128,14 @@ class Output {
   Member member_;
   std::string folder_;
   std::unique_ptr<OutputFile> file_;
-  Checksum checksum_;
+  Sha256 checksum_;
   std::uint64_t written_ = 0;
 };
 
 }  // namespace
 
 void unpack(const std::string& path, const Archive& archive, const std::string& folder) {
-  if (!archive.sha256.empty()) verify_archive(path, archive);
+  if (!archive.sha256.empty()) verify(archive.name, hash_file(path, Sha256()), archive.sha256);
   std::vector<Output> outputs;
   outputs.reserve(archive.members.size());
   for (const Member& member : archive.members) outputs.emplace_back(member, folder);
