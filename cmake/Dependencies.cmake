@@ -7,6 +7,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(unicode REQUIRED IMPORTED_TARGET libutf8proc libpcre2-8)
 
 # toml++ is packaged as headers. Compiling its parser once spares every file that includes it.
 find_package(tomlplusplus 3.3 REQUIRED)

@@ -12,10 +12,12 @@ set_target_properties(tenon_tables PROPERTIES COMPILE_WARNING_AS_ERROR ${TENON_W
 target_include_directories(tenon_tables PUBLIC .)
 target_link_libraries(tenon_tables PUBLIC tenon_headers fmt::fmt)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp arrays/*.cpp augment/*.cpp images/*.cpp text/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp arrays/*.cpp augment/*.cpp images/*.cpp text/*.cpp
+  tokenizer/*.cpp)
 list(REMOVE_ITEM sources ${shared})
 tenon_add_plugin(tenon_data FOLDER lib/tenon/plugins SOURCES ${sources}
-  LIBRARIES tenon_tables libdeflate::libdeflate_shared ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+  LIBRARIES tenon_tables libdeflate::libdeflate_shared ZLIB::ZLIB nlohmann_json::nlohmann_json
+    PkgConfig::unicode Threads::Threads ${CMAKE_DL_LIBS})
 
 target_compile_definitions(tenon_data PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 

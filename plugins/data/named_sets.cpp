@@ -88,6 +88,7 @@ std::string locate(const NamedSet& set, const char* path, bool counts_files) {
 }
 
 void load(const NamedSet& set, const char* path, Options options, Dataset dataset) {
+  if (load_given_texts(set.format, options, dataset)) return;
   const std::string folder = locate(set, path, may_count_files(set, dataset));
   std::error_code ignored;
   if (path == nullptr) {

@@ -9,6 +9,7 @@ struct Format {
   // How many of the format's data files lie directly in the folder.
   size_t (*count_files)(const std::string& folder);
   void (*load)(const std::string& folder, Options options, Dataset dataset);
+  bool has_texts = false;
 };
 
 extern const Format kIdx;
@@ -39,6 +40,14 @@ std::vector<Option> table_options();
 
 // Whether the table, or a folder's, has a header with a column "text".
 bool has_text_column(const std::string& path);
+
+// The column of new rows' texts: `name` if the table has it. Else the only column apart from
+// `others` that holds more than numbers, with a warning. Else `name` all the same.
+std::string find_text_column(const std::string& path, const std::string& name,
+                             const std::vector<std::string>& others);
+
+// Loads the texts that the request holds in place of a path. False if it holds none.
+bool load_given_texts(const Format& format, Options options, Dataset dataset);
 
 // A .npy or text file, as tenon_data_source's `open_table`.
 void open_points(const tenon_table_request& request, tenon_table& table);

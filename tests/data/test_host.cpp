@@ -10,6 +10,7 @@ tenon_host table;
 Loaded current;
 std::map<std::string, Settings> defaults;
 Settings given;
+tenon_data_request request;
 
 template <class Table>
 struct Components : std::map<std::string, std::pair<tenon_component, Table>> {
@@ -112,10 +113,10 @@ const auto& find_source(const std::string& name) {
     current.classes.emplace_back(label);
     return TENON_OK;
   };
-  table.dataset_request = [](const tenon_dataset*) {
-    static const auto kTraining = sized<tenon_data_request>();
-    return &kTraining;
+  table.dataset_request = [](const tenon_dataset*) -> const tenon_data_request* {
+    return &request;
   };
+  table.dataset_name_row = [](auto...) -> tenon_status { return TENON_OK; };
   table.dataset_settle = [](auto...) -> tenon_status { return TENON_OK; };
   table.attrs_create = [](auto...) -> tenon_status { return TENON_OK; };
   table.attrs_set_ints = [](auto...) -> tenon_status { return TENON_OK; };
@@ -143,8 +144,10 @@ const char* or_null(const fs::path& path) { return path.empty() ? nullptr : path
 
 }  // namespace
 
-Loaded load(const std::string& source, const fs::path& path, Settings settings) {
+Loaded load(const std::string& source, const fs::path& path, Settings settings,
+            const tenon_data_request& asked) {
   const auto& [component, callbacks] = find_source(source);
+  request = asked;
   given = std::move(settings);
   given.insert(defaults[source].begin(), defaults[source].end());
   current.status = callbacks.load(component.self, or_null(path), nullptr, nullptr);

@@ -38,7 +38,8 @@ struct Loaded {
 using Settings = std::map<std::string, std::string>;
 
 // An empty path or root is passed as NULL.
-Loaded load(const std::string& source, const fs::path& path = {}, Settings settings = {});
+Loaded load(const std::string& source, const fs::path& path = {}, Settings settings = {},
+            const tenon_data_request& asked = sized<tenon_data_request>());
 // The folder, or the error.
 std::string fetch(const std::string& source, const fs::path& root = {});
 bool recognizes(const std::string& source, const fs::path& path);

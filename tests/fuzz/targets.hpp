@@ -26,6 +26,7 @@ std::vector<Target> table_targets();
 Target safetensors_target();
 Target checkpoint_target();
 Target archive_target();
+Target tokenizer_target();
 
 // For GoogleTest.
 inline void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }

@@ -16,7 +16,7 @@ void Records::take() {
     separator_ = own_separator(line);
     problem_ = take_record(line, separator_, fields_, quotes_);
   } else {
-    problem_ = take_record(rest_, separator_, fields_, quotes_);
+    problem_ = take_record(rest_, separator_, fields_, quotes_, keeps_spaces_);
   }
   if (problem_ != nullptr) {
     rest_ = start;

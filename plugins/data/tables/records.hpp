@@ -21,6 +21,10 @@ class Records {
         quotes_(quotes),
         next_line_(first_line) {}
 
+  // As in take_record, from the next record on.
+  void keep_spaces() { keeps_spaces_ = true; }
+  bool keeps_spaces() const { return keeps_spaces_; }
+
   // False at the end.
   bool next();
   // Takes exactly one record, which has no fields if it is blank.
@@ -38,6 +42,7 @@ class Records {
   char separator_;
   bool by_line_;
   Quotes quotes_;
+  bool keeps_spaces_ = false;
   Fields fields_;
   const char* problem_ = nullptr;
   int64_t line_ = 0;

@@ -28,8 +28,10 @@ CsvReader::CsvReader(std::string path, const Fields& wanted, const std::string& 
   for (std::string_view rest = search.above; !rest.empty(); ++line) {
     const std::string_view spelling = trim(take_line(rest));
     // Else a row further down could pass for the header.
-    require(!discretion.is_private() || !names_among_others(spelling, wanted.back()), path_, ":",
-            line, ": the header has no column ", excerpt(wanted[0]), ". ", advice,
+    const bool may_be_header =
+        wanted.size() == 1 ? !spelling.empty() : names_among_others(spelling, wanted.back());
+    require(!discretion.is_private() || !may_be_header, path_, ":", line,
+            ": the header has no column ", excerpt(wanted[0]), ". ", advice,
             ". For a table of numbers, set source = \"table\" and give the file as 'path'");
   }
   require(!search.closest.empty(), path_, ": the file is empty");
@@ -78,7 +80,9 @@ bool CsvReader::next() {
 }
 
 std::string_view CsvReader::field(size_t column) const {
-  return column < records_.fields().size() ? trim(records_.fields()[column]) : std::string_view();
+  if (column >= records_.fields().size()) return {};
+  const std::string_view written = records_.fields()[column];
+  return records_.keeps_spaces() ? written : trim(written);
 }
 
 std::string CsvReader::place() const { return text(path_, ":", records_.line()); }

@@ -14,7 +14,8 @@ class CsvReader {
  public:
   // The header is the first line that names every `wanted` column. That settles the separator, and
   // tells the header from a title above it. `advice` ends the error if there is none. Above a
-  // private file's header, no line may name the last wanted column beside others.
+  // private file's header, no line may name the last wanted column beside others, and if only one
+  // is wanted, there may be no line at all.
   CsvReader(std::string path, const Fields& wanted, const std::string& advice,
             Discretion discretion = {});
   CsvReader(const CsvReader&) = delete;
@@ -22,6 +23,9 @@ class CsvReader {
 
   // Of a wanted name.
   size_t column(std::string_view name) const;
+  char separator() const { return records_.separator(); }
+  // Fields are then not trimmed.
+  void keep_spaces() { records_.keep_spaces(); }
 
   // Moves to the next record that is neither blank nor a copy of the header. False at the end.
   bool next();

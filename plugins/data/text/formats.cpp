@@ -1,88 +1,40 @@
-// Labelled texts: CSV files, and folders with a file of lines for each class.
+// Where texts come from: CSV files, files of lines, a folder with such a file for each class, or a
+// program's memory.
+#include <cfloat>
+#include <cmath>
 #include <filesystem>
 
 #include "files.hpp"
 #include "sources.hpp"
+#include "tables/cells.hpp"
 #include "text/csv.hpp"
-#include "text/labels.hpp"
 #include "text/text_file.hpp"
-#include "text/tokens.hpp"
+#include "text/texts.hpp"
 
 namespace tenon::data {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kMaxTokens = int64_t{1} << 32;
-
-// A split's rows. They are padded only once their number is known.
-class Texts {
- public:
-  Texts(std::string origin, Options options) : origin_(std::move(origin)), tokenizer_(options) {}
-
-  const std::string& origin() const { return origin_; }
-  LabelSet& labels() { return labels_; }
-
-  void add(std::string_view text, int32_t label) {
-    require(std::ssize(rows_) < kMaxTokens / tokenizer_.length(), origin_, ": more than ",
-            rows_.size(), " rows of 'length' ", tokenizer_.length(),
-            " are over the limit of 2^32 tokens");
-    const size_t before = tokens_.size();
-    tokenizer_.append(text, tokens_);
-    rows_.push_back({static_cast<int32_t>(tokens_.size() - before), label});
-  }
-
-  // Gives the job that fills the memory.
-  std::function<void()> add_inputs(Dataset dataset, tenon_split split) {
-    require(!rows_.empty(), origin_, ": there are no texts");
-    const Shape shape{std::ssize(rows_), tokenizer_.length()};
-    void* inputs = dataset.add(
-        {"inputs", split, TENON_KIND_TOKENS, TENON_I32, shape, origin_, tokenizer_.vocabulary()});
-    return [this, inputs] { pad_into(static_cast<int32_t*>(inputs)); };
-  }
-
-  void add_targets(const Classes& classes, tenon_split split) const {
-    std::vector<int32_t> positions(rows_.size());
-    std::ranges::transform(rows_, positions.begin(), &Row::label);
-    classes.add_targets(labels_, positions, split, origin_);
-  }
-
- private:
-  struct Row {
-    int32_t tokens;
-    int32_t label;
-  };
-
-  void pad_into(int32_t* padded) const {
-    const int32_t* next = tokens_.data();
-    for (const Row& row : rows_) {
-      padded = std::copy_n(next, row.tokens, padded);
-      padded = std::fill_n(padded, tokenizer_.length() - row.tokens, -1);
-      next += row.tokens;
-    }
-  }
-
-  std::string origin_;
-  Tokenizer tokenizer_;
-  LabelSet labels_;
-  std::vector<Row> rows_;
-  std::vector<int32_t> tokens_;
-};
+// A tokenizer.json may have tokens for white space, so it gets a text just as it is written.
+std::string_view as_read(std::string_view text, bool keeps_spaces) {
+  return keeps_spaces ? text : trim(text);
+}
 
 // The training split, then the test split if there is one.
 void hand_over(std::vector<Texts>& splits, Options options, Dataset dataset, LabelsFrom from) {
-  std::vector<std::function<void()>> jobs(splits.size());
-  for (size_t i = 0; i < splits.size(); ++i) jobs[i] = splits[i].add_inputs(dataset, split_at(i));
-  run_in_parallel(dataset, jobs);
-  if (!dataset.wants_targets()) return;
+  for (size_t i = 0; i < splits.size(); ++i) splits[i].add_columns(split_at(i));
+  if (splits[0].task() != TextTask::kClassification) return;
   const Classes classes(options, splits[0].labels(), dataset, from);
-  for (size_t i = 0; i < splits.size(); ++i) splits[i].add_targets(classes, split_at(i));
+  for (size_t i = 0; i < splits.size(); ++i) splits[i].add_classes(classes, split_at(i));
 }
 
 // Errors call the file `shown`.
 void read_lines(Texts& texts, const std::string& path, const std::string& shown, int32_t label,
-                Dataset dataset) {
+                Options options, Dataset dataset) {
   const Discretion discretion(dataset);
+  const bool keeps_spaces = options.has("tokenizer");
+  const bool names_rows = dataset.request().input != nullptr;
   const std::string content = read_text(path, discretion, shown);
   int64_t number = 1;
   for (std::string_view rest = content; !rest.empty(); ++number) {
@@ -90,42 +42,79 @@ void read_lines(Texts& texts, const std::string& path, const std::string& shown,
     while (discretion.is_private() && rest.starts_with(kByteOrderMark)) {
       rest.remove_prefix(kByteOrderMark.size());
     }
-    const std::string_view line = trim(take_line(rest));
-    if (line.empty()) continue;
-    texts.add(line, label);
-    if (dataset.request().input != nullptr) {
-      dataset.name_row(TENON_SPLIT_TRAIN, text(path, ":", number));
-    }
+    const std::string_view line = take_line(rest);
+    if (trim(line).empty()) continue;
+    texts.add(as_read(line, keeps_spaces));
+    texts.set_label(label);
+    if (names_rows) texts.set_name(text(path, ":", number));
   }
 }
 
-// Without a `label_name`, only the texts are read.
-void read_table(Texts& texts, const std::string& text_name, const std::string& label_name,
+// The option that names the column of the targets. Null if there is no such column.
+const char* target_option(TextTask task, Options options) {
+  if (task == TextTask::kNone) return nullptr;
+  if (task != TextTask::kLanguage) return "label";
+  return options.has("completion") ? "completion" : nullptr;
+}
+
+float real_target(const CsvReader& table, std::string_view cell, Discretion discretion) {
+  // Between commas, "1,000" is no decimal.
+  const bool is_doubtful = table.separator() == ',' && cell.find(',') != std::string_view::npos;
+  const double value = read_number(cell).value_or(NAN);
+  if (!is_doubtful && std::abs(value) <= FLT_MAX) return static_cast<float>(value);
+  fail(TENON_ERROR_INPUT, table.place(), ": ", discretion.label(cell),
+       " is not a plain number, which regression needs");
+}
+
+// Reads the columns `names`: that of the texts, and perhaps that of the targets.
+void read_table(Texts& texts, const Fields& names, const char* target_key, bool keeps_spaces,
                 Discretion discretion) {
-  CsvReader table(
-      texts.origin(), label_name.empty() ? Fields{text_name} : Fields{text_name, label_name},
-      "Add a header, or name its columns with 'text' and 'label' under [data]", discretion);
-  const size_t text_column = table.column(text_name);
-  const size_t label_column = table.column(label_name);
-  require(text_column != label_column, "'text' and 'label' name the same column");
+  CsvReader table(texts.origin(), names,
+                  target_key == nullptr
+                      ? "Add a header, or name its column with 'text' under [data]"
+                      : text("Add a header, or name its columns with 'text' and '", target_key,
+                             "' under [data]"),
+                  discretion);
+  const size_t text_column = table.column(names.front());
+  const size_t target_column = table.column(names.back());
+  if (target_key != nullptr) {
+    require(text_column != target_column, "'text' and '", target_key, "' name the same column");
+  }
+  if (keeps_spaces) table.keep_spaces();
+  const bool has_completions = texts.task() == TextTask::kLanguage && target_key != nullptr;
   const std::function<std::string()> place = [&] { return table.place(); };
   while (table.next()) {
-    texts.add(table.field(text_column),
-              label_name.empty() ? 0 : texts.labels().add(table.field(label_column), place));
+    const std::string_view target = table.field(target_column);
+    texts.add(table.field(text_column), has_completions ? target : "");
+    if (texts.task() == TextTask::kClassification) {
+      texts.set_label(texts.labels().add(target, place));
+    } else if (texts.task() == TextTask::kRegression) {
+      texts.set_value(real_target(table, target, discretion));
+    }
   }
 }
 
 void load_tables(const std::string& path, Options options, Dataset dataset) {
   std::vector<Texts> splits;
-  for (const std::string& table : find_tables(path, dataset)) splits.emplace_back(table, options);
-  const std::string text_name = options.string("text");
-  const std::string label_name = dataset.wants_targets() ? options.string("label") : "";
-  require(!dataset.wants_targets() || !label_name.empty(), "'label' is empty");
-  if (label_name.empty() && fold_name(path).ends_with(".txt")) {
-    read_lines(splits[0], path, path, 0, dataset);
+  for (const std::string& table : find_tables(path, dataset)) {
+    splits.emplace_back(table, options, dataset);
+  }
+  const char* target_key = target_option(splits[0].task(), options);
+  if (target_key == nullptr && fold_name(path).ends_with(".txt")) {
+    read_lines(splits[0], path, path, 0, options, dataset);
   } else {
+    Fields names{options.string("text")};
+    if (target_key != nullptr) {
+      require(!names.emplace_back(options.string(target_key)).empty(), "'", target_key,
+              "' is empty");
+    } else if (!dataset.wants_targets()) {
+      Fields others{options.string("label")};
+      if (options.has("completion")) others.push_back(options.string("completion"));
+      names[0] = find_text_column(splits[0].origin(), names[0], others);
+    }
+    const bool keeps_spaces = options.has("tokenizer");
     run_in_parallel(dataset, splits.size(), [&](size_t i) {
-      read_table(splits[i], text_name, label_name, Discretion(dataset));
+      read_table(splits[i], names, target_key, keeps_spaces, Discretion(dataset));
     });
   }
   hand_over(splits, options, dataset, LabelsFrom::kCells);
@@ -150,40 +139,74 @@ void load_class_files(const std::string& folder, Options options, Dataset datase
   const std::vector<ListedFile> files = class_files(folder);
   const Discretion discretion(dataset);
   // A private class may have lost its only row, and its file with it.
-  const bool one_will_do = dataset.request().input != nullptr || discretion.is_private();
+  const bool is_language = text_task(options, dataset) == TextTask::kLanguage;
+  const bool one_will_do =
+      dataset.request().input != nullptr || discretion.is_private() || is_language;
   require(files.size() >= (one_will_do ? 1 : 2), folder,
           ": a file of lines, CLASS.txt, is needed for each of two or more classes, but there ",
           files.empty() ? "is none" : "is only " + files[0].path);
   std::vector<Texts> splits;
-  Texts& texts = splits.emplace_back(folder, options);
+  Texts& texts = splits.emplace_back(folder, options, dataset);
   for (size_t i = 0; i < files.size(); ++i) {
     const std::string& path = files[i].path;
     const std::string name = fs::path(path).stem();
+    require(!is_language || std::ranges::count(kTestNames, fold_name(name)) == 0, folder,
+            ": all its files would be trained on, but one is named as a test split; give one file "
+            "as 'source' and another as 'test'");
     // The file's name is a label.
     std::string shown =
         !discretion.is_private() || is_listed_class(options, name)
             ? path
             : text(folder, " (class file ", i, " in sorted order, counting from 0)");
-    read_lines(texts, path, shown, texts.labels().add(name, [&] { return shown; }), dataset);
+    read_lines(texts, path, shown, texts.labels().add(name, [&] { return shown; }), options,
+               dataset);
   }
   hand_over(splits, options, dataset, LabelsFrom::kFileNames);
 }
 
 }  // namespace
 
-constexpr Format kTextCsv{count_tables, load_tables};
-constexpr Format kTextLines{count_class_files, load_class_files};
+constexpr Format kTextCsv{count_tables, load_tables, true};
+constexpr Format kTextLines{count_class_files, load_class_files, true};
+
+bool load_given_texts(const Format& format, Options options, Dataset dataset) {
+  const tenon_data_request& request = dataset.request();
+  if (request.size <= offsetof(tenon_data_request, text_count) || request.texts == nullptr) {
+    return false;
+  }
+  require(format.has_texts, "the model was not trained on texts, so it cannot take them");
+  Texts texts("the given texts", options, dataset);
+  require(target_option(texts.task(), options) == nullptr,
+          "texts from memory have no targets; give a file with a column for them");
+  const bool keeps_spaces = options.has("tokenizer");
+  for (size_t i = 0; i < request.text_count; ++i) {
+    const std::string_view given(request.texts[i], request.text_bytes[i]);
+    require(is_utf8(given), "text ", i, " (counting from 0) is not UTF-8, or has a zero byte");
+    texts.add(as_read(given, keeps_spaces));
+  }
+  texts.add_columns(TENON_SPLIT_TRAIN);
+  return true;
+}
 
 std::vector<Option> text_lines_options(const TokenDefaults& defaults) {
   std::vector<Option> options = token_options(defaults.kind, defaults.length, defaults.vocabulary);
   options.push_back(classes_option());
+  options.push_back({"task", TENON_OPTION_TEXT, "",
+                     "Whether to predict the file's class, as by default, or each next token", 0, 0,
+                     "classification|language"});
   return options;
 }
 
 std::vector<Option> text_csv_options(const TokenDefaults& defaults) {
-  std::vector<Option> options = text_lines_options(defaults);
+  std::vector<Option> options = token_options(defaults.kind, defaults.length, defaults.vocabulary);
+  options.push_back(classes_option());
   options.push_back({"text", TENON_OPTION_TEXT, "\"text\"", "The column with the texts"});
   options.push_back({"label", TENON_OPTION_TEXT, "\"label\"", "The column with the labels"});
+  options.push_back({"task", TENON_OPTION_TEXT, "",
+                     "Whether to predict a class, as by default, a real value or each next token",
+                     0, 0, "classification|regression|language"});
+  options.push_back({"completion", TENON_OPTION_TEXT, "",
+                     "A column that follows the text; a language model learns only its tokens"});
   return options;
 }
 

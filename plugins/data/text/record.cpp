@@ -31,12 +31,14 @@ bool ends_in_lone_quote(std::string_view field) {
 
 }  // namespace
 
-const char* take_record(std::string_view& rest, char separator, Fields& fields, Quotes quotes) {
+const char* take_record(std::string_view& rest, char separator, Fields& fields, Quotes quotes,
+                        bool keeps_spaces) {
   const auto ends_field = [separator](char c) { return c == separator || c == '\n'; };
   fields.clear();
   for (bool more = true; more;) {
     if (fields.size() == kMaxColumns) return "the row is over the limit of 65,536 fields";
     std::string& field = fields.emplace_back();
+    const std::string_view padded = rest;
     skip_padding(rest, separator);
     if (rest.starts_with('"')) {
       if (!take_quoted(rest, field)) return "a quote opens a field, but none closes it";
@@ -45,6 +47,7 @@ const char* take_record(std::string_view& rest, char separator, Fields& fields, 
         return "a quoted field goes on after its closing quote; write a quote within it as \"\"";
       }
     } else {
+      if (keeps_spaces) rest = padded;
       field.assign(rest.begin(), std::ranges::find_if(rest, ends_field));
       rest.remove_prefix(field.size());
       if (quotes == Quotes::kStrict && ends_in_lone_quote(field)) {

@@ -16,8 +16,9 @@ constexpr size_t kMaxColumns = 1 << 16;
 enum class Quotes { kLenient, kStrict };
 
 // Takes a record off `rest`, without the blank fields at its end. Gives what is wrong, or null.
-// Where the separator is a space, several in a row count as one.
+// Where the separator is a space, several in a row count as one. A field without quotes loses
+// the spaces at its start, unless `keeps_spaces`.
 const char* take_record(std::string_view& rest, char separator, Fields& fields,
-                        Quotes quotes = Quotes::kLenient);
+                        Quotes quotes = Quotes::kLenient, bool keeps_spaces = false);
 
 }  // namespace tenon::data

@@ -31,23 +31,24 @@ void unify_line_ends(std::string& content) {
   content.resize(kept);
 }
 
-bool is_utf8(std::string_view line) {
-  const auto all_bits = [&] {
-    unsigned char bits = 0;
-    for (const char byte : line) bits |= byte;
-    return bits;
-  };
-  if (line.find('\0') != std::string_view::npos) return false;
-  // Most lines are ASCII, which is far quicker to see than to decode.
-  if (all_bits() < 0x80) return true;
-  std::mbstate_t state{};
-  const auto valid = utf8().length(state, units(line), units(line) + line.size(), line.size());
-  return static_cast<uint32_t>(valid) == line.size();
-}
-
 bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 }  // namespace
+
+bool is_ascii(std::string_view text) {
+  unsigned char bits = 0;
+  for (const char byte : text) bits |= byte;
+  return bits < 0x80;
+}
+
+bool is_utf8(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) return false;
+  // Most lines are ASCII, which is far quicker to see than to decode.
+  if (is_ascii(text)) return true;
+  std::mbstate_t state{};
+  const auto valid = utf8().length(state, units(text), units(text) + text.size(), text.size());
+  return static_cast<uint32_t>(valid) == text.size();
+}
 
 std::string read_text(const std::string& path, Discretion discretion, const std::string& shown) {
   std::string content = read_bytes(path, kMaxBytes, discretion, shown);

@@ -10,6 +10,10 @@ namespace tenon::data {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
+bool is_ascii(std::string_view text);
+// With no zero byte, which is a sign of another encoding.
+bool is_utf8(std::string_view text);
+
 // The content without a byte-order mark, and with "\n" for every kind of line end. Errors call the
 // file `shown`, if that is given.
 std::string read_text(const std::string& path, Discretion discretion = {},
