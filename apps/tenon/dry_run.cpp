@@ -80,6 +80,9 @@ void print_fitting(const Json& report) {
   if (report.contains("micro_batch") && !report.contains("privacy")) {
     print_line(text("steps   add up micro-batches of ", format_count(report.at("micro_batch"))));
   }
+  if (report.contains("recomputed")) {
+    print_line("memory  the activations do not fit on the device, and are recomputed");
+  }
   const auto streamed = report.at("streamed").get<std::vector<std::string>>();
   if (streamed.empty()) return;
   print_line(fmt::format("memory  the {} inputs do not fit on the device, and stream from the host",

@@ -35,5 +35,7 @@ KernelPointer segment_sums_kernel(const Task& task, tenon_dtype real, ThreadPool
 
 // Runs the F32 kernel on copies of the node's BF16 buffers.
 KernelPointer widened_kernel(const Task& task, KernelMaker make, ThreadPool& pool);
+// Likewise, where `wide` takes only so many rows of the first input and of the output at a time.
+KernelPointer widened_kernel(Node node, KernelPointer wide, int64_t rows, ThreadPool& pool);
 
 }  // namespace tenon::cpu

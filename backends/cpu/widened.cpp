@@ -21,17 +21,19 @@ KernelPointer conversion(int64_t elements, tenon_dtype from, tenon_dtype to, Thr
 
 class WidenedKernel : public Kernel {
  public:
-  WidenedKernel(const Task& task, KernelMaker make, ThreadPool& pool)
-      : wide_(make(task, TENON_F32, pool)) {
+  WidenedKernel(Node node, KernelPointer wide, int64_t rows, ThreadPool& pool)
+      : wide_(std::move(wide)), rows_(rows), last_start_(node.output().dim(0) - rows) {
     workspace_.add(wide_->workspace_bytes());
-    const Node node = task.nodes.front();
     Values values = node.inputs();
     inputs_ = values.size();
     std::ranges::copy(node.outputs(), std::back_inserter(values));
     buffers_.resize(values.size());
     for (size_t i = 0; i < values.size(); ++i) {
+      const bool is_cut = last_start_ > 0 && (i == 0 || i >= inputs_);
+      const int64_t row_length = is_cut ? values[i].elements() / values[i].dim(0) : 0;
+      row_bytes_.push_back(row_length * element_bytes(values[i].dtype()));
       if (values[i].dtype() != TENON_BF16) continue;
-      const int64_t elements = values[i].elements();
+      const int64_t elements = is_cut ? rows * row_length : values[i].elements();
       copies_.push_back({i, workspace_.add(elements * sizeof(float)),
                          i < inputs_ ? conversion(elements, TENON_BF16, TENON_F32, pool)
                                      : conversion(elements, TENON_F32, TENON_BF16, pool)});
@@ -41,24 +43,34 @@ class WidenedKernel : public Kernel {
   const char* method() const override { return wide_->method(); }
   size_t workspace_bytes() const override { return workspace_.bytes(); }
 
+  // The last block overlaps the one before it, so that one kernel gives all rows their bits.
   void enqueue(const tenon_launch& launch) override {
+    for (int64_t start = 0; start < last_start_ + rows_; start += rows_) {
+      run_block(launch, std::min(start, last_start_));
+    }
+  }
+
+ private:
+  void run_block(const tenon_launch& launch, int64_t start) {
     const auto run = [&](Kernel& kernel, std::span<void* const> buffers) {
       tenon_launch inner = launch;
       inner.buffers = buffers.data();
       kernel.enqueue(inner);
     };
-    std::copy_n(launch.buffers, buffers_.size(), buffers_.begin());
+    const auto block = [&](size_t i) -> void* {
+      return offset_by(launch.buffers[i], start * row_bytes_[i]);
+    };
+    for (size_t i = 0; i < buffers_.size(); ++i) buffers_[i] = block(i);
     for (const auto& [i, offset, convert] : copies_) {
       buffers_[i] = offset_by(launch.workspace, offset);
-      if (i < inputs_) run(*convert, std::array{launch.buffers[i], buffers_[i]});
+      if (i == 0 || (i < inputs_ && start == 0)) run(*convert, std::array{block(i), buffers_[i]});
     }
     run(*wide_, buffers_);
     for (const auto& [i, offset, convert] : copies_) {
-      if (i >= inputs_) run(*convert, std::array{buffers_[i], launch.buffers[i]});
+      if (i >= inputs_) run(*convert, std::array{buffers_[i], block(i)});
     }
   }
 
- private:
   struct Copy {
     size_t buffer;
     size_t offset;  // in the workspace
@@ -66,6 +78,9 @@ class WidenedKernel : public Kernel {
   };
 
   KernelPointer wide_;
+  int64_t rows_;
+  int64_t last_start_;
+  std::vector<int64_t> row_bytes_;  // by buffer; 0 for one that is taken whole
   Workspace workspace_;
   size_t inputs_;
   std::vector<Copy> copies_;
@@ -75,7 +90,12 @@ class WidenedKernel : public Kernel {
 }  // namespace
 
 KernelPointer widened_kernel(const Task& task, KernelMaker make, ThreadPool& pool) {
-  return std::make_unique<WidenedKernel>(task, make, pool);
+  const Node node = task.nodes.front();
+  return widened_kernel(node, make(task, TENON_F32, pool), node.output().dim(0), pool);
+}
+
+KernelPointer widened_kernel(Node node, KernelPointer wide, int64_t rows, ThreadPool& pool) {
+  return std::make_unique<WidenedKernel>(node, std::move(wide), rows, pool);
 }
 
 }  // namespace tenon::cpu

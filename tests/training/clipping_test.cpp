@@ -25,8 +25,10 @@ TEST_P(Clipping, ALayerWithNoPrivacyCodeMatchesOneSampleAtATime) {
   const Shape shape{6, 4, 24};
   const Tensor inputs = random_tensor(shape, 1);
   const Tensor targets = random_tensor(shape, 2);
-  for (const char* layer : {"tied", "tied_transposed", "samples_last", "standardised", "low_rank",
-                            "attention", "leading_token", "table_in_and_out", "convolution"}) {
+  for (const char* layer :
+       {"tied", "tied_transposed", "samples_last", "standardised", "low_rank", "attention",
+        "leading_token", "table_in_and_out", "convolution", "vocabulary", "first_positions",
+        "looked_up_positions", "interpolated_positions", "scaled_adapter"}) {
     set_layer(layer);
     std::vector<Numbers> alone;
     Numbers norms;
@@ -99,6 +101,44 @@ TEST_P(Clipping, NoSampleExceedsTheClipWhereItsGradientsNearlyCancel) {
   }
 }
 
+// A ghost norm errs upward under bf16, so a clipped gradient is a little shorter than the clip.
+TEST_P(Clipping, AWideFactorIsClippedInBlocksUnderBf16) {
+  const Shape shape{1, 4, 24};
+  for (const char* layer : {"vocabulary", "wide_head"}) {
+    set_layer(layer);
+    for (const uint64_t seed : {1, 2, 3}) {
+      set_rows(random_tensor(shape, seed), random_tensor(shape, seed + 10));
+      Numbers exact = sums({{"privacy.enabled", "false"}});
+      const Numbers got = sums({{"privacy.max_grad_norm", "1e-3"}, {"train.precision", "bf16"}});
+      EXPECT_LE(norm_of(got), 1e-3) << layer;
+      EXPECT_GT(norm_of(got), 0.9e-3) << layer;
+      const double scale = norm_of(got) / norm_of(exact);
+      for (double& value : exact) value *= scale;
+      EXPECT_LT(distance(got, exact), 0.03e-3) << layer;
+    }
+  }
+}
+
+// With the table w, the inputs x and the targets t, the lookup's gradient is t and the product's is
+// x^T t. Rows of x that are nearly minus one-hot make the two cancel.
+TEST_P(Clipping, NoSampleExceedsTheClipWhereATiedTablesUsesCancel) {
+  const Shape shape{1, 4, 96};
+  set_layer("looked_up_and_multiplied");
+  for (const char* precision : {"fp32", "tf32", "bf16"}) {
+    for (const double gap : {1.0, 1e-1, 1e-2, 3e-3, 1e-3, 1e-4, 1e-6}) {
+      Tensor inputs = random_tensor(shape, 3, 0, gap / 96);
+      for (int64_t at = 0; at < 4; ++at) inputs.values[at * 96 + at] -= 1 + gap * std::sin(at + 1);
+      set_rows(inputs, random_tensor(shape, 4, 50, 100));
+      const double norm =
+          norm_of(sums({{"privacy.max_grad_norm", "1e-4"}, {"train.precision", precision}}));
+      EXPECT_LE(norm, 1e-4) << precision << ", " << gap;
+      if (gap == 1) {
+        EXPECT_GT(norm, 0.8e-4) << precision;
+      }
+    }
+  }
+}
+
 TEST_P(Clipping, AFactorWhoseSquaresUnderflowStillCounts) {
   set_layer("linear");
   for (const int64_t positions : {1, 4}) {
@@ -110,7 +150,7 @@ TEST_P(Clipping, AFactorWhoseSquaresUnderflowStillCounts) {
 
 TEST_P(Clipping, ASampleThatIsNotFiniteAddsNothingAndChangesNoOther) {
   const Shape shape{7, 4, 24};
-  for (const char* layer : {"tied", "convolution", "attention"}) {
+  for (const char* layer : {"tied", "convolution", "attention", "looked_up_and_multiplied"}) {
     set_layer(layer);
     Tensor inputs = random_tensor(shape, 1);
     Tensor targets = random_tensor(shape, 2);

@@ -4,10 +4,13 @@
 #include <mutex>
 #include <numeric>
 
-#include "tenon/plugin.hpp"
+#include "tenon/nn.hpp"
 
 namespace tenon::test {
 namespace {
+
+// Wide enough to be taken in blocks under bf16.
+constexpr int64_t kVocabulary = 4200;
 
 Tensor given_inputs;
 Tensor given_targets;
@@ -77,6 +80,51 @@ const std::map<std::string, Build>& builds() {
        [](Scope s, Value x) {
          const Value table = square(s, x);
          return times(reshape(gather(table, whole_numbers(x * 3 + 3)), x.shape()), table);
+       }},
+      {"looked_up_and_multiplied",
+       [](Scope s, Value x) {
+         const Value positions = iota(s.graph(), TENON_I32, {x.dim(0), x.dim(1)}, 1);
+         return gather(square(s, x), positions) + times(x, square(s, x));
+       }},
+      {"vocabulary",
+       [](Scope s, Value x) {
+         const Value table = weight(s, "w", {kVocabulary, x.dim(2)});
+         // Some tokens repeat, and some are outside the table.
+         const Value tokens = whole_numbers(x * 3 + 1.5);
+         const Value rows = rows_of(x + reshape(gather(table, tokens), x.shape()));
+         // The first tokens are the likeliest, which makes the cross term large.
+         const Value prior = iota(s.graph(), TENON_F32, {kVocabulary}) * -0.5;
+         const Value chances = nn::softmax(matmul(rows, table, false, true) + prior);
+         return reshape(slice(chances, 1, 0, x.dim(2)), x.shape());
+       }},
+      {"wide_head",
+       [](Scope s, Value x) {
+         const Value scores = matmul(rows_of(x), weight(s, "w", {x.dim(2), kVocabulary}));
+         return reshape(sum(reshape(tanh(scores), {x.elements(), -1}), {1}), x.shape());
+       }},
+      {"first_positions",
+       [](Scope s, Value x) {
+         return tanh(x + slice(weight(s, "w", {50, x.dim(2)}), 0, 2, x.dim(1)));
+       }},
+      {"looked_up_positions",
+       [](Scope s, Value x) {
+         const Value positions = iota(s.graph(), TENON_I32, {x.dim(1)}) % 3 + 2;
+         return tanh(x + gather(weight(s, "w", {50, x.dim(2)}), positions));
+       }},
+      {"interpolated_positions",
+       [](Scope s, Value x) {
+         const Value table = weight(s, "w", {10, x.dim(2)});
+         const Value mixture =
+             cos(reshape(iota(s.graph(), TENON_F32, {(x.dim(1) - 1) * 9}), {-1, 9}));
+         return tanh(x +
+                     concat({slice(table, 0, 0, 1), matmul(mixture, slice(table, 0, 1, 9))}, 0));
+       }},
+      {"scaled_adapter",
+       [](Scope s, Value x) {
+         const Value normed = x / sqrt(mean(x * x, {2}) + 1e-5) * weight(s, "gain", {x.dim(2)});
+         const Value low = matmul(normed, weight(s, "a", {2, x.dim(2)}), false, true);
+         return x + matmul(low, weight(s, "b", {x.dim(2), 2}), false, true) *
+                        weight(s, "scale", {x.dim(2)});
        }},
       {"convolution",
        [](Scope s, Value x) {

@@ -44,6 +44,24 @@ Split split_along(const Matmul& m, Matmul::Axis axis) {
           }};
 }
 
+KernelPointer product_kernel(const Matmul& m, tenon_dtype real, ThreadPool& pool) {
+  // oneDNN may sum in another order at the edge of a piece.
+  if (m.data_independent && !sums_over_samples(m)) {
+    return real == TENON_F32 ? small_matmul(m, pool) : nullptr;
+  }
+  return real == TENON_F32 && m.is_small() ? small_matmul(m, pool) : onednn_matmul(m, real, pool);
+}
+
+// Long rows, such as a vocabulary's logits, are not all widened at once.
+int64_t rows_to_widen(const Matmul& m) {
+  constexpr int64_t kLongRow = 4096;
+  constexpr int64_t kFewestRows = 128;
+  constexpr int64_t kMostBlocks = 8;
+  if (m.transpose_a || std::max(m.depth, m.columns) <= kLongRow) return m.rows;
+  const int64_t blocks = std::clamp<int64_t>(m.rows / kFewestRows, 1, kMostBlocks);
+  return (m.rows + blocks - 1) / blocks;
+}
+
 }  // namespace
 
 // What is not split goes to every thread's cache, so that should be the smaller operand.
@@ -80,12 +98,11 @@ KernelPointer matmul_kernel(const Task& task, tenon_dtype real, ThreadPool& pool
   const Node node = task.nodes.front();
   Matmul matmul = matmul_of(node);
   matmul.data_independent = task.data_independent;
-  // oneDNN may sum in another order at the edge of a piece.
-  if (task.data_independent && !sums_over_samples(matmul)) {
-    return real == TENON_F32 ? small_matmul(matmul, pool) : nullptr;
-  }
-  return real == TENON_F32 && matmul.is_small() ? small_matmul(matmul, pool)
-                                                : onednn_matmul(matmul, real, pool);
+  if (KernelPointer kernel = product_kernel(matmul, real, pool)) return kernel;
+  const int64_t rows = rows_to_widen(matmul);
+  if (rows == matmul.rows || node.output().rank() > 2) return nullptr;
+  matmul.rows = rows;
+  return widened_kernel(node, product_kernel(matmul, TENON_F32, pool), rows, pool);
 }
 
 }  // namespace tenon::cpu

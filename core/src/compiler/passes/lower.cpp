@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/passes/exchanges.hpp"
+#include "compiler/passes/ordering.hpp"
 #include "compiler/passes/primitives.hpp"
 #include "tenon/ops.hpp"
 
@@ -118,13 +119,9 @@ Lowered lower(const tenon_graph& source, const tenon_device& device, tenon_preci
   Lowered result{std::make_unique<tenon_graph>(), {}, collect_states(source)};
   result.graph->registry = source.registry;
 
-  NodeList assignments;
-  for (const auto& node : source.nodes) {
-    if (kind_of(*node) == Kind::kAssign) assignments.push_back(node.get());
-  }
   Lowering lowering(*result.graph, device, precision);
   NodeList copies;
-  for (const tenon_node* node : ancestors(assignments)) {
+  for (const tenon_node* node : live_nodes(source)) {
     const tenon_graph::Deriving deriving(*result.graph, *node);
     tenon_node* copy = lowering.resolve(*node, 0);
     if (kind_of(*copy) == Kind::kAssign) copies.push_back(copy);

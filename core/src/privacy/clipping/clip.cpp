@@ -20,11 +20,30 @@ tenon_graph::Deriving as_part_of(const Gradient& gradient) {
   return {*sum.graph, sum};
 }
 
+// These ops only move elements or add zeros, as for a table of which a layer reads the first rows.
+// They change no norm and round nothing, so they can follow the clipped sum.
+bool only_moves(const tenon_node& node) {
+  return node.op == "tenon.reshape" || node.op == "tenon.transpose" || node.op == "tenon.pad";
+}
+
+Value before_moves(Value gradient) {
+  const tenon_node& node = *gradient.get()->node;
+  return only_moves(node) ? before_moves(node.inputs[0]) : gradient;
+}
+
+// Does to `sum` what was done to before_moves(gradient).
+Value moved_like(Value gradient, Value sum) {
+  const tenon_node& node = *gradient.get()->node;
+  if (!only_moves(node)) return reshape(sum, gradient.shape());
+  const Value input = moved_like(node.inputs[0], sum);
+  return sum.graph().emit_with(node.op.c_str(), {input}, node.read_attrs()).output();
+}
+
 std::optional<Term> find_term(TermFinder& finder, const Gradient& gradient, const Rule& rule) {
   try {
-    const std::optional<Term> term = finder.find(gradient.sum);
+    const std::optional<Term> term = finder.find(before_moves(gradient.sum));
     if (!term) return std::nullopt;
-    return rule.form_all ? form(*term) : cheapest(*term, rule.gather_cost);
+    return rule.form_all ? form(*term) : cheapest(*term, rule.precision, rule.gather_cost);
   } catch (const Error& error) {
     fail(error.status(), gradient.name, " cannot be trained privately: ", error.what());
   }
@@ -64,7 +83,7 @@ Clipped clip(Separation& separation, const std::vector<Gradient>& gradients, Val
     const Gradient& gradient = gradients[i];
     const tenon_graph::Deriving deriving = as_part_of(gradient);
     clipped.sums.push_back(
-        terms[i] ? reshape(weighted_sum(*terms[i], weights[gradient.group]), gradient.sum.shape())
+        terms[i] ? moved_like(gradient.sum, weighted_sum(*terms[i], weights[gradient.group]))
                  : full_like(gradient.sum, 0));
   }
   return clipped;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/ops/windows.hpp"
+#include "privacy/clipping/blocks.hpp"
 
 namespace tenon::clipping {
 namespace {
@@ -27,8 +28,6 @@ Sizes sizes_of(const Product& product) {
   return {static_cast<double>(product.left.dim(1)), static_cast<double>(product.left.dim(2)),
           static_cast<double>(product.right.dim(2))};
 }
-
-Value gram(Value rows) { return ops::wide_matmul(rows, rows, false, true); }
 
 Value row_sums(Value x) {
   return reshape(sum(reshape(x, {x.dim(0), x.elements() / x.dim(0)}), {1}), {x.dim(0)});
@@ -79,32 +78,84 @@ struct Patches {
   Sizes sizes;
 };
 
-// The ghost method: from the two factors' Gram matrices, [N, T, T], with no gradient formed.
-//
-// Where a sample's T outer products nearly cancel, rounding errors stay as large as the products,
-// so the margins are in terms of `gross`, the sum of their norms.
-Value ghost_norms(Value left, Value right, const Sizes& sizes, tenon_precision precision) {
-  const int64_t count = left.dim(1);
-  const auto lengths = [&](Value matrices) {
-    return ops::view(matrices, {left.dim(0), count}, 0, {count * count, count + 1}) + kFloor;
-  };
-  const Value gross = row_sums(sqrt(lengths(left) * lengths(right)));
-  const Value net = maximum(row_sums(left * right), 0);
+// What the ghost method knows of each sample's gradient, a sum of outer products. Where those
+// nearly cancel, rounding errors stay as large as they are, so the margins are in terms of `gross`.
+struct Ghost {
+  Value net;         // [N], the squared norm
+  Value gross;       // [N], the sum of the products' norms
+  double count;      // of the products
+  double additions;  // the most that any number in `net` went through
 
-  const double additions = sizes.p + sizes.q + sizes.count;
-  Value summing_error = full_like(net, additions * 0x1p-23);
-  if (precision == TENON_PRECISION_FP32) {
-    // That worst case would cost strict runs their fourth digit, and is kept for where it matters.
-    const Value cancels = less(net * (16 * sizes.count), gross * gross);
-    summing_error = select(cancels, summing_error, std::sqrt(additions) * 0x1p-24);
+  Value with_margins(tenon_precision precision) const {
+    const Value square = maximum(net, 0);
+    Value summing_error = full_like(net, additions * 0x1p-23);
+    if (precision == TENON_PRECISION_FP32) {
+      // That worst case would cost strict runs their fourth digit, and is kept for where it
+      // matters.
+      const Value cancels = less(square * (16 * count), gross * gross);
+      summing_error = select(cancels, summing_error, std::sqrt(additions) * 0x1p-24);
+    }
+    const Value norm =
+        sqrt(square + summing_error * gross * gross) + gross * (4 * operand_rounding(precision));
+    return norm * norm;
   }
-  const Value norm =
-      sqrt(net + summing_error * gross * gross) + gross * (4 * operand_rounding(precision));
-  return norm * norm;
+};
+
+// [N, T], from the rows' Gram matrices.
+Value squared_lengths(Value matrices) {
+  const int64_t count = matrices.dim(1);
+  return ops::view(matrices, {matrices.dim(0), count}, 0, {count * count, count + 1}) + kFloor;
+}
+
+// From the two factors' Gram matrices, [N, T, T], with no gradient formed.
+Ghost ghost_of(Value left, Value right, const Sizes& sizes) {
+  const Value gross = row_sums(sqrt(squared_lengths(left) * squared_lengths(right)));
+  return {row_sums(left * right), gross, sizes.count, sizes.p + sizes.q + sizes.count};
+}
+
+Ghost ghost_of(const Product& product) {
+  // A sum over a factor's columns runs through one block, and then over the blocks.
+  const auto additions = [&](Value factor) {
+    const int64_t width = block_width(factor, product.in_blocks);
+    const int64_t later_blocks = (factor.dim(2) - 1) / width;
+    return static_cast<double>(width + later_blocks);
+  };
+  const Value left = gram(product.left, product.in_blocks);
+  return ghost_of(left, gram(product.right, product.in_blocks),
+                  {sizes_of(product).count, additions(product.left), additions(product.right)});
 }
 
 Value merged_updates(const Lookup& lookup) {
   return emit("tenon.merge_rows", {lookup.updates, lookup.indices}, {{"size", lookup.rows}});
+}
+
+// The merged updates go to different rows, so together they count as one more outer product.
+Ghost ghost_of(const Tied& tied, tenon_precision precision) {
+  const auto& [product, lookup] = tied;
+  const int64_t samples = product.left.dim(0);
+  const int64_t count = product.left.dim(1);
+  const int64_t reads = lookup.indices.dim(1);
+  const Shape pairs{samples, count, reads};
+  const Value updates = merged_updates(lookup);
+  const Value update_squares = reshape(sum(updates * updates, {2}), {samples, 1, reads}) + kFloor;
+  const Value right_squares =
+      reshape(squared_lengths(gram(product.right, product.in_blocks)), {samples, count, 1});
+
+  const Value rows = broadcast(reshape(lookup.indices, {samples, 1, reads}), pairs);
+  const Value picked = reshape(
+      emit("tenon.batched_gather", {reshape(product.left, {samples * count, lookup.rows, 1}),
+                                    reshape(rows, {samples * count, reads})}),
+      pairs);
+  // The Gram matrices may see the factors rounded otherwise than this term does.
+  const Value slack =
+      abs(picked) * sqrt(right_squares) * sqrt(update_squares) * (4 * operand_rounding(precision));
+  const Value cross =
+      row_sums(picked * ops::wide_matmul(product.right, updates, false, true) + slack);
+
+  const Ghost ghost = ghost_of(product);
+  const Value looked_up = row_sums(update_squares);
+  return {ghost.net + looked_up + 2 * cross, ghost.gross + sqrt(looked_up), ghost.count + 1,
+          ghost.additions + static_cast<double>(reads)};
 }
 
 }  // namespace
@@ -114,11 +165,19 @@ double operand_rounding(tenon_precision precision) {
   return precision == TENON_PRECISION_TF32 ? 0x1p-10 : 0x1p-8;
 }
 
-Term cheapest(const Term& term, double gather_cost) {
-  if (const auto* product = std::get_if<Product>(&term)) {
+Term cheapest(Term term, tenon_precision precision, double gather_cost) {
+  const bool is_narrow = precision == TENON_PRECISION_BF16;
+  if (auto* tied = std::get_if<Tied>(&term)) {
+    const Sizes s = sizes_of(tied->product);
+    tied->product.in_blocks = is_narrow;
+    if (s.p * s.q < s.count * s.count) return form(term);
+  } else if (auto* product = std::get_if<Product>(&term)) {
     const Sizes s = sizes_of(*product);
+    product->in_blocks = is_narrow && s.count > 1;
     const double ghost = s.gram_cost(s.p) + s.gram_cost(s.q) + s.product_cost();
-    if (s.count > 1 && s.forming_cost() < ghost) return form(term);
+    // All formed gradients are in memory at once, so one may take twice its factors' bytes at most.
+    const bool is_small = s.p * s.q <= (is_narrow ? 1 : 2) * s.count * (s.p + s.q);
+    if (s.count > 1 && is_small && s.forming_cost() < ghost) return form(term);
   } else if (const auto* conv = std::get_if<Convolution>(&term)) {
     const Patches patches(*conv);
     const Sizes& s = patches.sizes;
@@ -135,13 +194,17 @@ Value squared_norms(const Term& term, tenon_precision precision, double gather_c
     if (product->left.dim(1) == 1) {
       return (squares(product->left) + kFloor) * (squares(product->right) + kFloor);
     }
-    return ghost_norms(gram(product->left), gram(product->right), sizes_of(*product), precision);
+    return ghost_of(*product).with_margins(precision);
+  }
+  if (const auto* tied = std::get_if<Tied>(&term)) {
+    return ghost_of(*tied, precision).with_margins(precision);
   }
   if (const auto* conv = std::get_if<Convolution>(&term)) {
     const Patches patches(*conv);
     const Value dy = conv->output_gradient;
-    return ghost_norms(gram(reshape(dy, {dy.dim(0), patches.count, dy.dim(3)})),
-                       patches.gram_matrices(gather_cost), patches.sizes, precision);
+    return ghost_of(gram(reshape(dy, {dy.dim(0), patches.count, dy.dim(3)})),
+                    patches.gram_matrices(gather_cost), patches.sizes)
+        .with_margins(precision);
   }
   if (const auto* lookup = std::get_if<Lookup>(&term)) return squares(merged_updates(*lookup));
   return squares(std::get<Formed>(term).gradients);
@@ -158,8 +221,12 @@ Value weighted_sum(const Term& term, Value weights) {
   const auto scaled = [&](Value x) { return cleared(x * along(x)); };
   if (const auto* product = std::get_if<Product>(&term)) {
     const auto stacked = [](Value x) { return reshape(x, {x.dim(0) * x.dim(1), x.dim(2)}); };
-    return ops::wide_matmul(stacked(scaled(product->left)), stacked(cleared(product->right)), true,
-                            false);
+    return outer_products(product->left, product->right, product->in_blocks, [&](Value a, Value b) {
+      return ops::wide_matmul(stacked(scaled(a)), stacked(cleared(b)), true, false);
+    });
+  }
+  if (const auto* tied = std::get_if<Tied>(&term)) {
+    return weighted_sum(tied->product, weights) + weighted_sum(tied->lookup, weights);
   }
   if (const auto* conv = std::get_if<Convolution>(&term)) {
     const AttrsView attrs = conv->node->read_attrs();

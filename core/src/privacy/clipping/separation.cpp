@@ -13,6 +13,7 @@ Shape shape_of(const tenon_value* value) { return tenon::shape_of(value->type); 
 
 tenon_value* decomposed(const tenon_value& value) {
   const ValueList outputs = value.node->results();
+  const tenon_graph::Deriving deriving(*value.node->graph, *value.node);
   return decompose(*value.node)[std::ranges::find(outputs, &value) - outputs.begin()];
 }
 

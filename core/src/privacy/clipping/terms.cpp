@@ -1,7 +1,10 @@
 #include "privacy/clipping/terms.hpp"
 
+#include <span>
+
 #include "compiler/ops/rules.hpp"
 #include "compiler/passes/primitives.hpp"
+#include "privacy/clipping/blocks.hpp"
 
 namespace tenon::clipping {
 namespace {
@@ -17,8 +20,8 @@ Value as_rows(Value x) { return reshape(x, {x.dim(0), x.elements() / x.dim(0)});
 
 // Uses of one kind become one longer use, so that they need not be formed.
 template <class Use>
-std::optional<Term> joined(const std::vector<Term>& terms, Value Use::* first,
-                           Value Use::* second) {
+std::optional<Use> joined(std::span<const Term> terms, Value Use::* first, Value Use::* second) {
+  if (terms.empty()) return std::nullopt;
   Values firsts;
   Values seconds;
   for (const Term& term : terms) {
@@ -31,9 +34,22 @@ std::optional<Term> joined(const std::vector<Term>& terms, Value Use::* first,
     }
   }
   Use whole = std::get<Use>(terms[0]);
+  if (terms.size() == 1) return whole;
   whole.*first = concat(firsts, 1);
   whole.*second = concat(seconds, 1);
   return whole;
+}
+
+std::optional<Term> without_forming(std::vector<Term> terms) {
+  const auto is_product = [](const Term& term) { return std::holds_alternative<Product>(term); };
+  const std::span<const Term> others = std::ranges::stable_partition(terms, is_product);
+  const std::span<const Term> products(terms.data(), terms.size() - others.size());
+  const auto product = joined(products, &Product::left, &Product::right);
+  const auto lookup = joined(others, &Lookup::updates, &Lookup::indices);
+  if (others.empty()) return product;
+  if (products.empty()) return lookup;
+  if (!product || !lookup || product->left.dim(2) != lookup->rows) return std::nullopt;
+  return Tied{*product, *lookup};
 }
 
 Term added(const std::vector<Term>& terms) {
@@ -41,8 +57,7 @@ Term added(const std::vector<Term>& terms) {
   // Joining costs the square of the number of uses.
   constexpr size_t kMostJoined = 32;
   if (terms.size() <= kMostJoined) {
-    if (auto whole = joined(terms, &Product::left, &Product::right)) return *whole;
-    if (auto whole = joined(terms, &Lookup::updates, &Lookup::indices)) return *whole;
+    if (auto whole = without_forming(terms)) return *whole;
   }
   Value total;
   for (const Term& term : terms)
@@ -54,7 +69,11 @@ Term added(const std::vector<Term>& terms) {
 
 Formed form(const Term& term) {
   if (const auto* product = std::get_if<Product>(&term)) {
-    return {as_rows(ops::wide_matmul(product->left, product->right, true, false))};
+    const auto multiply = [](Value a, Value b) { return ops::wide_matmul(a, b, true, false); };
+    return {as_rows(outer_products(product->left, product->right, product->in_blocks, multiply))};
+  }
+  if (const auto* tied = std::get_if<Tied>(&term)) {
+    return {form(tied->product).gradients + form(tied->lookup).gradients};
   }
   if (const auto* conv = std::get_if<Convolution>(&term)) {
     return {as_rows(conv->images.graph()
@@ -90,6 +109,7 @@ std::optional<Term> TermFinder::find(Value gradient) {
 
 std::optional<Term> TermFinder::sum_over_samples(const tenon_node& node) {
   if (node.op == "tenon.matmul") return of_matmul(node);
+  if (node.op == "tenon.transpose") return of_transpose(node);
   if (node.op == "tenon.reduce_sum") return of_reduction(node);
   if (node.op == "tenon.scatter_add") return of_scatter(node);
   const auto has_a_row_each = [&](Value input) {
@@ -149,6 +169,16 @@ std::optional<Term> TermFinder::of_matmul(const tenon_node& node) {
   return std::nullopt;
 }
 
+std::optional<Term> TermFinder::of_transpose(const tenon_node& node) {
+  const tenon_node& source = *node.inputs[0]->node;
+  if (source.op != "tenon.matmul" || node.read_attrs().ints("axes") != Shape{1, 0}) {
+    return std::nullopt;
+  }
+  const std::optional<Term> term = of_matmul(source);
+  if (!term) return std::nullopt;
+  return Product{std::get<Product>(*term).right, std::get<Product>(*term).left};
+}
+
 std::optional<Term> TermFinder::of_reduction(const tenon_node& node) {
   const Value x = node.inputs[0];
   const Shape axes = node.read_attrs().ints("axes");
@@ -181,7 +211,11 @@ std::optional<Term> TermFinder::of_scatter(const tenon_node& node) {
         reshape(samples_first(updates, {1, count, width}, step), {samples, count / samples, width}),
         as_rows(samples_first(indices, {1, count, 1}, step)), node.read_attrs().integer("size")};
   }
-  return std::nullopt;
+  // All samples read the same rows, as of a table of positions, so the sum came earlier.
+  if (!separation_.is_shared(indices) || indices.dtype() == TENON_U8) return std::nullopt;
+  return Lookup{reshape(for_each_sample(updates), {samples, count, width}),
+                broadcast(reshape(indices, {count}), {samples, count}),
+                node.read_attrs().integer("size")};
 }
 
 Value TermFinder::for_each_sample(Value value, int depth) {

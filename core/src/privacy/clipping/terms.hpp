@@ -7,7 +7,8 @@
 //
 // A weight with several uses has the gradient g1 + g2, whose squared norm includes the cross term
 // 2 <g1, g2>. So all uses become one term before any norm is taken: products or lookups are
-// concatenated along T, and any other mixture is formed for each sample and added up.
+// concatenated along T, a table that has both is Tied, and any other mixture is formed for each
+// sample and added up.
 #pragma once
 
 #include <variant>
@@ -22,6 +23,7 @@ namespace tenon::clipping {
 struct Product {
   Value left;
   Value right;
+  bool in_blocks = false;  // see blocks.hpp
 };
 // A "tenon.conv2d_weight_gradient", whose images are the samples.
 struct Convolution {
@@ -35,11 +37,16 @@ struct Lookup {
   Value indices;
   int64_t rows;
 };
+// The sum of both, for a table that is also a layer's weights. P is its rows, and Q is D.
+struct Tied {
+  Product product;
+  Lookup lookup;
+};
 // [N, elements].
 struct Formed {
   Value gradients;
 };
-using Term = std::variant<Product, Convolution, Lookup, Formed>;
+using Term = std::variant<Product, Convolution, Lookup, Tied, Formed>;
 
 Formed form(const Term& term);
 
@@ -54,6 +61,7 @@ class TermFinder {
  private:
   std::optional<Term> sum_over_samples(const tenon_node& node);
   std::optional<Term> of_matmul(const tenon_node& node);
+  std::optional<Term> of_transpose(const tenon_node& node);
   std::optional<Term> of_reduction(const tenon_node& node);
   std::optional<Term> of_scatter(const tenon_node& node);
   // How far apart the samples may lie on an axis of this length, the likeliest first.

@@ -1,6 +1,8 @@
 #include "training/planning/compiler.hpp"
 
 #include "compiler/passes/memory.hpp"
+#include "compiler/passes/ordering.hpp"
+#include "compiler/passes/recompute.hpp"
 #include "model/chunks.hpp"
 #include "registry/loading/open_device.hpp"
 #include "runtime/compile.hpp"
@@ -174,6 +176,16 @@ class Compiler {
     return own;
   }
 
+  // For a graph with a backward pass, once it is finished.
+  void save_memory(Graph graph) const {
+    if (programs_.plan.recomputes) {
+      recompute_activations(*graph.get(), programs_.session.usage().precision);
+    } else if (task_.mechanism && programs_.model.frozen_parameters > 0) {
+      // An adapter's gradients are far smaller than the activations that they are formed from.
+      order_by_layer(*graph.get());
+    }
+  }
+
   void private_steps(const MetricSums* sums) {
     using privacy::Serves;
     const privacy::Mechanism& mechanism = *task_.mechanism;
@@ -186,8 +198,11 @@ class Compiler {
       rule.gather_cost = static_cast<double>(facts.integer("gather_cost"));
     }
     const auto build = [&](Graph graph, Serves serves) {
-      return build_micro_batch(graph, mechanism, programs_.plan.variables, sampler,
-                               private_training(task_, programs_.plan, sums), rule, serves);
+      model::Authors authors =
+          build_micro_batch(graph, mechanism, programs_.plan.variables, sampler,
+                            private_training(task_, programs_.plan, sums), rule, serves);
+      save_memory(graph);
+      return authors;
     };
     programs_.step = pass(mechanism.steps_per_epoch, slots, [&](Graph graph) {
       programs_.step_authors = build(graph, Serves::kAny);
@@ -208,6 +223,7 @@ class Compiler {
                               : shared_pass(full, batching.size, [&](Graph graph) {
                                   programs_.step_authors = build_step(
                                       task_, programs_.plan, sample_rows(graph, batching), sums);
+                                  save_memory(graph);
                                 });
     const int64_t last = batching.last_size();
     if (last == 0) return;
@@ -215,6 +231,7 @@ class Compiler {
       programs_.last_step =
           in_parts ? step_in_parts(1, last, sums) : shared_pass(1, last, [&](Graph graph) {
             build_step(task_, programs_.plan, last_rows(graph, batching), sums);
+            save_memory(graph);
           });
     } catch (const Error& error) {
       fail(error.status(), error.what(), "; this is an epoch's last batch, of ", last,
@@ -233,6 +250,7 @@ class Compiler {
         known = shared_pass(1, width, [&](Graph graph) {
           model::Authors authors = build_part(graph, task_, programs_.plan, batching, width, sums);
           if (programs_.step_authors.all().empty()) programs_.step_authors = std::move(authors);
+          save_memory(graph);
         });
       }
       step.parts.emplace_back(known).runs = runs;

@@ -19,6 +19,28 @@ class Planner {
 
   Programs search(const Sizes& wanted) {
     Sizes sizes = wanted;
+    if (auto programs = fit_in_parts(wanted, sizes)) return std::move(*programs);
+    int64_t needed = least_needed_;
+    // Recomputation costs a second forward pass, so it comes last.
+    if (fixed_bytes() <= available_) {
+      plan_.recomputes = true;
+      if (auto programs = fit_in_parts(wanted, sizes)) return std::move(*programs);
+      needed = std::min(needed, least_needed_);
+      plan_.recomputes = false;
+    }
+
+    const std::string message = shortfall(wanted, sizes.micro_batch, needed);
+    if (!target_.dry_run) fail(TENON_ERROR_MEMORY, message);
+    plan_.window = {};
+    Programs unfit = compile_programs(target_, task_, plan_, wanted);
+    unfit.shortfall = message;
+    return unfit;
+  }
+
+ private:
+  // With the largest micro-batch that fits. `sizes` becomes the last that were tried.
+  std::optional<Programs> fit_in_parts(const Sizes& wanted, Sizes& sizes) {
+    sizes = wanted;
     std::optional<Programs> programs;
     const auto try_size = [&](int64_t rows) {
       sizes.micro_batch = rows;
@@ -36,17 +58,9 @@ class Planner {
     }
     // The message needs all of what the last attempt would take.
     if (!programs && gave_up_) programs = fit(sizes, false);
-    if (programs) return std::move(*programs);
-
-    const std::string message = shortfall(wanted, sizes.micro_batch);
-    if (!target_.dry_run) fail(TENON_ERROR_MEMORY, message);
-    plan_.window = {};
-    Programs unfit = compile_programs(target_, task_, plan_, wanted);
-    unfit.shortfall = message;
-    return unfit;
+    return programs;
   }
 
- private:
   // What a plan that failed would need, were all columns streamed that may be.
   struct Miss {
     Sizes sizes;
@@ -165,8 +179,7 @@ class Planner {
   }
 
   // After `fit` has failed with micro-batches of `tried` rows.
-  std::string shortfall(const Sizes& wanted, int64_t tried) {
-    const int64_t needed = least_needed_;
+  std::string shortfall(const Sizes& wanted, int64_t tried, int64_t needed) {
     const int64_t fitting = fitting_batch_size(wanted.micro_batch);
     const char* unit = task_.mechanism ? "micro-batch" : "batch size";
     const bool limited = std::cmp_equal(target_.options.max_memory, available_);

@@ -132,6 +132,7 @@ Json describe_job(const tenon_trainer& trainer) {
                 {"evaluate", run.evaluate_seconds},
                 {"save", run.save_seconds}}}};
   if (!programs.step.parts.empty()) report["micro_batch"] = programs.micro_batch;
+  if (programs.plan.recomputes) report["recomputed"] = true;
   if (trainer.device->team) report.update(ranks::describe(*trainer.device, programs.plan.division));
   if (task.job.embeddings) {
     report["embeddings"] = describe_protocol(*programs.embeddings, *task.job.embeddings);

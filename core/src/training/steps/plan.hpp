@@ -13,6 +13,7 @@ struct Plan {
   ranks::Division division{};
   bool mixed_devices = false;  // the ranks' devices may round differently
   Window window{};
+  bool recomputes = false;  // the backward pass computes activations again
 };
 
 // How an epoch is cut into steps.
