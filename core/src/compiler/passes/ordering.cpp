@@ -1,6 +1,7 @@
 #include "compiler/passes/ordering.hpp"
 
 #include "compiler/ops/rules.hpp"
+#include "compiler/passes/exchanges.hpp"
 #include "compiler/passes/primitives.hpp"
 
 namespace tenon {
@@ -30,7 +31,9 @@ void renumber(tenon_graph& graph, const NodeList& order) {
 }
 
 // Stages rise with the origins through the forward pass, and as they fall again through the
-// backward pass. The update comes last, and so does what reads it.
+// backward pass. The update comes last, and so does what reads it. Only its scalars, such as the
+// learning rate, come at once: a bias is updated in the loop that sums its gradient, which would
+// wait for them.
 void order_by_layer(tenon_graph& graph) {
   NodeList nodes = live_nodes(graph);
   const size_t last_stage = 2 * graph.nodes.size();
@@ -40,7 +43,13 @@ void order_by_layer(tenon_graph& graph) {
     if (node->inputs.empty()) continue;
     is_forward &= !node->backward;
     size_t& stage = stages[node->id];
-    stage = is_forward ? node->origin : last_stage - (node->backward ? node->origin : 0);
+    if (is_forward) {
+      stage = node->origin;
+    } else if (node->backward) {
+      stage = last_stage - node->origin;
+    } else if (!is_scalar(*node) || is_exchange(*node)) {
+      stage = last_stage;
+    }
     for (const tenon_value* input : node->inputs) stage = std::max(stage, stages[input->node->id]);
   }
   std::ranges::stable_sort(nodes, {}, [&](const tenon_node* node) { return stages[node->id]; });

@@ -24,4 +24,8 @@ void order_by_layer(tenon_graph& graph);
 // Whether the backward pass has begun at this node. Constants and states belong to neither pass.
 inline bool is_backward(const tenon_node* node) { return node->backward && !node->inputs.empty(); }
 
+inline bool is_scalar(const tenon_node& node) {
+  return node.outputs.size() == 1 && node.output()->elements() == 1;
+}
+
 }  // namespace tenon

@@ -136,8 +136,9 @@ class Recomputation {
 
   // Other ranks may not repeat an exchange.
   bool is_kept(const tenon_node& node) const {
-    return node.id >= forward_count_ || node.inputs.empty() || is_exchange(node) ||
-           ends_[node.id] == forward_count_ || activations_.is_checkpoint(node.id, ends_);
+    return node.id >= forward_count_ || node.inputs.empty() || is_scalar(node) ||
+           is_exchange(node) || ends_[node.id] == forward_count_ ||
+           activations_.is_checkpoint(node.id, ends_);
   }
 
   // An input of a copy. A checkpoint waits for `start`, which also keeps the copy from being taken

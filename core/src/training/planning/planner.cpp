@@ -20,15 +20,13 @@ class Planner {
   Programs search(const Sizes& wanted) {
     Sizes sizes = wanted;
     if (auto programs = fit_in_parts(wanted, sizes)) return std::move(*programs);
-    int64_t needed = least_needed_;
+    const int64_t needed_to_keep = least_needed_;
     // Recomputation costs a second forward pass, so it comes last.
-    if (fixed_bytes() <= available_) {
-      plan_.recomputes = true;
-      if (auto programs = fit_in_parts(wanted, sizes)) return std::move(*programs);
-      needed = std::min(needed, least_needed_);
-      plan_.recomputes = false;
-    }
+    plan_.recomputes = true;
+    if (auto programs = fit_in_parts(wanted, sizes)) return std::move(*programs);
+    plan_.recomputes = false;
 
+    const int64_t needed = std::min(needed_to_keep, least_needed_);
     const std::string message = shortfall(wanted, sizes.micro_batch, needed);
     if (!target_.dry_run) fail(TENON_ERROR_MEMORY, message);
     plan_.window = {};
