@@ -10,6 +10,7 @@ void offer_format(const Registrar& registrar, const Description& description, Fo
                   Likeness likeness, DataSource source = {}) {
   source.load = [format, name = description.name](const char* path, Options options,
                                                   Dataset dataset) {
+    if (format.load == kImages.load && load_given_images(options, dataset)) return;
     if (load_given_texts(format, options, dataset)) return;
     require(path != nullptr, "'", name, "' is a file format; give its folder with --data");
     format.load(path, options, dataset);

@@ -48,6 +48,12 @@ std::string find_text_column(const std::string& path, const std::string& name,
 
 // Loads the texts that the request holds in place of a path. False if it holds none.
 bool load_given_texts(const Format& format, Options options, Dataset dataset);
+// Likewise for tenon_samples_from_images, whose files take the place of the texts.
+bool load_given_images(Options options, Dataset dataset);
+
+inline bool holds_samples(const tenon_data_request& request) {
+  return request.size > offsetof(tenon_data_request, text_count) && request.texts != nullptr;
+}
 
 // A .npy or text file, as tenon_data_source's `open_table`.
 void open_points(const tenon_table_request& request, tenon_table& table);

@@ -278,6 +278,21 @@ TEST_F(Misuse, OfModels) {
   EXPECT_TRUE(is_refusal(tenon_samples_read(nullptr, table.c_str(), samples())));
   EXPECT_TRUE(is_refusal(tenon_samples_read(model.get(), nullptr, samples())));
   EXPECT_TRUE(is_refusal(tenon_samples_read(model.get(), table.c_str(), nullptr)));
+  const char* const item = "word";
+  const char* const no_item = nullptr;
+  const size_t bytes = 4;
+  for (const auto from : {tenon_samples_from_texts, tenon_samples_from_images}) {
+    EXPECT_TRUE(is_refusal(from(nullptr, &item, &bytes, 1, samples())));
+    EXPECT_TRUE(is_refusal(from(model.get(), &item, &bytes, 1, nullptr)));
+    EXPECT_TRUE(is_refusal(from(model.get(), &item, &bytes, 1, samples()), "the model"));
+  }
+  const auto from_images = [&](const char* const* items, const size_t* sizes, size_t count) {
+    return tenon_samples_from_images(model.get(), items, sizes, count, samples());
+  };
+  EXPECT_TRUE(is_refusal(from_images(nullptr, &bytes, 1), "null"));
+  EXPECT_TRUE(is_refusal(from_images(&item, nullptr, 1), "null"));
+  EXPECT_TRUE(is_refusal(from_images(&no_item, &bytes, 1), "null"));
+  EXPECT_TRUE(is_refusal(from_images(&item, &bytes, 0), "no image"));
   MISUSE_MAKING(samples, "", tenon_samples_view_tensor, model.get(), &inputs);
   MISUSE_MAKING(samples, "", tenon_samples_from_tensor, model.get(), &inputs);
   check(tenon_samples_from_tensor(model.get(), &inputs, samples()));

@@ -7,17 +7,23 @@ import os
 import time
 from typing import Any, NoReturn, Self, TypeAlias
 
+import numpy as np
+
 from . import _abi
 from ._arrays import Array, as_array, borrow, device_name, take
 from ._dlpack import Given
 from ._errors import Error
 from ._runtime import OPERATIONS_PER_SECOND, Call, Device, context, lasting, owned, turn
+from ._samples import Items, items_of
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 
 class Model:
     """Made by `load` or `train`. Results are arrays of the input's library, on the input's device.
+
+    Its inputs are an array of samples, a list of texts or of images, or a file's or folder's Path.
+    An image is a path, a PIL image or a uint8 array [height, width, channels] of any size.
 
     `description` has the shapes of a sample and its output, the task and the classes' names.
     `report` is that of the training, and is empty after `load`.
@@ -89,6 +95,8 @@ class Model:
     def _compute(self, function: str, X: Array, option: object) -> Array:
         if os.getpid() != self._process:
             raise Error("a model cannot be used after a fork; load it in the child")
+        if items := items_of(X, self.description):
+            return self._compute_items(function, items, option)
         X = as_array(X)
         outputs = Given()
         with turn():
@@ -106,9 +114,24 @@ class Model:
             Call(self._device, operations=seconds * OPERATIONS_PER_SECOND).run(compute)
         return take(outputs, X)
 
+    def _compute_items(self, function: str, items: Items, option: object) -> Array:
+        outputs = Given()
+        results = _abi.Results(tensor=outputs.place)
+
+        def compute() -> None:
+            with owned("samples", self._handle, *items.arguments, by=items.by) as samples:
+                _abi.call(function, self._handle, samples, option, results)
+
+        with turn():
+            Call(self._device).run(compute)
+        return np.from_dlpack(outputs)
+
 
 def load(
     run: FilePath, *, device: str = "auto", precision: str = "auto", best: bool = False
 ) -> Model:
-    """The model in a run's folder, with the last epoch's weights or the best one's."""
+    """The model in a run's folder, with the last epoch's weights or the best one's.
+
+    `run` may also be a pretrained model's folder, or its name on the Hugging Face hub.
+    """
     return Model(run, device, precision, best)

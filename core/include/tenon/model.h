@@ -43,6 +43,15 @@ typedef struct tenon_samples tenon_samples;
 /* Reads a file or a folder as the training data was read. Labels are not needed. */
 TENON_API tenon_status tenon_samples_read(const tenon_model* model, const char* path,
                                           tenon_samples** samples);
+/* Since 1.1. Tokenizes `count` UTF-8 texts, each of `bytes[i]` bytes, as the model's own were. */
+TENON_API tenon_status tenon_samples_from_texts(const tenon_model* model, const char* const* texts,
+                                                const size_t* bytes, size_t count,
+                                                tenon_samples** samples);
+/* Since 1.1. Decodes `count` images, and resizes them as the model's own were. Each is the content
+ * of a PNG or JPEG file or, where `bytes[i]` is 0, its path. */
+TENON_API tenon_status tenon_samples_from_images(const tenon_model* model,
+                                                 const char* const* images, const size_t* bytes,
+                                                 size_t count, tenon_samples** samples);
 /* Takes rows as the model was trained on them, before any `mean` and `std`. The host's values are
  * copied. Those on the model's device are not, and must last as long as the samples. */
 TENON_API tenon_status tenon_samples_from_tensor(const tenon_model* model,

@@ -58,10 +58,9 @@ void conform(Column& column, const Column& wanted, const std::string& what) {
   column.kind = wanted.kind;
 }
 
-}  // namespace
-
-Split read_new_rows(const recipe::UseOf<tenon_data_source>& source, const std::string& path,
-                    const Data& trained, bool with_targets, int32_t threads) {
+Split read_conformed(const recipe::UseOf<tenon_data_source>& source, const std::string& path,
+                     const GivenItems& given, const Data& trained, bool with_targets,
+                     int32_t threads) {
   const auto type_of = [](const Column& like) {
     return make_type(like.dtype, like.sample_shape());
   };
@@ -69,7 +68,8 @@ Split read_new_rows(const recipe::UseOf<tenon_data_source>& source, const std::s
   const tenon_type target = with_targets ? type_of(trained.train.targets) : tenon_type{};
   Data data =
       read_source(source, path,
-                  {sizeof(tenon_data_request), threads, &input, with_targets ? &target : nullptr});
+                  {sizeof(tenon_data_request), threads, &input, with_targets ? &target : nullptr, 0,
+                   given.items, given.bytes, given.count});
   Split split = std::move(data.test.inputs.has_rows() ? data.test : data.train);
   split.name = "test";
   conform(split.inputs, trained.train.inputs, "a sample");
@@ -87,6 +87,44 @@ Split read_new_rows(const recipe::UseOf<tenon_data_source>& source, const std::s
     split.targets = {kTargets};
   }
   return split;
+}
+
+// `what` is "text" or "image".
+Split read_given(const recipe::UseOf<tenon_data_source>& source, const Data& trained,
+                 const GivenItems& given, const char* what, int32_t threads) {
+  require(given.count > 0, "there is no ", what, " to read");
+  require(given.items != nullptr && given.bytes != nullptr, "the ", what,
+          "s or their sizes are null");
+  for (size_t i = 0; i < given.count; ++i) {
+    require(given.items[i] != nullptr, what, " ", i, " (counting from 0) is null");
+  }
+  Split split = read_conformed(source, "", given, trained, false, threads);
+  // An older source does not see them, and may load its own files.
+  require(std::cmp_equal(split.rows(), given.count), source.title, " cannot take ", what,
+          "s from memory; give a file");
+  return split;
+}
+
+}  // namespace
+
+Split read_new_rows(const recipe::UseOf<tenon_data_source>& source, const std::string& path,
+                    const Data& trained, bool with_targets, int32_t threads) {
+  return read_conformed(source, path, {}, trained, with_targets, threads);
+}
+
+Split load_given_texts(const recipe::DataSettings& settings, const Data& trained,
+                       const GivenItems& texts, int32_t threads) {
+  require(trained.train.inputs.has_tokens() && settings.source_name != recipe::kTensorSource,
+          "the model was not trained on texts, so it cannot take them");
+  return read_given(settings.source, trained, texts, "text", threads);
+}
+
+Split load_given_images(const Registry& registry, const recipe::DataSettings& settings,
+                        const Data& trained, const GivenItems& images, int32_t threads) {
+  const auto format = registry.data_sources.find("images");
+  require(format != registry.data_sources.end(), "no plugin offers the data source 'images'");
+  return read_given(recipe::use_of_format(format->second, settings.source.options, "the images"),
+                    trained, images, "image", threads);
 }
 
 Split load_new_rows(const Registry& registry, const recipe::DataSettings& settings,

@@ -12,4 +12,17 @@ Split load_new_rows(const Registry& registry, const recipe::DataSettings& settin
                     const Data& trained, const std::string& path, bool with_targets,
                     int32_t threads = 0);
 
+// Samples that a program holds, as model.h describes them.
+struct GivenItems {
+  const char* const* items;
+  const size_t* bytes;
+  size_t count;
+};
+
+// Both as load_new_rows, without targets.
+Split load_given_texts(const recipe::DataSettings& settings, const Data& trained,
+                       const GivenItems& texts, int32_t threads);
+Split load_given_images(const Registry& registry, const recipe::DataSettings& settings,
+                        const Data& trained, const GivenItems& images, int32_t threads);
+
 }  // namespace tenon

@@ -126,6 +126,28 @@ tenon_status tenon_samples_read(const tenon_model* model, const char* path,
   });
 }
 
+tenon_status tenon_samples_from_texts(const tenon_model* model, const char* const* texts,
+                                      const size_t* bytes, size_t count, tenon_samples** samples) {
+  return guard([&] {
+    tenon_samples*& result = non_null(samples, "the place for the samples");
+    const auto& saved = non_null(model, "the model").saved;
+    result = new tenon_samples{
+        model, Samples(tenon::load_given_texts(saved.job.data, saved.trained, {texts, bytes, count},
+                                               model->threads))};
+  });
+}
+
+tenon_status tenon_samples_from_images(const tenon_model* model, const char* const* images,
+                                       const size_t* bytes, size_t count, tenon_samples** samples) {
+  return guard([&] {
+    tenon_samples*& result = non_null(samples, "the place for the samples");
+    const auto& saved = non_null(model, "the model").saved;
+    result = new tenon_samples{model, Samples(tenon::load_given_images(
+                                          tenon::registry_of(saved.context), saved.job.data,
+                                          saved.trained, {images, bytes, count}, model->threads))};
+  });
+}
+
 tenon_status tenon_samples_from_tensor(const tenon_model* model, const tenon_tensor* tensor,
                                        tenon_samples** samples) {
   return guard([&] {

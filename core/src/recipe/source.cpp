@@ -29,7 +29,7 @@ std::vector<OptionSpec> source_options() {
 // It stands in a run's recipe for rows that no file has.
 const Source& tensor_source() {
   static const Source kSource{
-      {.name = "(tensors)", .options = {option("vocabulary", TENON_OPTION_INT, "", 1, 1 << 29)}},
+      {.name = kTensorSource, .options = {option("vocabulary", TENON_OPTION_INT, "", 1, 1 << 29)}},
       {.size = sizeof(tenon_data_source),
        .load = [](void*, const char*, const tenon_attrs*, tenon_dataset*) {
          return host->fail(TENON_ERROR_INPUT,
@@ -168,7 +168,11 @@ UseOf<tenon_data_source> source_for(const Registry& registry, const std::string&
   // Formats of every kind have classes, so that key says nothing of the kind.
   Names keys = names_of(options.entries);
   std::erase(keys, "classes");
-  const Source& format = *by_contents(registry, path, keys, "");
+  return use_of_format(*by_contents(registry, path, keys, ""), options, path);
+}
+
+UseOf<tenon_data_source> use_of_format(const Source& format, const tenon_attrs& options,
+                                       const std::string& place) {
   UseOf<tenon_data_source> use;
   use.title = text("the data source '", format.name, "'");
   use.self = format.self;
@@ -179,7 +183,7 @@ UseOf<tenon_data_source> source_for(const Registry& registry, const std::string&
       continue;
     }
     Setting none;
-    none.place = path;
+    none.place = place;
     use.options.entries.merge(read_options(none, {spec}, use.title).entries);
   }
   return use;

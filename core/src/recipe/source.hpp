@@ -28,4 +28,11 @@ void pin_data(Setting& root, const tenon_attrs& settled);
 // The recipe without its source and that source's own keys, for training on a program's tensors.
 tenon_recipe for_tensors(tenon_recipe recipe);
 
+// With those of `options` that the format has, and its defaults for the rest.
+UseOf<tenon_data_source> use_of_format(const Offering<tenon_data_source>& format,
+                                       const tenon_attrs& options, const std::string& place);
+
+// The source of a run that was trained on a program's tensors.
+constexpr const char* kTensorSource = "(tensors)";
+
 }  // namespace tenon::recipe

@@ -12,10 +12,8 @@ constexpr int64_t kLargestKeptSide = 256;
 constexpr int64_t kDefaultSide = 64;
 constexpr uint64_t kMaxFileBytes = uint64_t{1} << 30;
 
-Picture read_picture(const ImageFiles& files, size_t row, bool with_pixels, Discretion discretion) {
-  const std::string& path = files.paths[row];
-  const std::string shown = discretion.is_private() ? files.position_of(row) : path;
-  const std::string bytes = read_bytes(path, kMaxFileBytes, discretion, shown);
+Picture decode_named(std::string_view bytes, const std::string& shown, bool with_pixels,
+                     Discretion discretion) {
   const auto decode = decoders().picture;
   try {
     return decode(bytes, with_pixels);
@@ -23,6 +21,16 @@ Picture read_picture(const ImageFiles& files, size_t row, bool with_pixels, Disc
     fail(TENON_ERROR_INPUT, shown, ": cannot read the image: ",
          discretion.either(error.what(), "it is damaged, too large, or neither PNG nor JPEG"));
   }
+}
+
+Picture read_picture(const ImageFiles& files, size_t row, bool with_pixels, Discretion discretion) {
+  const std::string& path = files.paths[row];
+  const std::string shown = discretion.is_private() ? files.position_of(row) : path;
+  if (row < files.contents.size() && !files.contents[row].empty()) {
+    return decode_named(files.contents[row], shown, with_pixels, discretion);
+  }
+  return decode_named(read_bytes(path, kMaxFileBytes, discretion, shown), shown, with_pixels,
+                      discretion);
 }
 
 // The images' own size if they share a small one, and colour if any has it.
@@ -130,6 +138,22 @@ size_t count_files(const std::string& path) { return holds_images(path) ? 1 : 0;
 }  // namespace
 
 constexpr Format kImages{count_files, load};
+
+bool load_given_images(Options options, Dataset dataset) {
+  const tenon_data_request& request = dataset.request();
+  if (!holds_samples(request)) return false;
+  ImageFiles files{"the given images"};
+  for (size_t i = 0; i < request.text_count; ++i) {
+    const std::string_view content(request.texts[i], request.text_bytes[i]);
+    files.contents.push_back(content);
+    files.paths.push_back(content.empty() ? request.texts[i]
+                                          : text("image ", i, " (counting from 0)"));
+  }
+  Frame frame = model_frame(files.origin, *request.input);
+  choose_resizing(frame, options);
+  add_images(files, frame, TENON_SPLIT_TEST, dataset);
+  return true;
+}
 
 std::vector<Option> image_options() {
   return {{"size", TENON_OPTION_INTS, "", "[height, width], or one number for a square", 1, 4096},

@@ -17,6 +17,8 @@ struct ImageFiles {
   // Stands for a private image's path: its position in its class's folder, if the recipe lists
   // that, and else in `origin`.
   std::string position_of(size_t row) const;
+  // Where it is not empty, a row's file is in memory, and its path only names it.
+  std::vector<std::string_view> contents{};
   // For each folder of a listed class, its path, its first row and the row after its last.
   std::vector<std::tuple<std::string, size_t, size_t>> listed_folders{};
 };

@@ -171,9 +171,7 @@ constexpr Format kTextLines{count_class_files, load_class_files, true};
 
 bool load_given_texts(const Format& format, Options options, Dataset dataset) {
   const tenon_data_request& request = dataset.request();
-  if (request.size <= offsetof(tenon_data_request, text_count) || request.texts == nullptr) {
-    return false;
-  }
+  if (!holds_samples(request)) return false;
   require(format.has_texts, "the model was not trained on texts, so it cannot take them");
   Texts texts("the given texts", options, dataset);
   require(target_option(texts.task(), options) == nullptr,
