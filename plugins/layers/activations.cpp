@@ -25,6 +25,11 @@ Value dropout(Scope scope, Options options, Value x) {
 
 }  // namespace
 
+Value gelu_tanh(Value x) {
+  const double factor = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * (tanh(x * (x * x * (0.044715 * factor) + factor)) * 0.5 + 0.5);
+}
+
 void offer_activations(const Registrar& registrar) {
   offer_on_reals(registrar, {"relu", "max(x, 0)"}, without_options(relu));
   offer_on_reals(registrar,
@@ -34,6 +39,7 @@ void offer_activations(const Registrar& registrar) {
                  leaky_relu);
   offer_on_reals(registrar, {"gelu", "x times the normal distribution function of x"},
                  without_options(nn::gelu));
+  offer_on_reals(registrar, {"gelu_tanh", "GELU's approximation by tanh, as in GPT-2"}, without_options(gelu_tanh));
   offer_on_reals(registrar, {"silu", "x * sigmoid(x)"}, without_options(nn::silu));
   offer_on_reals(registrar,
                  {"elu",

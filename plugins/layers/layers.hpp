@@ -10,6 +10,10 @@ void offer_whitening(const Registrar& registrar);
 void offer_pooling(const Registrar& registrar);
 void offer_tokens(const Registrar& registrar);
 void offer_recurrent(const Registrar& registrar);
+void offer_attention(const Registrar& registrar);
+void offer_feed_forward(const Registrar& registrar);
+void offer_positions(const Registrar& registrar);
+void offer_patches(const Registrar& registrar);
 void offer_normalization(const Registrar& registrar);
 void offer_sample_normalization(const Registrar& registrar);
 void offer_activations(const Registrar& registrar);
@@ -28,6 +32,7 @@ std::string describe(Value batch);
 
 void require_images(Value batch);
 void require_sequences(Value batch);
+void require_vectors_or_sequences(Value batch);
 
 // Whether these are sequences [N, T, C] whose rows may end in padding. What a layer leaves there is
 // finite but means nothing, so one that combines steps must mask it.
@@ -36,6 +41,11 @@ bool is_padded(Scope scope, Value batch);
 // a row of nothing but padding, so that it can divide.
 Value zero_padding(Scope scope, Value x);
 Value real_steps(Scope scope, Value x);
+// I32 [N], for any sequences.
+Value real_lengths(Scope scope, Value sequences);
+
+// GELU's approximation by tanh.
+Value gelu_tanh(Value x);
 
 // The most units, channels or rows of a layer.
 constexpr double kMaxOutputs = 1 << 24;
@@ -50,6 +60,9 @@ struct Window {
   Shape stride;
   Shape padding;
 };
+
+// An option that is one number, or two for rows and columns.
+Shape read_pair(Options options, const char* name);
 
 // Reads "kernel", "stride" (the kernel, if absent) and "padding", and checks that they fit.
 Window read_window(Options options, Value images);

@@ -1,7 +1,5 @@
 // Dense and convolutional layers, and how their weights start.
-#include <cmath>
-
-#include "layers.hpp"
+#include "projection.hpp"
 
 namespace tenon::layers {
 namespace {
@@ -11,11 +9,6 @@ constexpr Option kInit{.name = "init",
                        .fallback = "\"pytorch\"",
                        .help = "How the weights start",
                        .choices = "pytorch|glorot|he|normal|identity"};
-
-Value pytorch_uniform(Value key, const Shape& shape, const Shape& weight) {
-  const double bound = 1 / std::sqrt(nn::fan_in(weight));
-  return nn::uniform(key, shape, -bound, bound);
-}
 
 // Each output that has an input of its number copies that input, from the kernel's centre.
 Value with_identity(Value weight) {
@@ -39,24 +32,19 @@ Value initial_weight(Scope scope, Options options, const Shape& shape) {
   return init == "identity" ? with_identity(weight) : weight;
 }
 
-Value add_bias(Scope scope, Options options, Value output, const Shape& weight) {
-  if (!options.flag("bias")) return output;
+// Empty if there is none.
+Value initial_bias(Scope scope, Options options, const Shape& weight) {
+  if (!options.flag("bias")) return {};
   const Shape shape{weight.front()};
-  const Value initial = options.string("init") == "pytorch"
-                            ? pytorch_uniform(hash(scope.key(), 1), shape, weight)
-                            : constant(scope.graph(), TENON_F32, shape, 0);
-  return output + scope.parameter("bias", initial);
+  return options.string("init") == "pytorch" ? pytorch_uniform(hash(scope.key(), 1), shape, weight)
+                                             : constant(scope.graph(), TENON_F32, shape, 0);
 }
 
 Value dense(Scope scope, Options options, Value input) {
-  require(input.rank() == 2 || input.rank() == 3, "it needs vectors or sequences, but gets ",
-          describe(input), "; add { type = \"flatten\" } before it");
+  require_vectors_or_sequences(input);
   const Shape shape{options.integer("units"), input.dim(-1)};
-  const Value weight = scope.parameter("weight", initial_weight(scope, options, shape));
-  const Value rows = reshape(input, {-1, shape[1]});
-  Shape result = input.shape();
-  result.back() = shape[0];
-  return reshape(add_bias(scope, options, matmul(rows, weight, false, true), shape), result);
+  const Value weight = initial_weight(scope, options, shape);
+  return project(scope, options, input, weight, initial_bias(scope, options, shape));
 }
 
 Value conv2d(Scope scope, Options options, Value input) {
@@ -67,7 +55,8 @@ Value conv2d(Scope scope, Options options, Value input) {
       scope.parameter("weight", initial_weight(scope, options, shape), pytorch_axes);
   const Value output = emit("tenon.conv2d", {input, weight},
                             {{"stride", window.stride}, {"padding", window.padding}});
-  return add_bias(scope, options, output, shape);
+  const Value bias = initial_bias(scope, options, shape);
+  return bias ? output + scope.parameter("bias", bias) : output;
 }
 
 }  // namespace
@@ -76,9 +65,7 @@ void offer_linear(const Registrar& registrar) {
   offer_on_reals(registrar,
                  {"dense",
                   "A fully connected layer, on vectors or on each step of a sequence",
-                  {{"units", TENON_OPTION_INT, nullptr, "Values in each output", 1, kMaxOutputs},
-                   kBias,
-                   kInit}},
+                  with_lora({{"units", TENON_OPTION_INT, nullptr, "Values in each output", 1, kMaxOutputs}, kBias, kInit})},
                  dense);
   offer_on_reals(
       registrar,

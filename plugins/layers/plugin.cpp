@@ -9,6 +9,10 @@ void offer(const Registrar& registrar) {
   offer_pooling(registrar);
   offer_tokens(registrar);
   offer_recurrent(registrar);
+  offer_attention(registrar);
+  offer_feed_forward(registrar);
+  offer_positions(registrar);
+  offer_patches(registrar);
   offer_normalization(registrar);
   offer_sample_normalization(registrar);
   offer_activations(registrar);

@@ -1,4 +1,4 @@
-// Group, instance and layer normalization, whose statistics come from one sample at a time.
+// The normalizations whose statistics come from one sample at a time.
 #include "layers.hpp"
 
 namespace tenon::layers {
@@ -63,6 +63,18 @@ Value layer_norm(Scope scope, Options options, Value input) {
   return scale_and_shift(scope, options, nn::standardize(input, {-1}, options.real("epsilon")));
 }
 
+Value rms_norm(Scope scope, Options options, Value input) {
+  require_channels(input);
+  const Value weight =
+      scope.parameter("weight", constant(scope.graph(), TENON_F32, {input.dim(-1)}, 1));
+  return input * nn::rsqrt(mean(input * input, {-1}) + options.real("epsilon")) * weight;
+}
+
+Value l2_normalize(Scope, Options, Value input) {
+  require_channels(input);
+  return input * nn::rsqrt(maximum(sum(input * input, {-1}), 1e-24));
+}
+
 }  // namespace
 
 void offer_sample_normalization(const Registrar& registrar) {
@@ -84,6 +96,8 @@ void offer_sample_normalization(const Registrar& registrar) {
                   "Standardizes each vector, step or pixel over its channels",
                   {kEpsilon, affine("true")}},
                  layer_norm);
+  offer_on_reals(registrar, {"rms_norm", "Divides each vector, step or pixel by its root mean square, and learns a scale", {{"epsilon", TENON_OPTION_REAL, "1e-6", "Added to the mean square", 1e-12, 1}}}, rms_norm);
+  offer_on_reals(registrar, {"l2_normalize", "Scales each vector, step or pixel to length 1"}, l2_normalize);
 }
 
 }  // namespace tenon::layers

@@ -8,14 +8,14 @@ std::string counted(int64_t count, const char* noun) {
   return text(count, " ", noun, count == 1 ? "" : "s");
 }
 
+}  // namespace
+
 Shape read_pair(Options options, const char* name) {
   const Shape numbers = options.ints(name);
   require(numbers.size() == 1 || numbers.size() == 2, "'", name,
           "' must be one number, or two for rows and columns, but it is ", numbers);
   return {numbers.front(), numbers.back()};
 }
-
-}  // namespace
 
 void offer_on_reals(const Registrar& registrar, const Description& description, Layer layer) {
   registrar.layer(description, [build = std::move(layer)](Scope scope, Options options, Value x) {
@@ -55,6 +55,11 @@ void require_sequences(Value batch) {
   require(batch.rank() == 3, "it needs sequences, but gets ", describe(batch),
           "; put it after an embedding, and give any recurrent layer before it "
           "output = \"sequence\"");
+}
+
+void require_vectors_or_sequences(Value batch) {
+  require(batch.rank() == 2 || batch.rank() == 3, "it needs vectors or sequences, but gets ",
+          describe(batch), "; add { type = \"flatten\" } before it");
 }
 
 Window read_window(Options options, Value images) {

@@ -1,0 +1,50 @@
+// The other parts of a transformer's block: the feed-forward network and the layer scale.
+#include "projection.hpp"
+
+namespace tenon::layers {
+namespace {
+
+Value activate(const std::string& function, Value x) {
+  if (function == "relu") return relu(x);
+  if (function == "silu") return nn::silu(x);
+  return function == "gelu" ? nn::gelu(x) : gelu_tanh(x);
+}
+
+Value feed_forward(Scope scope, Options options, Value input) {
+  require_vectors_or_sequences(input);
+  const bool has_bias = options.flag("bias");
+  const std::string function = options.string("function");
+  const auto widen = [&](const char* name) {
+    return project(scope, options, name, input, options.integer("units"), has_bias);
+  };
+  const Value gate = options.flag("gated") ? activate(function, widen("gate")) : Value();
+  const Value hidden = gate ? gate * widen("up") : activate(function, widen("up"));
+  return project(scope, options, "down", hidden, input.dim(-1), has_bias);
+}
+
+Value layer_scale(Scope scope, Options options, Value input) {
+  const Value initial =
+      constant(scope.graph(), TENON_F32, {input.dim(-1)}, options.real("initial"));
+  return input * scope.parameter("weight", initial);
+}
+
+}  // namespace
+
+void offer_feed_forward(const Registrar& registrar) {
+  offer_on_reals(
+      registrar,
+      {"feed_forward", "down(function(up(x))) or, if gated, down(function(gate(x)) * up(x))",
+       with_lora({{"units", TENON_OPTION_INT, nullptr, "Values in between", 1, kMaxOutputs},
+                  {"function", TENON_OPTION_TEXT, "\"gelu\"", "The activation", 0, 0,
+                   "gelu|gelu_tanh|relu|silu"},
+                  {"gated", TENON_OPTION_BOOL, "false", "As in SwiGLU and GEGLU"},
+                  kBias})},
+      feed_forward);
+  offer_on_reals(registrar,
+                 {"layer_scale",
+                  "Multiplies each channel by a learned number",
+                  {{"initial", TENON_OPTION_REAL, "1.0", "What those numbers start as"}}},
+                 layer_scale);
+}
+
+}  // namespace tenon::layers
