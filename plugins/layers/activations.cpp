@@ -39,7 +39,8 @@ void offer_activations(const Registrar& registrar) {
                  leaky_relu);
   offer_on_reals(registrar, {"gelu", "x times the normal distribution function of x"},
                  without_options(nn::gelu));
-  offer_on_reals(registrar, {"gelu_tanh", "GELU's approximation by tanh, as in GPT-2"}, without_options(gelu_tanh));
+  offer_on_reals(registrar, {"gelu_tanh", "GELU's approximation by tanh, as in GPT-2"},
+                 without_options(gelu_tanh));
   offer_on_reals(registrar, {"silu", "x * sigmoid(x)"}, without_options(nn::silu));
   offer_on_reals(registrar,
                  {"elu",

@@ -62,11 +62,13 @@ Value conv2d(Scope scope, Options options, Value input) {
 }  // namespace
 
 void offer_linear(const Registrar& registrar) {
-  offer_on_reals(registrar,
-                 {"dense",
-                  "A fully connected layer, on vectors or on each step of a sequence",
-                  with_lora({{"units", TENON_OPTION_INT, nullptr, "Values in each output", 1, kMaxOutputs}, kBias, kInit})},
-                 dense);
+  offer_on_reals(
+      registrar,
+      {"dense", "A fully connected layer, on vectors or on each step of a sequence",
+       with_lora({{"units", TENON_OPTION_INT, nullptr, "Values in each output", 1, kMaxOutputs},
+                  kBias,
+                  kInit})},
+      dense);
   offer_on_reals(
       registrar,
       {"conv2d",

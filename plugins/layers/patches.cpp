@@ -29,7 +29,8 @@ Value resize(Scope, Options options, Value input) {
   require_images(input);
   const Shape size = read_pair(options, "size");
   if (size == Shape{input.dim(1), input.dim(2)}) return input;
-  const Value planes = scale_first_axis(options, scale_first_axis(options, input, size[0]), size[1]);
+  const Value planes =
+      scale_first_axis(options, scale_first_axis(options, input, size[0]), size[1]);
   return transpose(planes, {0, 2, 3, 1});
 }
 
@@ -39,7 +40,8 @@ Value patch_embedding(Scope scope, Options options, Value input) {
   const int64_t side = options.integer("patch");
   const int64_t rows = input.dim(1) / side;
   const int64_t columns = input.dim(2) / side;
-  require(rows > 0 && columns > 0, "a patch of ", side, " pixels does not fit in ", describe(input));
+  require(rows > 0 && columns > 0, "a patch of ", side, " pixels does not fit in ",
+          describe(input));
   const Shape shape{options.integer("dim"), side, side, input.dim(3)};
   const Value weight =
       scope.parameter("weight", pytorch_uniform(hash(scope.key(), 0), shape, shape), {0, 3, 1, 2});
@@ -62,15 +64,14 @@ void offer_patches(const Registrar& registrar) {
                   {{"mean", TENON_OPTION_REALS, nullptr, "For each channel"},
                    {"std", TENON_OPTION_REALS, nullptr, "For each channel", 1e-30, 1e30}}},
                  normalize_channels);
-  offer_on_reals(
-      registrar,
-      {"resize",
-       "Scales images on the device, with Pillow's filters",
-       {{"size", TENON_OPTION_INTS, nullptr, "[height, width], or one number for a square", 1,
-         kMaxWindow},
-        {"filter", TENON_OPTION_TEXT, "\"bilinear\"", "How pixels are blended", 0, 0,
-         "bilinear|bicubic"}}},
-      resize);
+  offer_on_reals(registrar,
+                 {"resize",
+                  "Scales images on the device, with Pillow's filters",
+                  {{"size", TENON_OPTION_INTS, nullptr,
+                    "[height, width], or one number for a square", 1, kMaxWindow},
+                   {"filter", TENON_OPTION_TEXT, "\"bilinear\"", "How pixels are blended", 0, 0,
+                    "bilinear|bicubic"}}},
+                 resize);
   offer_on_reals(registrar,
                  {"patch_embedding",
                   "Makes an image a sequence, with a vector for each square patch, row by row",

@@ -14,8 +14,9 @@ constexpr const char* kPositionsExamples = R"(
 
 int64_t side_of_grid(int64_t steps) {
   const int64_t side = std::llround(std::sqrt(steps - 1));
-  require(side > 0 && side * side + 1 == steps, "'interpolate' needs a class token and a square of ",
-          "patches, which ", steps, " positions are not");
+  require(side > 0 && side * side + 1 == steps,
+          "'interpolate' needs a class token and a square of ", "patches, which ", steps,
+          " positions are not");
   return side;
 }
 
@@ -61,19 +62,18 @@ Value class_token(Scope scope, Options, Value input) {
 }  // namespace
 
 void offer_positions(const Registrar& registrar) {
-  offer_on_reals(
-      registrar,
-      {"positions",
-       "Adds a learned vector for each step of a sequence",
-       {{"rows", TENON_OPTION_INT, "", "Vectors in the table; as many as are used if absent", 1,
-         kMaxOutputs},
-        {"offset", TENON_OPTION_INT, "0", "The first step's row", 0, kMaxOutputs},
-        {"segments", TENON_OPTION_INT, "",
-         "Also add the first of so many segment vectors, as BERT does", 1, kMaxOutputs},
-        {"interpolate", TENON_OPTION_BOOL, "false",
-         "The rows are a class token and a square of patches, scaled to the input's"}},
-       kPositionsExamples},
-      positions);
+  offer_on_reals(registrar,
+                 {"positions",
+                  "Adds a learned vector for each step of a sequence",
+                  {{"rows", TENON_OPTION_INT, "",
+                    "Vectors in the table; as many as are used if absent", 1, kMaxOutputs},
+                   {"offset", TENON_OPTION_INT, "0", "The first step's row", 0, kMaxOutputs},
+                   {"segments", TENON_OPTION_INT, "",
+                    "Also add the first of so many segment vectors, as BERT does", 1, kMaxOutputs},
+                   {"interpolate", TENON_OPTION_BOOL, "false",
+                    "The rows are a class token and a square of patches, scaled to the input's"}},
+                  kPositionsExamples},
+                 positions);
   offer_on_reals(registrar, {"class_token", "Puts a learned step in front of a sequence"},
                  class_token);
 }

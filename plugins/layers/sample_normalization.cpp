@@ -96,8 +96,13 @@ void offer_sample_normalization(const Registrar& registrar) {
                   "Standardizes each vector, step or pixel over its channels",
                   {kEpsilon, affine("true")}},
                  layer_norm);
-  offer_on_reals(registrar, {"rms_norm", "Divides each vector, step or pixel by its root mean square, and learns a scale", {{"epsilon", TENON_OPTION_REAL, "1e-6", "Added to the mean square", 1e-12, 1}}}, rms_norm);
-  offer_on_reals(registrar, {"l2_normalize", "Scales each vector, step or pixel to length 1"}, l2_normalize);
+  offer_on_reals(registrar,
+                 {"rms_norm",
+                  "Divides each vector, step or pixel by its root mean square, and learns a scale",
+                  {{"epsilon", TENON_OPTION_REAL, "1e-6", "Added to the mean square", 1e-12, 1}}},
+                 rms_norm);
+  offer_on_reals(registrar, {"l2_normalize", "Scales each vector, step or pixel to length 1"},
+                 l2_normalize);
 }
 
 }  // namespace tenon::layers

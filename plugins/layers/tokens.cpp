@@ -83,11 +83,23 @@ void offer_tokens(const Registrar& registrar) {
                     {"rows", TENON_OPTION_INT, "",
                      "Vectors in the table; the data's vocabulary if absent", 1, INT32_MAX}}},
                   embedding);
-  offer_on_reals(registrar, {"mean_tokens", "The mean over a sequence's real steps, as a vector", {{"skip", TENON_OPTION_INT, "", "Leave out so many at the start, such as a class token", 0, kMaxOutputs}}}, mean_tokens);
-  offer_on_reals(registrar, {"max_tokens", "Each channel's largest value over a sequence's real steps"}, max_tokens);
+  offer_on_reals(registrar,
+                 {"mean_tokens",
+                  "The mean over a sequence's real steps, as a vector",
+                  {{"skip", TENON_OPTION_INT, "",
+                    "Leave out so many at the start, such as a class token", 0, kMaxOutputs}}},
+                 mean_tokens);
+  offer_on_reals(registrar,
+                 {"max_tokens", "Each channel's largest value over a sequence's real steps"},
+                 max_tokens);
   offer_on_reals(registrar, {"first_token", "A sequence's first step, as a vector"}, first_token);
   offer_on_reals(registrar, {"last_token", "A sequence's last real step, as a vector"}, last_token);
-  offer_on_reals(registrar, {"tied_head", "A score for each token: the product with an earlier layer's embeddings", {{"weight", TENON_OPTION_TEXT, "\"0.weight\"", "That table's name in the weights file"}}}, tied_head);
+  offer_on_reals(
+      registrar,
+      {"tied_head",
+       "A score for each token: the product with an earlier layer's embeddings",
+       {{"weight", TENON_OPTION_TEXT, "\"0.weight\"", "That table's name in the weights file"}}},
+      tied_head);
 }
 
 }  // namespace tenon::layers

@@ -9,6 +9,13 @@ constexpr uint64_t kMostConfigBytes = uint64_t{16} << 20;
 constexpr int kMostDepth = 64;
 constexpr int64_t kMostCount = 1 << 24;
 
+// The parser takes any depth, but copying and printing recurse.
+bool nests_within(const Json& json, int depth) {
+  if (!json.is_structured()) return true;
+  return depth > 0 && std::all_of(json.begin(), json.end(),
+                                  [&](const Json& item) { return nests_within(item, depth - 1); });
+}
+
 }  // namespace
 
 std::string read_bytes(const Path& file, uint64_t most) {
@@ -23,19 +30,10 @@ std::string read_bytes(const Path& file, uint64_t most) {
 }
 
 Json parse_json(std::string_view bytes, const std::string& place) {
-  // A first pass, since the parser's own callback takes quadratic time on a wide object.
-  struct Depth : nlohmann::detail::json_sax_acceptor<Json> {
-    int depth = 0;
-    bool is_too_deep = false;
-    bool start_object(size_t) { return !(is_too_deep = ++depth > kMostDepth); }
-    bool start_array(size_t size) { return start_object(size); }
-    bool end_object() { return --depth >= 0; }
-    bool end_array() { return end_object(); }
-  } check;
-  Json::sax_parse(bytes, &check);
-  require(!check.is_too_deep, place, " may nest at most ", kMostDepth, " deep");
   try {
-    return Json::parse(bytes);
+    Json json = Json::parse(bytes);
+    require(nests_within(json, kMostDepth), place, " may nest at most ", kMostDepth, " deep");
+    return json;
   } catch (const Json::exception& error) {
     fail(TENON_ERROR_INPUT, place, " is not valid JSON: ", error.what());
   }
@@ -79,8 +77,9 @@ std::string Config::word(const char* key, std::optional<std::string> fallback) c
 std::vector<double> Config::reals(const char* key, size_t size) const {
   if (!has(key) || !json_.at(key).is_array()) return std::vector(size, real(key));
   const Json& list = json_.at(key);
-  require(list.size() == size && std::all_of(list.begin(), list.end(), std::mem_fn(&Json::is_number)),
-          place_, ": '", key, "' must be ", size, " numbers");
+  require(
+      list.size() == size && std::all_of(list.begin(), list.end(), std::mem_fn(&Json::is_number)),
+      place_, ": '", key, "' must be ", size, " numbers");
   return list;
 }
 

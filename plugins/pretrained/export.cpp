@@ -54,8 +54,9 @@ class Export {
   }
 
   void write_adapter() const {
-    require(model_.lora.has_value(), "the run has no adapter, since [model] has no 'lora'; export "
-                                     "it with --format transformers");
+    require(model_.lora.has_value(),
+            "the run has no adapter, since [model] has no 'lora'; export "
+            "it with --format transformers");
     WeightsWriter weights(job_, "adapter_model");
     std::set<std::string> targets;
     std::set<std::string> whole;
@@ -122,7 +123,8 @@ class Export {
         const double factor = scale * b[row * rank + k];
         for (size_t i = 0; i < columns; ++i) sums[i] += factor * a[k * columns + i];
       }
-      std::ranges::transform(sums, &values[row * columns], [](double x) { return static_cast<float>(x); });
+      std::ranges::transform(sums, &values[row * columns],
+                             [](double x) { return static_cast<float>(x); });
     }
     return values;
   }
@@ -131,7 +133,8 @@ class Export {
     const Architecture& net = model_.architecture;
     const std::string stem = net.family->stem;
     if (!has_head_) return stem + "Model";
-    if (model_.task == Task::kLanguage) return stem + (stem == "GPT2" ? "LMHeadModel" : "ForCausalLM");
+    if (model_.task == Task::kLanguage)
+      return stem + (stem == "GPT2" ? "LMHeadModel" : "ForCausalLM");
     return stem + (model_.processor ? "ForImageClassification" : "ForSequenceClassification");
   }
 
@@ -143,7 +146,8 @@ class Export {
 
   Json config() const {
     Json json = model_.config.json();
-    for (const char* key : {"_name_or_path", "id2label", "label2id", "num_labels", "problem_type"}) {
+    for (const char* key :
+         {"_name_or_path", "id2label", "label2id", "num_labels", "problem_type"}) {
       json.erase(key);
     }
     json["architectures"] = {class_name()};
@@ -152,12 +156,14 @@ class Export {
     if (!model_.has_classifier()) return json;
     const int64_t outputs = facts_.at("output_shape").at(0);
     for (int64_t i = 0; i < outputs; ++i) {
-      const std::string name =
-          facts_.contains("classes") ? facts_["classes"].at(i).get<std::string>() : text("LABEL_", i);
+      const std::string name = facts_.contains("classes")
+                                   ? facts_["classes"].at(i).get<std::string>()
+                                   : text("LABEL_", i);
       json["id2label"][text(i)] = name;
       json["label2id"][name] = i;
     }
-    json["problem_type"] = facts_.contains("classes") ? "single_label_classification" : "regression";
+    json["problem_type"] =
+        facts_.contains("classes") ? "single_label_classification" : "regression";
     // Without one, a decoder classifies only one text at a time.
     const auto& end = model_.architecture.end_token;
     if (end && !model_.config.has("pad_token_id")) json["pad_token_id"] = *end;
@@ -203,10 +209,11 @@ class Export {
         weights.add(text("linear", part), file_shape_of(variable), job_.read(variable));
       }
       weights.finish();
-      write_json("2_Dense/config.json", {{"in_features", model_.architecture.width},
-                                         {"out_features", facts_.at("output_shape").at(0)},
-                                         {"bias", true},
-                                         {"activation_function", "torch.nn.modules.linear.Identity"}});
+      write_json("2_Dense/config.json",
+                 {{"in_features", model_.architecture.width},
+                  {"out_features", facts_.at("output_shape").at(0)},
+                  {"bias", true},
+                  {"activation_function", "torch.nn.modules.linear.Identity"}});
     } else if (modules.normalizes) {
       add("Normalize");
     }

@@ -130,7 +130,8 @@ void read_llama(const Config& config, Architecture& model) {
                                      config.count("num_key_value_heads", model.heads),
                                      config.count("head_dim", model.width / model.heads),
                                      config.flag("attention_bias", false), rotary_keys(config));
-  model.feed_forward_keys = fmt::format(", gated = true, bias = {}", config.flag("mlp_bias", false));
+  model.feed_forward_keys =
+      fmt::format(", gated = true, bias = {}", config.flag("mlp_bias", false));
   model.dropout.attention = config.real("attention_dropout", 0);
   model.has_tied_head = config.flag("tie_word_embeddings", false);
 }

@@ -60,7 +60,7 @@ struct Architecture {
   int64_t patch = 0;
   int64_t channels = 0;
 
-  std::string head_function;  // the activation of a classifier's hidden layer, if it has one
+  std::string head_function;        // the activation of a classifier's hidden layer, if it has one
   bool head_reads_patches = false;  // their mean, beside the class token
   bool has_tied_head = false;
   bool has_transposed_blocks = false;  // their matrices are stored as [inputs, outputs]

@@ -56,7 +56,8 @@ Model::Model(Path where, const Request& request)
   if (!request.dropout) return;
   Dropout& rates = architecture.dropout;
   const double rate = *request.dropout;
-  rates = {rate, rate, rate, rate, std::min(rate, rates.before_head), std::min(rate, rates.in_head)};
+  rates = {
+      rate, rate, rate, rate, std::min(rate, rates.before_head), std::min(rate, rates.in_head)};
 }
 
 std::map<std::string, StoredName> stored_names(const Model& model, bool with_prefix) {

@@ -64,7 +64,8 @@ ImageProcessor read_image_processor(const Config& config, const Architecture& mo
   const bool normalizes = config.flag("do_normalize", true);
   const size_t channels = model.channels;
   processor.mean = normalizes ? config.reals("image_mean", channels) : std::vector(channels, 0.0);
-  processor.deviation = normalizes ? config.reals("image_std", channels) : std::vector(channels, 1.0);
+  processor.deviation =
+      normalizes ? config.reals("image_std", channels) : std::vector(channels, 1.0);
   return processor;
 }
 

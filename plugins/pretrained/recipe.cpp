@@ -40,7 +40,8 @@ class Writer {
   std::string layers() const {
     const std::string embeddings =
         nest("sequential", "embeddings", model_.processor ? patches(*model_.processor) : tokens());
-    const std::string blocks = nest("sequential", "blocks", block(), text(", repeat = ", net_.blocks));
+    const std::string blocks =
+        nest("sequential", "blocks", block(), text(", repeat = ", net_.blocks));
     const bool pools = model_.task != Task::kLanguage;
     return list({embeddings, blocks, net_.norms_first ? norm("norm") : "",
                  pools ? nest("sequential", kPoolingLayer, pooling()) : "",
@@ -88,8 +89,8 @@ class Writer {
     Layers layers;
     const auto add = [&](const char* name, const std::string& body, double rate) {
       const std::string scale = net_.has_layer_scale ? layer("layer_scale", "scale", fixed_) : "";
-      layers.push_back(
-          nest("residual", name, {net_.norms_first ? norm("norm") : "", body, dropout(rate), scale}));
+      layers.push_back(nest("residual", name,
+                            {net_.norms_first ? norm("norm") : "", body, dropout(rate), scale}));
       if (!net_.norms_first) layers.push_back(norm(text(name, ".norm")));
     };
     add("attention",
@@ -147,12 +148,12 @@ std::string data_keys(const Model& model) {
                            : model.task == Task::kRegress ? "task = \"regression\"\n"
                                                           : "";
   if (const auto& processor = model.processor) {
-    return format("{}source = \"images\"\nstandardize = false\nsize = {}\nchannels = {}\n"
-                  "filter = \"{}\"\n{}",
-                  task, processor->side, model.architecture.channels, processor->filter,
-                  processor->shortest > 0
-                      ? text("fit = \"shortest\"\nresize = ", processor->shortest, "\n")
-                      : "");
+    return format(
+        "{}source = \"images\"\nstandardize = false\nsize = {}\nchannels = {}\n"
+        "filter = \"{}\"\n{}",
+        task, processor->side, model.architecture.channels, processor->filter,
+        processor->shortest > 0 ? text("fit = \"shortest\"\nresize = ", processor->shortest, "\n")
+                                : "");
   }
   const auto& end = model.architecture.end_token;
   return format("{}source = \"text_csv\"\ntokenizer = {}\nlength = {}\n{}", task,

@@ -21,8 +21,8 @@ std::vector<Option> source_options() {
       {"lora.rank", TENON_OPTION_INT, "", "Train only the head and adapters of this rank", 1, 4096},
       {"lora.alpha", TENON_OPTION_REAL, "", "They count by this over the rank; the rank if absent",
        1e-6, 1e6},
-      {"lora.targets", TENON_OPTION_TEXT, "", "The blocks' layers that get one; all if absent", 0, 0,
-       "all|attention"}};
+      {"lora.targets", TENON_OPTION_TEXT, "", "The blocks' layers that get one; all if absent", 0,
+       0, "all|attention"}};
 }
 
 Json as_json(Options options) {
@@ -69,7 +69,8 @@ std::string fingerprint(const Model& model) {
 
 // The first BERT checkpoints call a norm's weight gamma, and its bias beta.
 std::string as_in_file(const std::string& name, const std::set<std::string>& in_file) {
-  const std::string older = name.substr(0, name.rfind('.')) + (name.ends_with("bias") ? ".beta" : ".gamma");
+  const std::string older =
+      name.substr(0, name.rfind('.')) + (name.ends_with("bias") ? ".beta" : ".gamma");
   return !in_file.contains(name) && in_file.contains(older) ? older : name;
 }
 

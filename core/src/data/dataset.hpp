@@ -17,6 +17,8 @@ struct Data {
   tenon_attrs settled;
   std::vector<std::string> settled_from_rows;  // the keys that one row could change
   std::optional<int64_t> published_rows;       // with those that are held out, if the source said
+  bool has_spare_tokens =
+      false;  // the vocabulary is a model's table, which may exceed its tokenizer's
 
   bool holds_out_rows() const { return train.is_subset(); }
   // Whether the targets are classes, of samples or of their tokens or pixels.

@@ -72,6 +72,9 @@ Split read_conformed(const recipe::UseOf<tenon_data_source>& source, const std::
                    given.items, given.bytes, given.count});
   Split split = std::move(data.test.inputs.has_rows() ? data.test : data.train);
   split.name = "test";
+  if (trained.has_spare_tokens) {
+    split.inputs.vocabulary = std::max(split.inputs.vocabulary, trained.train.inputs.vocabulary);
+  }
   conform(split.inputs, trained.train.inputs, "a sample");
   std::vector<Column> extras;
   for (const Column& wanted : trained.train.extras) {

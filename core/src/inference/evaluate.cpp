@@ -53,6 +53,8 @@ Split load_own_test_set(const SavedModel& saved, const std::string& path, int32_
 Split load_test_set(const SavedModel& saved, const std::string& data, std::string test,
                     int32_t threads) {
   require(data.empty() || test.empty(), "give --data or --test, not both");
+  require(saved.is_run || !test.empty(), saved.folder,
+          " is a pretrained model with no data of its own; give labelled files with --test");
   if (test.empty() && !saved.job.data.test_path.empty()) {
     test = saved.job.data.test_path;
     require(data.empty() && files::exists(test), "the run's test set was given apart, as ", test,

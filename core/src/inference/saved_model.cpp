@@ -3,9 +3,11 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "base/attrs_json.hpp"
 #include "base/run_files/layout.hpp"
 #include "base/run_files/status.hpp"
 #include "base/run_files/summary.hpp"
+#include "inference/pretrained_model.hpp"
 #include "inference/trace.hpp"
 #include "model/column_types.hpp"
 #include "registry/context.hpp"
@@ -19,7 +21,7 @@ void read_data_facts(SavedModel& saved) {
   const nlohmann::json summary = runs::read_summary(saved.folder);
   try {
     const nlohmann::json& data = summary.at("data");
-    saved.trained.train = model::parse_columns(data, saved.is_supervised());
+    saved.trained.train = model::parse_columns(data, !saved.job.is_self_supervised());
     saved.trained.class_names = data.at("classes");
     saved.data_hash = data.value("hash", "");
     saved.private_reading = data.value("private_reading", false);
@@ -66,25 +68,75 @@ void survey(SavedModel& saved) {
       });
 }
 
+void take_weights(SavedModel& saved, const model::GivenWeights& given,
+                  const model::Variables& variables) {
+  for (const auto& [name, variable] : variables) {
+    if (variable.is_given()) saved.weights[variable.state()] = given.read(variable);
+  }
+}
+
+void take_guarantee(SavedModel& saved, const files::SafetensorsFile& file) {
+  for (const char* key :
+       {"private", "epsilon", "delta", "unit", "initial_weights", "older_steps"}) {
+    if (file.metadata().contains(key)) saved.guarantee[key] = file.metadata().at(key);
+  }
+}
+
+// Gives the hash of what it took.
+std::string take_from_base(SavedModel& saved, const recipe::Pretrained& base,
+                           model::Variables variables) {
+  const model::WeightStore store(base.weights);
+  const model::GivenWeights given(store, variables, base);
+  for (auto& [name, variable] : variables) {
+    require(!variable.skipped, saved.weights_file, " has no weights for '", name, "'");
+    variable.is_constant = true;
+  }
+  take_weights(saved, given, variables);
+  if (saved.is_run) return model::base_hash(base, given.constants(variables));
+  if (!store.files().empty() && store.files()[0].is_tenons())
+    take_guarantee(saved, store.files()[0]);
+  return {};
+}
+
+void read_run_weights(SavedModel& saved) {
+  const files::SafetensorsFile file(saved.weights_file);
+  model::Variables own = saved.variables;
+  if (const auto& base = saved.job.pretrained) {
+    model::Variables frozen;
+    for (const auto& [name, variable] : saved.variables) {
+      if (!file.entries().contains(name)) frozen.insert(own.extract(name));
+    }
+    const auto hash = file.metadata().find(model::kBaseHashKey);
+    require(hash != file.metadata().end() && hash->second == take_from_base(saved, *base, frozen),
+            base->place, ": the pretrained model has changed. The files in ", base->folder,
+            " are not those that ", saved.weights_file, " was trained from");
+  }
+  take_weights(saved, model::GivenWeights(model::WeightStore(file), own), own);
+  take_guarantee(saved, file);
+}
+
 }  // namespace
 
 SavedModel::SavedModel(tenon_context* context, const std::string& run, bool best)
     : context(context),
       folder(fs::path(run) / ""),
-      weights_file(folder + (best ? runs::kBestFile : runs::kModelFile)) {
-  require_files(*this, run, best);
-  job = resolve("");
-  read_data_facts(*this);
+      weights_file(folder + (best ? runs::kBestFile : runs::kModelFile)),
+      is_run(!is_pretrained(registry_of(context), run)) {
+  if (is_run) {
+    require_files(*this, run, best);
+    job = resolve("");
+    read_data_facts(*this);
+    survey(*this);
+    read_run_weights(*this);
+    return;
+  }
+  require(!best, run, " is a pretrained model and no run, so leave out --best");
+  job = resolve_pretrained(registry_of(context), run);
+  const recipe::Pretrained& base = job.pretrained.value();
+  weights_file = base.weights;
+  trained = data_facts(base);
   survey(*this);
-  const files::SafetensorsFile file(weights_file);
-  const model::GivenWeights given(model::WeightStore(file), variables);
-  for (const auto& [name, variable] : variables) {
-    if (variable.is_saved()) weights[variable.state()] = given.read(variable);
-  }
-  for (const char* key :
-       {"private", "epsilon", "delta", "unit", "initial_weights", "older_steps"}) {
-    if (file.metadata().contains(key)) guarantee[key] = file.metadata().at(key);
-  }
+  take_from_base(*this, base, variables);
 }
 
 recipe::Job SavedModel::resolve(const std::string& data) const {
@@ -111,6 +163,13 @@ std::string SavedModel::describe() const {
   if (is_classifier()) {
     facts.update(
         {{"task", "classification"}, {"classes", class_names()}, {"probabilities", gives_logits}});
+  }
+  if (const auto& base = job.pretrained) {
+    facts["pretrained"] = {{"name", base->name},
+                           {"source", base->source},
+                           {"folder", base->folder},
+                           {"options", describe_attrs(base->options)}};
+    if (!base->revision.empty()) facts["pretrained"]["revision"] = base->revision;
   }
   // The file holds texts, of which all but the unit spell JSON.
   for (const auto& [key, value] : guarantee) {

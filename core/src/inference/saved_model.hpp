@@ -1,4 +1,4 @@
-// A trained model as a run's folder holds it.
+// A trained model as a run's folder holds it, or a pretrained one as it is.
 #pragma once
 
 #include "data/dataset.hpp"
@@ -14,7 +14,7 @@ struct SavedModel {
   const Column& inputs() const { return trained.train.inputs; }
   const Column& targets() const { return trained.train.targets; }
   // Whether it learned from targets, and not by comparing views.
-  bool is_supervised() const { return !job.is_self_supervised(); }
+  bool is_supervised() const { return targets().dtype != 0; }
   bool is_classifier() const { return is_supervised() && trained.has_classes(); }
   // One for each output.
   std::vector<std::string> class_names() const;
@@ -23,6 +23,7 @@ struct SavedModel {
   tenon_context* context;
   std::string folder;
   std::string weights_file;
+  bool is_run = true;
   recipe::Job job;
   Data trained;                  // types and names, but no rows
   std::string data_hash;         // empty for a private run

@@ -44,9 +44,11 @@ Value Trace::output() {
 }
 
 Value Trace::embedding(const std::string& layer) const {
-  const auto& settings = saved_.job.embeddings;
-  return model::embedding(builder_, layer.empty() && settings ? settings->layer : layer,
-                          saved_.folder);
+  const recipe::Job& job = saved_.job;
+  const std::string usual = job.embeddings   ? job.embeddings->layer
+                            : job.pretrained ? job.pretrained->embedding
+                                             : "";
+  return model::embedding(builder_, layer.empty() ? usual : layer, saved_.folder);
 }
 
 model::Forward Trace::scored() {

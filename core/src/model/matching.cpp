@@ -96,4 +96,37 @@ std::map<std::string, std::string> match_tensors(const WeightStore& file,
   return names;
 }
 
+std::map<std::string, std::string> match_tensors(
+    const WeightStore& file, const Variables& variables,
+    const std::map<std::string, recipe::StoredTensor>& table) {
+  const auto without_ones = [](Shape shape) {
+    std::erase(shape, 1);
+    return shape;
+  };
+  std::map<std::string, std::string> names;
+  Names missing;
+  Names misshapen;
+  for (const auto& [name, stored] : table) {
+    const auto variable = variables.find(name);
+    if (variable == variables.end()) continue;
+    Shape shape = variable->second.in_file_order(variable->second.shape);
+    if (stored.is_transposed) std::ranges::reverse(shape);
+    const bool is_there = file.names().contains(stored.name);
+    if (is_there && without_ones(file.at(stored.name).shape) == without_ones(shape)) {
+      names[name] = stored.name;
+    } else if (stored.is_optional) {
+      continue;
+    } else if (is_there) {
+      misshapen.push_back(
+          text(stored.name, " is ", file.at(stored.name).shape, " but must be ", shape));
+    } else {
+      missing.push_back(stored.name);
+    }
+  }
+  require(missing.empty() && misshapen.empty(), file.path(),
+          " does not fit the model's settings:", listed("missing from the file", missing),
+          listed("of another shape", misshapen));
+  return names;
+}
+
 }  // namespace tenon::model

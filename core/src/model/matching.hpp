@@ -4,6 +4,7 @@
 #include "model/variables.hpp"
 #include "model/weight_store.hpp"
 #include "recipe/patterns.hpp"
+#include "recipe/pretrained.hpp"
 
 namespace tenon::model {
 
@@ -12,5 +13,10 @@ namespace tenon::model {
 std::map<std::string, std::string> match_tensors(const WeightStore& file,
                                                  const Variables& variables,
                                                  const recipe::Patterns& skipped);
+
+// The same by a model source's table. The variables that it leaves out get no name.
+std::map<std::string, std::string> match_tensors(
+    const WeightStore& file, const Variables& variables,
+    const std::map<std::string, recipe::StoredTensor>& table);
 
 }  // namespace tenon::model

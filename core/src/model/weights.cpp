@@ -44,6 +44,18 @@ void sort_as_declared(std::vector<files::Tensor>& tensors, const Variables& vari
 
 GivenWeights::GivenWeights(WeightStore store, Variables& variables, const recipe::Patterns& skipped)
     : store_(std::move(store)), stored_names_(match_tensors(store_, variables, skipped)) {
+  mark_skipped(variables);
+}
+
+GivenWeights::GivenWeights(WeightStore store, Variables& variables, const recipe::Pretrained& model)
+    : store_(std::move(store)), stored_names_(match_tensors(store_, variables, model.tensors)) {
+  for (const auto& [name, stored] : model.tensors) {
+    if (stored.is_transposed) transposed_.insert(name);
+  }
+  mark_skipped(variables);
+}
+
+void GivenWeights::mark_skipped(Variables& variables) const {
   for (auto& [name, variable] : variables) {
     variable.skipped = variable.is_saved() && !stored_names_.contains(name);
     require(!variable.is_given() || all_finite(store_.read(stored_names_.at(name))), store_.path(),
@@ -84,9 +96,11 @@ std::vector<files::Tensor> GivenWeights::constants(const Variables& variables) c
 
 std::vector<float> GivenWeights::read(const Variable& variable) const {
   std::vector<float> stored = store_.read(stored_names_.at(variable.name));
-  if (std::ranges::is_sorted(variable.file_axes)) return stored;
+  Variable as_stored = variable;
+  if (transposed_.contains(variable.name)) std::ranges::reverse(as_stored.file_axes);
+  if (std::ranges::is_sorted(as_stored.file_axes)) return stored;
   std::vector<float> values(stored.size());
-  for_each_element(variable, [&](int64_t from, int64_t to) { values[to] = stored[from]; });
+  for_each_element(as_stored, [&](int64_t from, int64_t to) { values[to] = stored[from]; });
   return values;
 }
 
@@ -103,6 +117,11 @@ void GivenWeights::upload(const Session& session, const Variables& variables) co
     std::ranges::transform(values, narrow.begin(), to_bfloat);
     session.write(variable.state(), narrow);
   }
+}
+
+std::string base_hash(const recipe::Pretrained& model, std::vector<files::Tensor> constants) {
+  constants.push_back({.bytes = model.fingerprint});
+  return hash_tensors(std::move(constants));
 }
 
 std::vector<float> in_file_order(const Variable& variable, const std::vector<float>& values) {

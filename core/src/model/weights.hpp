@@ -1,9 +1,12 @@
 // Moving a model's parameters and buffers between a session and files in PyTorch's order.
 #pragma once
 
+#include <set>
+
 #include "model/variables.hpp"
 #include "model/weight_store.hpp"
 #include "recipe/patterns.hpp"
+#include "recipe/pretrained.hpp"
 #include "tenon/session.hpp"
 
 namespace tenon::model {
@@ -14,6 +17,8 @@ class GivenWeights {
  public:
   // The store must fit, as for match_tensors. Marks the variables that are `skipped`.
   GivenWeights(WeightStore store, Variables& variables, const recipe::Patterns& skipped = {});
+  // The same for a pretrained model, whose store may hold more.
+  GivenWeights(WeightStore store, Variables& variables, const recipe::Pretrained& model);
   // For a store that has only a run's constants. A checkpoint gives the other variables.
   static GivenWeights of_constants(WeightStore store, const Variables& variables);
 
@@ -30,9 +35,17 @@ class GivenWeights {
  private:
   explicit GivenWeights(WeightStore store) : store_(std::move(store)) {}
 
+  void mark_skipped(Variables& variables) const;
+
   WeightStore store_;
   std::map<std::string, std::string> stored_names_;  // by variable
+  std::set<std::string> transposed_;  // the variables that the store has the other way round
 };
+
+// A run keeps no copy of its pretrained model's files and frozen weights, but this hash of them.
+// The key is that of the run's weights files.
+std::string base_hash(const recipe::Pretrained& model, std::vector<files::Tensor> constants);
+constexpr const char* kBaseHashKey = "base_hash";
 
 // By state, and in the order of the variables' own axes.
 using Weights = std::map<std::string, std::vector<float>>;

@@ -34,8 +34,18 @@ std::string recipe_path(const std::string& name) {
 std::string fetch(const Registry& registry, const std::string& name, const char* root) {
   Offerings<tenon_data_source> sets = registry.data_sources;
   std::erase_if(sets, [](const auto& entry) { return entry.second.table.fetch == nullptr; });
-  const auto set = find_offering(sets, "data set", name, "");
   tenon_attrs result;
+  // A data set's name has no owner.
+  const auto* model =
+      name.find('/') != std::string::npos ? find_model_source(registry, name) : nullptr;
+  if (model != nullptr && model->table.fetch != nullptr) {
+    require(or_empty(root).empty(),
+            "a model goes to the hub's cache; set HF_HOME to choose its place");
+    call_plugin("the model source",
+                [&] { return model->table.fetch(model->self.get(), name.c_str(), &result); });
+    return AttrsView(&result).string("path");
+  }
+  const auto set = find_offering(sets, "data set", name, "");
   call_plugin("the data source", [&] { return set.table.fetch(set.self.get(), root, &result); });
   return AttrsView(&result).string("path");
 }

@@ -14,13 +14,36 @@ namespace {
 constexpr const char* kDefaultLoss = "cross_entropy";
 
 DataSettings read_data(const tenon_recipe& recipe, const Registry& registry,
-                       const std::string& files, Resolver& resolver) {
-  const Setting table = table_of(recipe.root, "data");
+                       const std::string& files, Resolver& resolver,
+                       const std::optional<Pretrained>& pretrained) {
+  Setting table = table_of(recipe.root, "data");
   DataSettings data;
-  const auto& source = read_data_keys(table, registry, recipe.folder, files, data);
+  // The model's keys help to tell the format: a CSV holds texts if there is a tokenizer.
+  const Setting hinted = pretrained ? with_defaults(table, *pretrained, "data") : table;
+  const auto& source = read_data_keys(hinted, registry, recipe.folder, files, data);
+  if (pretrained) table = with_data_defaults(table, *pretrained, source.options);
   data.source = resolver.use(source, table, "data source", "data", data_keys());
   data.augment = resolver.layers(table.find("augment"), Resolver::beside_model("augment"));
   return data;
+}
+
+void read_model(const tenon_recipe& recipe, const Registry& registry, Resolver& resolver,
+                Job& job) {
+  const Setting model = table_of(recipe.root, "model");
+  if (model.find("pretrained") != nullptr) {
+    const Pretrained& opened =
+        job.pretrained.emplace(open_pretrained(model, registry, recipe.folder));
+    job.layers = resolver.model_layers(table_of(opened.recipe, "model"));
+    if (!opened.head.empty() && opened.outputs > 0) job.set_outputs(opened.outputs);
+  } else {
+    read_options(model, {option("layers", TENON_OPTION_LAYERS, "")}, "[model]",
+                 {"frozen", "init_from", "init_skip", "pretrained"});
+    job.init_skip = read_patterns(model.find("init_skip"));
+    if (const Setting* file = model.find("init_from"))
+      job.init_from = path_of(*file, recipe.folder);
+    job.layers = resolver.model_layers(model);
+  }
+  job.frozen_parameters = resolver.unmatched_frozen();
 }
 
 void read_train(const Setting& table, Job& job) {
@@ -87,14 +110,10 @@ Job read_job(const tenon_recipe& recipe, const Registry& registry, const std::st
   Resolver resolver(registry, root);
   Job job;
 
-  const Setting model = table_of(root, "model");
-  read_options(model, {option("layers", TENON_OPTION_LAYERS, "")}, "[model]",
-               {"frozen", "init_from", "init_skip"});
-  job.init_skip = read_patterns(model.find("init_skip"));
-  if (const Setting* file = model.find("init_from")) job.init_from = path_of(*file, recipe.folder);
-  job.layers = resolver.model_layers(model);
-  job.frozen_parameters = resolver.unmatched_frozen();
-  job.loss = resolver.typed(table_of(root, "loss"), registry.losses, "loss", kDefaultLoss);
+  read_model(recipe, registry, resolver, job);
+  Setting loss = table_of(root, "loss");
+  if (job.pretrained) loss = with_defaults(loss, *job.pretrained, "loss");
+  job.loss = resolver.typed(loss, registry.losses, "loss", kDefaultLoss);
   read_train(table_of(root, "train"), job);
   read_updates(root, registry, resolver, job);
   if (root.find("privacy") != nullptr) {
@@ -111,17 +130,27 @@ Job read_job(const tenon_recipe& recipe, const Registry& registry, const std::st
   }
   read_metrics(table_of(root, "test"), registry, resolver, job);
   job.early_stopping = read_early_stopping(table_of(root, "early_stopping"), job);
-  job.data = read_data(recipe, registry, data, resolver);
+  job.data = read_data(recipe, registry, data, resolver, job.pretrained);
   job.data.is_private = job.privacy.has_value();
   read_test(table_of(root, "test"), resolver, job);
   if (job.is_self_supervised()) check_self_supervised(job, table_of(root, "train"));
   if (root.find("embeddings") != nullptr) {
     job.embeddings = read_embeddings(table_of(root, "embeddings"), registry, job);
+    if (job.pretrained && job.embeddings->layer.empty())
+      job.embeddings->layer = job.pretrained->embedding;
   }
   return job;
 }
 
 }  // namespace
+
+void Job::set_outputs(int64_t outputs) {
+  Pretrained& model = pretrained.value();
+  const auto head = std::ranges::find(layers, model.head, &LayerUse::path);
+  require(head != layers.end(), model.place, ": the model has no layer '", model.head, "'");
+  model.outputs = outputs;
+  store(&head->options, {{"units", outputs}});
+}
 
 Job resolve(const tenon_recipe& recipe, const Registry& registry, const std::string& data) {
   try {

@@ -4,6 +4,7 @@
 #include "base/attrs.hpp"
 #include "recipe/early_stopping.hpp"
 #include "recipe/patterns.hpp"
+#include "recipe/pretrained.hpp"
 #include "registry/registry.hpp"
 
 struct tenon_recipe {
@@ -140,7 +141,11 @@ struct Job {
   EarlyStopping early_stopping;
   std::string init_from;  // a weights file, or empty
   Patterns init_skip;     // what is not taken from it
+  std::optional<Pretrained> pretrained;
 
+  bool has_given_weights() const { return pretrained || !init_from.empty(); }
+  // Of a pretrained model's new head.
+  void set_outputs(int64_t outputs);
   // Its loss compares views of each sample, and reads no targets.
   bool is_self_supervised() const { return loss.calls.views > 0; }
   bool may_share_test_metrics() const { return !privacy || privacy->public_test; }

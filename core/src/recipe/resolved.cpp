@@ -32,6 +32,12 @@ Setting& entry(Setting& table, const std::string& key) {
   return added;
 }
 
+void set_text(Setting& table, const char* key, const std::string& words) {
+  Setting& setting = entry(table, key);
+  setting.kind = Kind::kText;
+  setting.text = words;
+}
+
 void drop(Setting& table, const char* key) {
   std::erase_if(table.items, [&](const Setting& item) { return item.key == key; });
 }
@@ -125,9 +131,13 @@ Setting resolved(const Setting& noted, const Job& job, const tenon_attrs& settle
   pin_data(root, settled);
   drop(entry(root, "model"), "init_from");
   if (!job.init_from.empty()) {
-    Setting& path = entry(entry(root, "model"), "init_from");
-    path.kind = Kind::kText;
-    path.text = std::filesystem::absolute(job.init_from).lexically_normal();
+    set_text(entry(root, "model"), "init_from",
+             std::filesystem::absolute(job.init_from).lexically_normal());
+  }
+  if (const auto& model = job.pretrained) {
+    set_text(entry(root, "model"), "pretrained", model->name);
+    if (!model->revision.empty()) set_text(entry(root, "model"), "revision", model->revision);
+    if (!model->head.empty()) override_setting(root, "model.outputs", text(model->outputs));
   }
   if (job.privacy) {
     drop(entry(root, "privacy"),

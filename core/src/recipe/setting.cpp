@@ -114,6 +114,15 @@ Setting parse_file(const std::string& path) {
   }
 }
 
+Setting parse_generated(const std::string& source, const std::string& place) {
+  check_limits(source, place);
+  try {
+    return convert(toml::parse(source), place, true, 0);
+  } catch (const toml::parse_error& error) {
+    fail(TENON_ERROR_INPUT, place, ": not valid TOML: ", error.description());
+  }
+}
+
 Setting parse_value(const std::string& value, const std::string& place) {
   check_limits(value, place);
   try {

@@ -34,6 +34,8 @@ template <class... Parts>
 
 // Checks the key "version", and leaves it out.
 Setting parse_file(const std::string& path);
+// TOML that a program wrote, so that its lines mean nothing to the user.
+Setting parse_generated(const std::string& source, const std::string& place);
 // One TOML value, or a bare word as a text.
 Setting parse_value(const std::string& value, const std::string& place);
 // `key` is dotted, with numbers for the positions in lists.

@@ -96,7 +96,7 @@ Mechanism plan_mechanism(const recipe::Job& job, const Data& data, Spent spent) 
                       .splits_by_hash = job.data.is_private,
                       .full_train_metrics = job.full_train_metrics,
                       .test_metrics = std::ssize(job.test_metrics),
-                      .given_weights = !job.init_from.empty(),
+                      .given_weights = job.has_given_weights(),
                       .spent = std::move(spent)};
   const recipe::PrivacySettings& settings = mechanism.settings;
   find_public_size(job, data, mechanism);

@@ -24,7 +24,8 @@ constexpr const char* kAdjacency =
     "Two data sets are neighbours if one is the other with one row added or removed. Rows that are "
     "held out for testing count too, unless they are declared public.";
 constexpr const char* kGivenWeights =
-    "The initial weights came from a file (--init-from). Epsilon covers only this run's steps, not "
+    "The initial weights came from a file (--init-from) or a pretrained model. Epsilon covers only "
+    "this run's steps, not "
     "what those weights had learned before, from these rows or any others.";
 
 std::string older_guarantee(const Mechanism& mechanism) {

@@ -325,9 +325,14 @@ Programs prepare_programs(const Target& target, Task& task, Start start) {
   }
   std::optional<model::GivenWeights> given;
   if (start.weights) {
-    given = start.has_only_constants
-                ? model::GivenWeights::of_constants(std::move(*start.weights), plan.variables)
-                : model::GivenWeights(std::move(*start.weights), plan.variables, job.init_skip);
+    model::WeightStore& store = *start.weights;
+    if (job.pretrained) {
+      given.emplace(std::move(store), plan.variables, *job.pretrained);
+    } else if (start.has_only_constants) {
+      given = model::GivenWeights::of_constants(std::move(store), plan.variables);
+    } else {
+      given.emplace(std::move(store), plan.variables, job.init_skip);
+    }
     given->mark_constants(plan.variables, job.precision);
   }
 

@@ -15,8 +15,9 @@ namespace {
 
 using ranks::world;
 
-// The data's hash stands for its files.
-constexpr std::array kOwnToRank{"data.path", "data.test", "privacy.micro_batch", "train.precision"};
+// Hashes stand for the files.
+constexpr std::array kOwnToRank{"data.path", "data.test", "model.pretrained", "privacy.micro_batch",
+                                "train.precision"};
 
 std::vector<uint8_t> read_bytes(const Session& session, const std::string& state) {
   return session.read<uint8_t>(state, state_bytes(*session.get(), state));
@@ -41,8 +42,10 @@ void require_same_recipe(const tenon_trainer& trainer) {
 
 void require_same_data(const tenon_trainer& trainer) {
   if (!world().is_joined()) return;
-  ranks::require_same({{"the data's hash", trainer.data_hash.get()},
-                       {"the frozen weights' hash", model::hash_tensors(constants_of(trainer))}});
+  const std::string frozen =
+      trainer.task.job.pretrained ? trainer.base_hash : model::hash_tensors(constants_of(trainer));
+  ranks::require_same(
+      {{"the data's hash", trainer.data_hash.get()}, {"the frozen weights' hash", frozen}});
 }
 
 void share_checkpoint(tenon_trainer& trainer, privacy::Spent& spent) {

@@ -9,11 +9,13 @@
 namespace tenon::training {
 namespace {
 
-// Files may move, since the data's hash stands for them.
+// Files may move, since hashes stand for them.
 constexpr std::array kMayChange{"data.from_rows",
                                 "data.path",
                                 "data.test",
                                 "early_stopping.patience",
+                                "model.pretrained",
+                                "model.revision",
                                 "optimizer.lr",
                                 "privacy.accountant",
                                 "privacy.delta",
@@ -111,7 +113,7 @@ privacy::Spent find_checkpoint(tenon_trainer& trainer) {
     const runs::Checkpoint& checkpoint =
         trainer.checkpoint.emplace(runs::read_checkpoint(folder.file(runs::kCheckpointFile)));
     require_same_job(checkpoint.settings, checkpoint.data_hash, trainer);
-    if (!checkpoint.frozen_hash.empty()) {
+    if (!checkpoint.frozen_hash.empty() && !trainer.task.job.pretrained) {
       trainer.constants = open_constants(folder, checkpoint.frozen_hash);
     }
     spent = {checkpoint.ledger, checkpoint.history.steps_done};
@@ -134,6 +136,13 @@ void check_checkpoint(const tenon_trainer& trainer) {
   if (!trainer.checkpoint) return;
   const std::string name = trainer.folder->file(runs::kCheckpointFile);
   const runs::History& history = trainer.checkpoint->history;
+  if (const auto& base = trainer.task.job.pretrained) {
+    require(trainer.checkpoint->frozen_hash == trainer.base_hash, "cannot resume the run in ",
+            trainer.folder->path(), ": its pretrained model has changed. The files in ",
+            base->folder,
+            " are not those that it began with; restore them, or give the 'revision' of the run's ",
+            runs::kRecipeFile);
+  }
   const int64_t steps = trainer.programs->batching.steps();
   require(history.steps_done > 0 && history.steps_done / steps == std::ssize(history.epochs), name,
           " is damaged: ", history.steps_done, " steps do not end in epoch ",

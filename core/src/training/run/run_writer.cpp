@@ -60,10 +60,12 @@ void RunWriter::begin() {
   if (run_.history.steps_done > 0) save_summary();
 }
 
-// Once in a run. From then on its own copy is read, so the first file may change.
+// Once in a run. From then on its own copy is read, so the first file may change. A pretrained
+// model is not copied.
 void RunWriter::save_constants() {
+  checkpoint_.frozen_hash = trainer_.base_hash;
   const std::vector<files::Tensor> constants = constants_of(trainer_);
-  if (constants.empty()) return;
+  if (constants.empty() || trainer_.task.job.pretrained) return;
   const std::string path = folder_.file(runs::kFrozenFile);
   if (run_.history.steps_done == 0) {
     files::write_safetensors(path, constants, privacy::weights_metadata(nullptr));
@@ -162,9 +164,10 @@ void RunWriter::save_weights(const char* name, std::string encoded) const {
   if (constants_) {
     for (const auto& [stored, tensor] : constants_->entries()) constants.push_back(tensor);
   }
+  files::Metadata metadata = privacy::weights_metadata(trainer_.budget.get());
+  if (trainer_.task.job.pretrained) metadata[model::kBaseHashKey] = trainer_.base_hash;
   model::write_model(folder_.file(name), std::move(encoded), std::move(constants),
-                     trainer_.programs->plan.variables,
-                     privacy::weights_metadata(trainer_.budget.get()));
+                     trainer_.programs->plan.variables, metadata);
 }
 
 void RunWriter::save_summary(const std::string& error) const {

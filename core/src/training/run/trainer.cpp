@@ -17,6 +17,7 @@
 #include "registry/loading/open_device.hpp"
 #include "runtime/ranks/world.hpp"
 #include "training/planning/compiler.hpp"
+#include "training/run/head.hpp"
 #include "training/run/loop.hpp"
 #include "training/run/replicas.hpp"
 #include "training/run/resume.hpp"
@@ -121,8 +122,12 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   job = recipe::resolve(noted, registry_of(context), or_empty(options.data));
   if (!or_empty(options.init_from).empty()) job.init_from = options.init_from;
   require(!job.init_from.empty() || job.init_skip.empty(), "--init-skip needs --init-from");
+  require(job.init_from.empty() || !job.pretrained,
+          "give --init-from or 'pretrained', not both. To go on from a fine-tuned run, export it "
+          "with --format transformers, and name that folder as 'pretrained'");
   job.init_from = model::WeightStore::path_in(job.init_from);
   Start start;
+  if (job.pretrained) start.weights.emplace(job.pretrained->weights);
   if (!job.init_from.empty() && options.resume == 0) start.weights.emplace(job.init_from);
   trainer->dry_run = options.dry_run != 0;
   if (!trainer->dry_run && ranks::world().is_first())
@@ -135,6 +140,7 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   }
 
   load_and_open(*trainer, context, options);
+  fit_head(job, trainer->task.data);
   if (records_its_data(*trainer)) {
     // While it is hashed, the host's copy cannot make way for the device's.
     if (trainer->task.data.train.bytes() > kMostHeldTwice) trainer->data_hash.wait();
@@ -143,8 +149,8 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   require_same_recipe(*trainer);
   privacy::Spent spent = trainer->resumes ? find_checkpoint(*trainer) : privacy::Spent{};
   share_checkpoint(*trainer, spent);
-  // The run's folder has all the weights, so the file may be gone by then.
-  if (trainer->checkpoint) {
+  // The run's folder has all the weights of --init-from, so that file may be gone by then.
+  if (trainer->checkpoint && !job.pretrained) {
     start = {std::exchange(trainer->constants, {}), true};
   } else if (!job.init_from.empty() && !start.weights) {
     start.weights.emplace(job.init_from);
@@ -166,6 +172,9 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
                       trainer->dry_run,
                       !or_empty(options.out).empty() && ranks::world().is_first()};
   trainer->programs = prepare_programs(target, trainer->task, std::move(start));
+  if (job.pretrained && records_its_data(*trainer) && !trainer->dry_run) {
+    trainer->base_hash = model::base_hash(*job.pretrained, constants_of(*trainer));
+  }
   check_watched_metric(*trainer->programs, trainer->task);
   require_same_data(*trainer);
   if (trainer->folder) check_checkpoint(*trainer);

@@ -45,6 +45,7 @@ struct tenon_trainer {
   std::optional<tenon::runs::RunFolder> folder;
   tenon::recipe::Setting recipe;  // resolved
   std::shared_future<std::string> data_hash;
+  std::string base_hash;  // of a pretrained model
   bool resumes = false;
   std::optional<tenon::runs::Checkpoint> checkpoint;   // until the run has taken it
   std::optional<tenon::model::WeightStore> constants;  // the checkpoint's, until they are planned

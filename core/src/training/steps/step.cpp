@@ -24,7 +24,7 @@ ModelFacts build_initialise(Graph graph, const Task& task, Plan& plan, int64_t b
   job.rows = iota(graph, TENON_I32, {batch_size});
   assign(model::kStepState, job.step);
 
-  auto builder = model::Builder::initialising(plan.variables, job, !task.job.init_from.empty(),
+  auto builder = model::Builder::initialising(plan.variables, job, task.job.has_given_weights(),
                                               task.job.frozen_parameters);
   const Forward pass = forward(builder, task, plan, task.data.train, job.rows, Augment::kYes);
   check_frozen(task.job, builder, plan.variables);
