@@ -1,8 +1,8 @@
 // The parts of a program that only several ranks need.
 #include "compiler/passes/exchanges.hpp"
+#include "runtime/program.hpp"
 #include "runtime/ranks/kernels.hpp"
 #include "runtime/ranks/team.hpp"
-#include "runtime/program.hpp"
 
 namespace {
 

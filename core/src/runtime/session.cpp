@@ -4,8 +4,8 @@
 
 #include "compiler/passes/memory.hpp"
 #include "runtime/profile/hooks.hpp"
-#include "runtime/ranks/team.hpp"
 #include "runtime/program.hpp"
+#include "runtime/ranks/team.hpp"
 #include "runtime/states.hpp"
 #include "runtime/transfers.hpp"
 

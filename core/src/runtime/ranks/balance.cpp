@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "runtime/ranks/team.hpp"
 #include "base/stopwatch.hpp"
+#include "runtime/ranks/team.hpp"
 
 namespace tenon::ranks {
 namespace {

@@ -1,7 +1,7 @@
 #include "runtime/ranks/team.hpp"
 
-#include "runtime/ranks/launcher.hpp"
 #include "registry/shield.hpp"
+#include "runtime/ranks/launcher.hpp"
 
 namespace tenon::ranks {
 namespace {

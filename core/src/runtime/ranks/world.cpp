@@ -4,8 +4,8 @@
 
 #include "registry/loading/library.hpp"
 #include "registry/loading/loader.hpp"
-#include "runtime/ranks/launcher.hpp"
 #include "registry/shield.hpp"
+#include "runtime/ranks/launcher.hpp"
 
 namespace tenon::ranks {
 namespace {

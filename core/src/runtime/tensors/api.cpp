@@ -1,7 +1,7 @@
 // The functions of tensor.h.
 #include "registry/loading/open_device.hpp"
-#include "tenon/tensor.h"
 #include "runtime/tensors/borrowed.hpp"
+#include "tenon/tensor.h"
 
 void* tenon_device_stream(const tenon_device* device) {
   void* stream = nullptr;

@@ -1,8 +1,8 @@
 // A tensor that the core fills and then gives to a program.
 #pragma once
 
-#include "runtime/transfers.hpp"
 #include "runtime/tensors/borrowed.hpp"
+#include "runtime/transfers.hpp"
 
 namespace tenon::tensors {
 
