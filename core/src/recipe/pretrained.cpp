@@ -117,7 +117,8 @@ Setting with_defaults(Setting table, const Pretrained& pretrained, const char* n
   return table;
 }
 
-Setting with_data_defaults(Setting table, const Pretrained& pretrained, const std::vector<OptionSpec>& options) {
+Setting with_data_defaults(Setting table, const Pretrained& pretrained,
+                           const std::vector<OptionSpec>& options) {
   const auto takes = [&](const std::string& key) {
     return std::ranges::count(options, key, &OptionSpec::name) > 0;
   };

@@ -46,6 +46,7 @@ Pretrained open_pretrained(const Setting& model, const Registry& registry,
 Setting with_defaults(Setting table, const Pretrained& pretrained, const char* name);
 
 // [data] with those of the model's defaults that the core knows, or a source with these options.
-Setting with_data_defaults(Setting table, const Pretrained& pretrained, const std::vector<OptionSpec>& options);
+Setting with_data_defaults(Setting table, const Pretrained& pretrained,
+                           const std::vector<OptionSpec>& options);
 
 }  // namespace tenon::recipe
