@@ -8,7 +8,7 @@
 
 #include "convolution/convolution.hpp"
 #include "loop/step.hpp"
-#include "products/matmul.hpp"
+#include "products/padding.hpp"
 
 namespace tenon::test {
 namespace {
@@ -66,9 +66,29 @@ class Products : public ::testing::Test {
   }
 
   void check(const cpu::Matmul& m, int64_t zeros_in_a = 0, int64_t zeros_in_b = 0) {
-    SCOPED_TRACE(text(Shape{m.batch, m.rows, m.depth, m.columns, m.transpose_a, m.transpose_b}));
     const Floats a = wholes(m.batch * m.rows * m.depth, zeros_in_a);
-    const Floats b = wholes(m.batch * m.depth * m.columns, zeros_in_b);
+    check(m, a, wholes(m.batch * m.depth * m.columns, zeros_in_b),
+          [&](cpu::ThreadPool& pool) { return cpu::small_matmul(m, pool); });
+  }
+
+  // Each token is padding with that chance. A few others are zero in one operand alone.
+  void check_padded(const cpu::Matmul& m, int64_t percent, const MakeKernel& make) {
+    Floats a = wholes(m.batch * m.rows * m.depth);
+    Floats b = wholes(m.batch * m.depth * m.columns);
+    const int64_t width = m.transpose_a ? m.rows : m.depth;
+    for (int64_t token = 0; token < std::ssize(a) / width; ++token) {
+      const int64_t draw = between(0, 99);
+      if (draw < percent || draw == 98) std::fill_n(&a[token * width], width, -0.0F);
+      if (draw == 98) a[token * width + between(0, width - 1)] = 1;
+      if (m.transpose_a && (draw < percent || draw >= 98)) {
+        std::fill_n(&b[token * m.columns], m.columns, 0.0F);
+      }
+    }
+    check(m, a, b, make);
+  }
+
+  void check(const cpu::Matmul& m, const Floats& a, const Floats& b, const MakeKernel& make) {
+    SCOPED_TRACE(text(Shape{m.batch, m.rows, m.depth, m.columns, m.transpose_a, m.transpose_b}));
     Floats c;
     for (int64_t n = 0; n < m.batch; ++n) {
       for (int64_t i = 0; i < m.rows; ++i) {
@@ -82,7 +102,7 @@ class Products : public ::testing::Test {
         }
       }
     }
-    expect_result([&](cpu::ThreadPool& pool) { return cpu::small_matmul(m, pool); }, a, b, c);
+    expect_result(make, a, b, c);
   }
 
   void check(Convolution conv, decltype(cpu::direct_convolution) make) {
@@ -184,6 +204,27 @@ TEST_F(Products, MatricesOfMostlyZerosMatchPlainLoops) {
     const bool in_a = (i & 4) != 0;
     check({1, sides[0], sides[1], sides[2], (i & 1) != 0, (i & 2) != 0}, in_a ? percent : 0,
           in_a ? 0 : percent);
+  }
+}
+
+TEST_F(Products, MatricesWithPaddingMatchPlainLoops) {
+  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+    Shape sides{between(64, 90), between(130, 170), between(510, 700)};
+    std::ranges::rotate(sides, sides.begin() + i % 3);
+    const bool sums_tokens = (i & 1) != 0;
+    const cpu::Matmul m{.batch = sums_tokens ? between(1, 2) : 1,
+                        .rows = sides[0],
+                        .depth = sides[1],
+                        .columns = sides[2],
+                        .transpose_a = sums_tokens,
+                        .transpose_b = !sums_tokens && (i & 4) != 0,
+                        .wide = sums_tokens && (i & 2) != 0,
+                        .data_independent = (i & 2) != 0};
+    ASSERT_TRUE(cpu::padded_axis(m));
+    check_padded(m, std::array{0, 3, 50, 97, 100}[i % 5], [&](cpu::ThreadPool& pool) {
+      if ((i & 8) == 0) return cpu::small_matmul(m, pool);
+      return cpu::unless_padded(cpu::small_matmul(m, pool), m, pool);
+    });
   }
 }
 

@@ -4,6 +4,8 @@
 #define HWY_TARGET_INCLUDE "attention/softmax.cpp"
 #include <hwy/foreach_target.h>
 
+#include <numbers>
+
 #include "loop/math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -14,6 +16,21 @@ using math::all;
 using math::kReals;
 using math::Reals;
 constexpr int64_t kLanes = hn::MaxLanes(kReals);
+
+// For x that is not far above zero, in half the instructions of math::exp. With x log2(e) = n + r
+// for the nearest integer n, it is 2^n times a minimax polynomial for 2^r.
+HWY_INLINE Reals exp_of_negative(Reals x) {
+  constexpr double kLeastExponent = -126;
+  // In a sum with this, the last bits are the nearest integer's biased exponent.
+  constexpr double kRounds = 0x1.8p23 + 127;
+  const Reals exponent = hn::Mul(x, all(std::numbers::log2e));
+  const Reals biased = hn::Add(exponent, all(kRounds));
+  const Reals rest = hn::Sub(exponent, hn::Sub(biased, all(kRounds)));
+  const Reals whole = hn::BitCast(kReals, hn::ShiftLeft<23>(hn::BitCast(Tag<uint32_t>(), biased)));
+  const Reals part = math::polynomial(rest, 1.0, 0.693147203, 0.240226479, 0.0555033247,
+                                      0.00961843736, 0.00133988747, 0.000153533622);
+  return hn::IfThenZeroElse(hn::Lt(exponent, all(kLeastExponent)), hn::Mul(whole, part));
+}
 
 // Which of the columns from `column` on see that key.
 HWY_INLINE auto sees(const ScoreBlock& block, int64_t column, int64_t key) {
@@ -61,7 +78,7 @@ void softmax(const ScoreBlock& given, float* products, float* log_sum_exp) {
     Reals total = all(0);
     for (int64_t key = 0; key < block.keys; ++key) {
       const Reals score = hn::Mul(hn::Sub(hn::LoadU(kReals, at(key)), largest), scale);
-      const Reals power = hn::IfThenElseZero(sees(block, column, key), math::exp(score));
+      const Reals power = hn::IfThenElseZero(sees(block, column, key), exp_of_negative(score));
       total = hn::Add(total, power);
       hn::StoreU(power, kReals, at(key));
     }
@@ -85,7 +102,7 @@ void softmax_gradient(const ScoreBlock& given, const float* log_sum_exp, const f
     for (int64_t key = 0; key < block.keys; ++key) {
       const int64_t index = key * kQueryBlock + column;
       const Reals score = hn::MulSub(hn::LoadU(kReals, products + index), scale, shift);
-      const Reals p = hn::IfThenElseZero(sees(block, column, key), math::exp(score));
+      const Reals p = hn::IfThenElseZero(sees(block, column, key), exp_of_negative(score));
       const Reals dp = dropped(block, index, hn::LoadU(kReals, gradients + index));
       hn::StoreU(hn::Mul(hn::Mul(p, scale), hn::Sub(dp, mean)), kReals, gradients + index);
       hn::StoreU(dropped(block, index, p), kReals, products + index);

@@ -9,7 +9,6 @@
 #include <hwy/contrib/math/math-inl.h>
 
 #include <cmath>
-#include <numbers>
 
 #include "loop/lanes-inl.hpp"
 
@@ -43,17 +42,17 @@ HWY_INLINE Reals tanh(Reals x) { return keep_nan(x, hn::Tanh(kReals, x)); }
 
 HWY_INLINE Reals sigmoid(Reals x) { return hn::Div(all(1), hn::Add(all(1), exp(hn::Neg(x)))); }
 
-// Taylor's series near zero, and formula 7.1.26 of Abramowitz and Stegun elsewhere.
+// A minimax ratio of polynomials, within 4e-7 of the result, up to where that rounds to 1.
 HWY_INLINE Reals erf(Reals x) {
-  constexpr double kSlope = 2 * std::numbers::inv_sqrtpi;
+  constexpr double kSaturates = 3.92;
   const Reals square = hn::Mul(x, x);
-  const Reals series = polynomial(square, kSlope, -kSlope / 3, kSlope / 10, -kSlope / 42,
-                                  kSlope / 216, -kSlope / 1320, kSlope / 9360, -kSlope / 75600);
-  const Reals t = hn::Div(all(1), hn::MulAdd(hn::Abs(x), all(0.3275911), all(1)));
-  const Reals tail =
-      polynomial(t, 0.0, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429);
-  const Reals far = hn::CopySign(hn::NegMulAdd(tail, exp(hn::Neg(square)), all(1)), x);
-  return hn::IfThenElse(hn::Lt(square, all(0.5)), hn::Mul(x, series), far);
+  const Reals above = polynomial(square, 1.12837911, 0.190405086, 0.0527485572, 0.00376556395,
+                                 0.000284882582, 2.0501102e-6);
+  const Reals below =
+      polynomial(square, 1.0, 0.502074838, 0.114108555, 0.0149691077, 0.00116252468, 3.80919482e-5);
+  const Reals ratio = hn::Div(hn::Mul(x, above), below);
+  const auto is_one = hn::Or(hn::Ge(hn::Abs(x), all(kSaturates)), hn::Gt(hn::Abs(ratio), all(1)));
+  return hn::IfThenElse(is_one, hn::CopySign(all(1), x), ratio);
 }
 
 HWY_INLINE Reals cos(Reals x) {

@@ -2,6 +2,7 @@
 #include "products/matmul.hpp"
 
 #include "products/multiply.hpp"
+#include "products/padding.hpp"
 #include "regions/split.hpp"
 
 namespace tenon::cpu {
@@ -49,7 +50,9 @@ KernelPointer product_kernel(const Matmul& m, tenon_dtype real, ThreadPool& pool
   if (m.data_independent && !sums_over_samples(m)) {
     return real == TENON_F32 ? small_matmul(m, pool) : nullptr;
   }
-  return real == TENON_F32 && m.is_small() ? small_matmul(m, pool) : onednn_matmul(m, real, pool);
+  if (real != TENON_F32) return onednn_matmul(m, real, pool);
+  return m.is_small() ? small_matmul(m, pool)
+                      : unless_padded(onednn_matmul(m, real, pool), m, pool);
 }
 
 // Long rows, such as a vocabulary's logits, are not all widened at once.

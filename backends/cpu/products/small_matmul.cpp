@@ -1,6 +1,7 @@
 // Products whose operands fit in the cache as they lie. Each thread takes a piece of the work.
 #include "products/matmul.hpp"
 #include "products/multiply.hpp"
+#include "products/padding.hpp"
 #include "products/sparse.hpp"
 
 namespace tenon::cpu {
@@ -29,11 +30,15 @@ class SmallMatmul : public Kernel {
                   m.multiply_adds() >= kFewestSparseTerms &&
                   std::min({m.rows, m.depth, m.columns}) >= kShortestSparseSide),
         packs_(m.transpose_b || (!m.is_small() && m.rows > kBlockRows)),
+        padded_(padded_axis(m)),
         a_rows_(evenly_spaced(m.rows, m.transpose_a ? 1 : m.depth)),
         a_steps_(evenly_spaced(m.depth, m.transpose_a ? m.rows : 1)),
-        b_steps_(evenly_spaced(m.depth, packs_ ? panel_ : m.columns)),
+        b_steps_(evenly_spaced(m.depth, m.columns)),
+        panel_steps_(evenly_spaced(packs_ ? m.depth : 0, panel_)),
         c_rows_(evenly_spaced(m.rows, m.columns)),
         partials_(workspace_.add_floats(m.rows * m.columns, split_ == kSteps ? parts_ - 1 : 0)) {
+    if (padded_ == kRows) is_padding_.resize(m.rows);
+    if (padded_ == kSteps) real_steps_.resize(parts_, {a_steps_, b_steps_});
     if (packs_) pool.reserve_scratch(m.depth * panel_ * sizeof(float));
     if (may_skip_) pool.reserve_scratch(kTransposedBytes + sparse_scratch_bytes(kSparseRows));
   }
@@ -43,11 +48,12 @@ class SmallMatmul : public Kernel {
 
   void enqueue(const tenon_launch& launch) override {
     const Matmul& m = matmul_;
+    const Range rows = padded_ == kRows ? list_real_rows(launch) : all(kRows);
+    const bool has_gaps = rows.size() < all(kRows).size();
     pool_.run(parts_, [&](int part) {
       const auto own = [&](Matmul::Axis axis) {
-        if (axis != split_) return Range{0, m.length(axis)};
-        const auto [begin, end] = share_units(range_.size(), Matmul::unit(axis), part, parts_);
-        return Range{range_.begin + begin, range_.begin + end};
+        const Range whole = axis == kRows ? rows : all(axis);
+        return axis == split_ ? part_of(whole, Matmul::unit(axis), part) : whole;
       };
       const Range steps = own(kSteps);
       float* c = split_ == kSteps && part > 0 ? partials_.of(launch, part - 1) : floats(launch, 2);
@@ -60,8 +66,11 @@ class SmallMatmul : public Kernel {
         const Piece piece{
             a.from(0, steps.begin), b.from(steps.begin, 0), c + i * m.rows * m.columns, own(kRows),
             steps.size(),           own(kColumns),          pool_.scratch(part)};
-        const Way way = may_skip_ ? quickest_way(piece) : Way::kDense;
-        if (way == Way::kDense) run_dense(piece);
+        if (piece.rows.size() == 0) continue;
+        const Steps terms = steps_of(piece, part);
+        const bool is_whole = !has_gaps && std::ssize(terms.a) == piece.depth;
+        const Way way = may_skip_ && is_whole ? quickest_way(piece) : Way::kDense;
+        if (way == Way::kDense) run_dense(piece, terms);
         if (way == Way::kSkipInA) skip_in_a(piece);
         if (way == Way::kSkipInB) skip_in_b(piece);
       }
@@ -83,7 +92,73 @@ class SmallMatmul : public Kernel {
     std::byte* scratch;
   };
 
+  // Where the terms of a piece's sums lie in each operand.
+  struct Steps {
+    OffsetSpan a;
+    OffsetSpan b;
+  };
+
   static constexpr size_t kTransposedBytes = kSparseColumns * kSparseRows * sizeof(float);
+
+  // This kernel's range of an axis, and one thread's part of a range.
+  Range all(Matmul::Axis axis) const {
+    return axis == split_ ? range_ : Range{0, matmul_.length(axis)};
+  }
+  Range part_of(Range whole, int64_t unit, int part) const {
+    const auto [begin, end] = share_units(whole.size(), unit, part, parts_);
+    return {whole.begin + begin, whole.begin + end};
+  }
+
+  // The sparse product skips a little padding too, and the other zeros with it.
+  bool skips_padding(int64_t padding, int64_t count) const {
+    return !may_skip_ || is_much_padding(padding, count);
+  }
+
+  // Zeroes the result's rows of padding, and gives the range of the tables that lists the others.
+  // Threads then share those evenly.
+  Range list_real_rows(const tenon_launch& launch) {
+    const Matmul& m = matmul_;
+    const Range rows = all(kRows);
+    const Range columns = all(kColumns);
+    pool_.run(parts_, [&](int part) {
+      const auto [begin, end] = part_of(rows, 1, part);
+      for (int64_t row = begin; row < end; ++row) {
+        is_padding_[row] = is_zero(floats(launch, 0) + row * m.depth, m.depth) ? 1 : 0;
+        if (is_padding_[row] == 0) continue;
+        std::fill_n(floats(launch, 2) + row * m.columns + columns.begin, columns.size(), 0.0F);
+      }
+    });
+    const bool skips = skips_padding(std::ranges::count(is_padding_, 1), rows.size());
+    int64_t end = rows.begin;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      if (skips && is_padding_[row] != 0) continue;
+      // A needless store would take the tables from the other threads' caches.
+      if (a_rows_[end] != row * m.depth) {
+        a_rows_[end] = row * m.depth;
+        c_rows_[end] = row * m.columns;
+      }
+      ++end;
+    }
+    return {rows.begin, end};
+  }
+
+  Steps steps_of(const Piece& piece, int part) {
+    const Steps every{OffsetSpan(a_steps_).first(piece.depth),
+                      OffsetSpan(b_steps_).first(piece.depth)};
+    if (padded_ != kSteps) return every;
+    auto& [in_a, in_b] = real_steps_[part];
+    const Matrix a = piece.a.from(piece.rows.begin, 0);
+    const Matrix b = piece.b.from(0, piece.columns.begin);
+    int64_t count = 0;
+    for (int64_t step = 0; step < piece.depth; ++step) {
+      // A product needs one step.
+      if (step > 0 && is_empty_step(a, b, step, piece.rows.size(), piece.columns.size())) continue;
+      in_a[count] = a_steps_[step];
+      in_b[count++] = b_steps_[step];
+    }
+    if (!skips_padding(piece.depth - count, piece.depth)) return every;
+    return {OffsetSpan(in_a).first(count), OffsetSpan(in_b).first(count)};
+  }
 
   // The costs are relative to the dense product, and were measured. Only the piece's own elements
   // are looked at, since other threads may still be writing the rest.
@@ -103,15 +178,15 @@ class SmallMatmul : public Kernel {
     return in_a <= in_b ? Way::kSkipInA : Way::kSkipInB;
   }
 
-  void run_dense(const Piece& piece) const {
+  void run_dense(const Piece& piece, const Steps& steps) const {
     const Matmul& m = matmul_;
     const auto [first, end] = piece.columns;
     Product product{.rows = piece.rows.size(),
-                    .depth = piece.depth,
+                    .depth = std::ssize(steps.a),
                     .columns = end - first,
                     .a_rows = OffsetSpan(a_rows_).subspan(piece.rows.begin),
-                    .a_steps = a_steps_,
-                    .b_steps = b_steps_,
+                    .a_steps = steps.a,
+                    .b_steps = packs_ ? OffsetSpan(panel_steps_) : steps.b,
                     .c_rows = OffsetSpan(c_rows_).subspan(piece.rows.begin)};
     if (!packs_) return multiply(product, piece.a.data, piece.b.data + first, piece.c + first);
     auto* panel = reinterpret_cast<float*>(piece.scratch);
@@ -121,8 +196,9 @@ class SmallMatmul : public Kernel {
         transpose(product.columns, piece.depth, piece.b.from(0, column).data, m.depth, panel,
                   panel_);
       } else {
-        for (int64_t step = 0; step < piece.depth; ++step) {
-          std::copy_n(piece.b.from(step, column).data, product.columns, panel + step * panel_);
+        for (int64_t step = 0; step < product.depth; ++step) {
+          std::copy_n(piece.b.data + steps.b[step] + column, product.columns,
+                      panel + step * panel_);
         }
       }
       multiply(product, piece.a.data, panel, piece.c + column);
@@ -165,10 +241,14 @@ class SmallMatmul : public Kernel {
   int parts_;
   bool may_skip_;  // the terms with a zero
   bool packs_;     // b, a panel at a time
+  std::optional<Matmul::Axis> padded_;
   Offsets a_rows_;
   Offsets a_steps_;
   Offsets b_steps_;
+  Offsets panel_steps_;
   Offsets c_rows_;
+  std::vector<uint8_t> is_padding_;                      // by row
+  std::vector<std::pair<Offsets, Offsets>> real_steps_;  // of a and b, by part
   Workspace workspace_;
   Workspace::Floats partials_;  // of every part but the first, if they share the steps
 };
