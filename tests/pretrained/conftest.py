@@ -12,6 +12,8 @@ sys.path += [str(CHECKOUT / "apps/python"), str(CHECKOUT / "tests/end_to_end")]
 from harness import COMMAND, Tenon  # noqa: E402
 
 os.environ |= {"TENON_ROOT": str(COMMAND.parents[1]), "TENON_OFFLINE": "1"}
+# Otherwise transformers wants to download kernels for each model that it loads.
+os.environ["USE_HUB_KERNELS"] = "0"
 
 import tenon  # noqa: E402
 import tiny  # noqa: E402
