@@ -233,11 +233,13 @@ Command fetch_command() {
   return {
       "data fetch",
       "NAME",
-      "Download and verify a data set",
+      "Download and verify a data set or a pretrained model",
       "Downloads and verifies mnist, cifar10, imdb or names, for nodes that are offline later.\n"
       "A set that is already under TENON_DATA or in the user's cache is left as it is.\n"
-      "TENON_MIRROR replaces the download hosts, and TENON_OFFLINE=1 forbids the network.\n\n"
-      "  tenon data fetch cifar10 --data /scratch/sets",
+      "TENON_MIRROR replaces the download hosts, and TENON_OFFLINE=1 forbids the network.\n"
+      "OWNER/NAME is a model on the Hugging Face hub, and goes to the cache under HF_HOME.\n\n"
+      "  tenon data fetch cifar10 --data /scratch/sets\n"
+      "  tenon data fetch facebook/dinov2-small",
       {{"data", "DIR",
         "put the set's folder in DIR, not in the cache; then train with TENON_DATA=DIR"}},
       fetch};

@@ -63,7 +63,7 @@ class Export {
     for (const auto& [name, variable] : variables_) {
       std::string stored;
       if (name.ends_with(".lora_a") || name.ends_with(".lora_b")) {
-        const std::string target = module_of(names_.at(module_of(name) + ".weight").name);
+        const std::string target = adapted_module(module_of(name));
         targets.insert(target);
         stored = target + (name.ends_with('a') ? ".lora_A.weight" : ".lora_B.weight");
       } else if (name.starts_with("head.") && has_head_ && model_.has_classifier()) {
@@ -102,6 +102,25 @@ class Export {
 
   void write_json(const std::string& name, const Json& json) const {
     job_.write(name, json.dump(2) + '\n');
+  }
+
+  // PEFT goes by the modules' names in memory. Transformers 5 changed those of image models, and
+  // kept the names in their files.
+  std::string adapted_module(const std::string& layer) const {
+    std::string name = module_of(names_.at(layer + ".weight").name);
+    if (!model_.processor) return name;
+    const auto rename = [&](std::string_view stored, std::string_view live) {
+      if (const size_t at = name.find(stored); at != name.npos)
+        name.replace(at, stored.size(), live);
+    };
+    rename("attention.query", "q_proj");
+    rename("attention.key", "k_proj");
+    rename("attention.value", "v_proj");
+    rename("attention.output.dense", "attention.o_proj");
+    rename("intermediate.dense", "mlp.fc1");
+    rename("output.dense", "mlp.fc2");
+    if (model_.config.word("model_type") == "vit") rename("encoder.layer", "layers");
+    return name;
   }
 
   // With its adapter, if it has one: W + B A alpha / rank.

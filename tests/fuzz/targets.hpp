@@ -27,6 +27,7 @@ Target safetensors_target();
 Target checkpoint_target();
 Target archive_target();
 Target tokenizer_target();
+Target config_target();
 
 // For GoogleTest.
 inline void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }

@@ -108,6 +108,7 @@ class Checker {
     collectives_ = names_in(plugin, "collectives");
     reporters_ = names_in(plugin, "reporters");
     exporters_ = names_in(plugin, "exporters");
+    model_sources_ = names_in(plugin, "model_sources");
     constexpr std::string_view kOn = " on ";
     for (const std::string& name : names_in(plugin, "kernels")) {
       const size_t split = name.rfind(kOn);
@@ -186,6 +187,9 @@ class Checker {
     for (const std::string& name : exporters_) {
       unchecked("exporter", name, "it needs a run; try 'tenon export RUN --format NAME'");
     }
+    for (const std::string& name : model_sources_) {
+      unchecked("model source", name, "it needs a model; try 'tenon embed MODEL INPUT'");
+    }
     if (!rest.empty()) print_line("On no device");
     for (const conformance::Subject& subject : rest) report_.add(subject);
   }
@@ -203,6 +207,7 @@ class Checker {
   Words collectives_;
   Words reporters_;
   Words exporters_;
+  Words model_sources_;
   std::vector<PluginKernel> kernels_;
   std::map<std::string, std::map<std::string, tenon_route>> routes_;  // by backend, then by op
   std::map<std::string, std::string> untried_;                        // why, by backend

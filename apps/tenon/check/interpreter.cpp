@@ -14,6 +14,13 @@ bool narrows_bits(Node node) {
          node.input(0).dtype() == TENON_I64;
 }
 
+bool uses_reference(Node node) {
+  const std::string_view op = node.op();
+  // Float64 cannot hold the keys of its dropout, but its decomposition draws from them.
+  if (op.starts_with("tenon.attention") && node.inputs().back().dtype() == TENON_I64) return false;
+  return op.starts_with(kStandard) && has_reference(std::string(op.substr(kStandard.size())));
+}
+
 }  // namespace
 
 Interpreter::Interpreter(Graph graph) : graph_(graph) {
@@ -43,8 +50,7 @@ void Interpreter::visit(Value value, int depth) {
   for (const Value input : node.inputs()) visit(input, depth);
   Step step{node, {}};
   const std::string_view op = node.op();
-  if (op != "tenon.state" &&
-      !(op.starts_with(kStandard) && has_reference(std::string(op.substr(kStandard.size()))))) {
+  if (op != "tenon.state" && !uses_reference(node)) {
     require(depth < kDeepest, "the decomposition of ", op, " never ends");
     std::vector<tenon_value*> results(node.outputs().size());
     const tenon_status status = tenon_node_decompose(node.get(), results.data());

@@ -58,7 +58,9 @@ Command embed_command() {
           "Write a layer's outputs for new files",
           "Writes embeddings.npy, with a row for each sample, and the rows' names beside it.\n"
           "The default layer is that of the recipe's [embeddings], else the input of the last\n"
-          "layer with parameters. INPUT is read as the training data was.\n\n"
+          "layer with parameters. INPUT is read as the training data was. In place of a run, RUN\n"
+          "may be a pretrained model: a Hugging Face folder, or OWNER/NAME on the hub.\n\n"
+          "  tenon embed sentence-transformers/all-MiniLM-L6-v2 notes.txt --out notes.npy\n"
           "  tenon embed runs/pets photos --out photos.npy && tenon cluster photos.npy -k 10",
           model_flags({{"layer", "NAME", "the layer, by its name or its position from 0"},
                        {"out", "PATH", "a .npy file or a folder; by default a new folder"},

@@ -12,6 +12,8 @@ void export_model(const Arguments& arguments) {
   auto options = sized<tenon_model_options>();
   options.best = arguments.has("best") ? 1 : 0;
   const Model model(context, run, options);
+  require(arguments.has("out") || std::filesystem::exists(std::filesystem::path(run) / "run.json"),
+          run, " is no run's folder, so give --out");
   const std::string format = arguments.string("format");
   const std::string name = model.export_name(format);
   std::optional<OutputFile> file;
@@ -32,11 +34,12 @@ Command export_command() {
   return {
       "export",
       "RUN",
-      "Write a trained model as ONNX, or in a plugin's format",
+      "Write a trained model as ONNX, for transformers, or in a plugin's format",
       "Writes RUN/model.onnx, for batches of any size. Images go in as [N, C, H, W] from 0 to 1,\n"
       "and the graph applies the recipe's mean and std.\n\n"
-      "  tenon export runs/pets --best --out pets.onnx",
-      {{"format", "NAME", "onnx (the default), or another exporter that 'tenon plugins' lists"},
+      "  tenon export runs/pets --best --out pets.onnx\n"
+      "  tenon export runs/notes --format transformers --out tuned",
+      {{"format", "NAME", "onnx (the default), transformers, peft, or a plugin's"},
        {"out", "PATH", "a file, such as an .onnx, or a folder; by default the run's folder"},
        kOverwriteFlag,
        kBestFlag,
