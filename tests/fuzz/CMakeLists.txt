@@ -13,7 +13,7 @@ add_library(tenon_fuzz_targets STATIC ${targets} ../data/fixtures.cpp ../data/te
   "${PROJECT_SOURCE_DIR}/plugins/data/download/unpack.cpp")
 target_include_directories(tenon_fuzz_targets PUBLIC .. "${core}")
 target_link_libraries(tenon_fuzz_targets PUBLIC
-  tenon_tables tenon_families GTest::gtest nlohmann_json::nlohmann_json libdeflate::libdeflate_shared
+  tenon_hub tenon_tables tenon_families GTest::gtest nlohmann_json::nlohmann_json libdeflate::libdeflate_shared
   LibArchive::LibArchive PkgConfig::sodium Threads::Threads ${CMAKE_DL_LIBS})
 
 # Every build compiles these, so that they are checked; only tests/fuzz/run can link them.

@@ -26,6 +26,7 @@ std::vector<Target> table_targets();
 Target safetensors_target();
 Target checkpoint_target();
 Target archive_target();
+Target hub_target();
 Target tokenizer_target();
 Target config_target();
 
