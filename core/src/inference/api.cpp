@@ -36,6 +36,9 @@ struct tenon_samples {
 namespace tenon::inference {
 namespace {
 
+// A model source promises it. Other layers may count the padding, as `flatten` does.
+bool masks_padding(const SavedModel& saved) { return saved.job.pretrained.has_value(); }
+
 Value predictions(Value output, bool softmax) {
   if (output.rank() == 4) output = transpose(output, {0, 3, 1, 2});
   output = reshape(cast(output, TENON_F32), {output.dim(0), output.elements() / output.dim(0)});
@@ -48,6 +51,14 @@ tenon_tensor* compute_whole(Runner& runner, const Samples& samples, const Runner
   const tenon_device* home = samples.given().dtype != 0 ? runner.device() : nullptr;
   const int64_t rows = samples.split().rows();
   std::optional<tensors::Result> result;
+  if (runner.sorts(job, samples)) {
+    runner.run(
+        job, samples, [&](int64_t first, int64_t count, int64_t columns, const float* values) {
+          if (!result) result.emplace(home, TENON_F32, Shape{rows, columns});
+          result->write(first * columns * sizeof(float), values, count * columns * sizeof(float));
+        });
+    return result.value().release();
+  }
   runner.run_chunks(job, samples,
                     [&](int64_t first, int64_t count, int64_t columns, const Session& session,
                         const std::string& state) {
@@ -187,7 +198,11 @@ tenon_status tenon_model_predict(tenon_model* model, const tenon_samples* sample
     const auto build = [softmax](Trace& trace) {
       return tenon::inference::predictions(trace.output(), softmax != 0);
     };
-    tenon::inference::compute(model, samples, {softmax != 0 ? "softmax" : "outputs", build},
+    const auto& saved = non_null(model, "the model").saved;
+    const bool ignores_padding =
+        tenon::inference::masks_padding(saved) && saved.output_shape.size() == 1;
+    tenon::inference::compute(model, samples,
+                              {softmax != 0 ? "softmax" : "outputs", build, false, ignores_padding},
                               results);
   });
 }
@@ -197,7 +212,10 @@ tenon_status tenon_model_embed(tenon_model* model, const tenon_samples* samples,
   return guard([&] {
     const std::string name = or_empty(layer);
     const auto build = [name](Trace& trace) { return trace.embedding(name); };
-    tenon::inference::compute(model, samples, {"embed " + name, build}, results);
+    const bool ignores_padding =
+        tenon::inference::masks_padding(non_null(model, "the model").saved);
+    tenon::inference::compute(model, samples, {"embed " + name, build, false, ignores_padding},
+                              results);
   });
 }
 

@@ -67,10 +67,13 @@ bool Constants::add(const Trace& trace, const tenon_node& state) {
   return contents != nullptr;
 }
 
-void Constants::write(const Session& session) const {
-  for (const auto& [name, contents] : plain_) session.write(name, *contents);
+void Constants::write(const Session& session, std::set<std::string>& written) const {
+  for (const auto& [name, contents] : plain_) {
+    if (written.insert(name).second) session.write(name, *contents);
+  }
   for (const auto& [name, weight] : transposed_) {
-    if (weight.is_read) session.write(name, transposed(*weight.values, weight.rows));
+    if (!weight.is_read || !written.insert(name).second) continue;
+    session.write(name, transposed(*weight.values, weight.rows));
   }
 }
 

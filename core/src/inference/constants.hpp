@@ -1,6 +1,8 @@
 // The states that a model's programs only read: its weights, and its inputs' mean and std.
 #pragma once
 
+#include <set>
+
 #include "inference/trace.hpp"
 
 namespace tenon::inference {
@@ -13,8 +15,8 @@ class Constants {
   void transpose_weights(const SavedModel& saved, Graph graph);
   // Notes a "tenon.state" node's contents, unless it is the inputs or the targets.
   bool add(const Trace& trace, const tenon_node& state);
-  // The traces must still be there.
-  void write(const Session& session) const;
+  // The traces must still be there. It passes over those in `written`, and adds the rest to it.
+  void write(const Session& session, std::set<std::string>& written) const;
 
  private:
   struct Transposed {

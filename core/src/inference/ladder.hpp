@@ -6,6 +6,14 @@
 
 namespace tenon::inference {
 
+// `count` rows from `first`, padded to `rows`.
+struct Chunk {
+  int64_t first;
+  int64_t count;
+  int64_t rows;
+  int64_t length = 0;  // that its token sequences are cut to; 0 for whole samples
+};
+
 // Its rungs are `top` and the powers of two below that.
 struct Ladder {
   int64_t top;

@@ -7,11 +7,12 @@
 #include "inference/transposed_products.hpp"
 #include "registry/loading/open_device.hpp"
 #include "runtime/compile.hpp"
+#include "runtime/states.hpp"
 
 namespace tenon::inference {
 namespace {
 
-Programs::Entry entry_of(const SavedModel& saved, const Trace& trace, Value results,
+Programs::Entry entry_of(const SavedModel& saved, const Trace& trace, Value results, int64_t length,
                          Constants& constants) {
   Programs::Entry entry;
   entry.columns = results.dim(1);
@@ -19,7 +20,7 @@ Programs::Entry entry_of(const SavedModel& saved, const Trace& trace, Value resu
     if (node->op != "tenon.state" || constants.add(trace, *node)) continue;
     const std::string name = node->read_attrs().string("name");
     for (const Column* column : saved.trained.train.columns()) {
-      if (name != batch_state(column->name, results.dim(0))) continue;
+      if (name != batch_state(column->name, results.dim(0), length)) continue;
       (column->name == kInputs ? entry.inputs : entry.others[column->name]) = name;
     }
   }
@@ -45,25 +46,42 @@ void compile_intake(const SavedModel& saved, const Session& session, const Progr
 }  // namespace
 
 Programs::Programs(const SavedModel& saved, tenon_device* device,
-                   const tenon_session_options& options, Builds builds)
-    : session_(device, options), builds_(std::move(builds)) {
+                   const tenon_session_options& options, const Builds& builds)
+    : saved_(saved),
+      is_host_(AttrsView(&device->facts).flag("is_host")),
+      session_(device, options) {
+  compile(builds, [&] {
+    session_.allocate();
+    return true;
+  });
+}
+
+bool Programs::add(const Builds& builds) {
+  reopen(*session_.get());
+  return compile(builds, [&] { return allocate_added(*session_.get()); });
+}
+
+bool Programs::compile(const Builds& builds, const std::function<bool()>& allocate) {
+  const SavedModel& saved = saved_;
   std::list<Trace> traces;  // they hold some of the constants
   Constants constants;
-  for (const auto& [key, build] : builds_) {
-    Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype);
-    const bool tunes = AttrsView(&device->facts).flag("is_host") && !key.as_in_training;
+  for (const auto& [key, build] : builds) {
+    if (!builds_.try_emplace(key, build).second) continue;
+    Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype, nullptr, key.length);
+    const bool tunes = is_host_ && !key.as_in_training;
     const OwnedGraph rewritten(saved.context);
     const Value results = tunes ? with_transposed_products(build(trace), rewritten) : build(trace);
     const std::string results_state = text("batch/results/", results.shape());
     assign(results_state, results);
     if (tunes) constants.transpose_weights(saved, results.graph());
-    Entry& entry = entries_[key] = entry_of(saved, trace, results, constants);
+    Entry& entry = entries_[key] = entry_of(saved, trace, results, key.length, constants);
     entry.results = results_state;
     entry.model = session_.compile(results.graph());
     if (key.given.dtype != 0) compile_intake(saved, session_, key, entry);
   }
-  session_.allocate();
-  constants.write(session_);
+  if (!allocate()) return false;
+  constants.write(session_, written_);
+  return true;
 }
 
 }  // namespace tenon::inference

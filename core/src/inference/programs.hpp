@@ -1,6 +1,8 @@
 // A model's compiled programs. They share one session, and so the weights.
 #pragma once
 
+#include <set>
+
 #include "inference/trace.hpp"
 
 namespace tenon::inference {
@@ -23,6 +25,7 @@ class Programs {
     int64_t rows;
     Given given;
     bool as_in_training;  // with the same kernels, and so the same rounding
+    int64_t length;       // as in Chunk
     auto operator<=>(const Key&) const = default;
   };
   using Builds = std::map<Key, Build>;
@@ -41,16 +44,26 @@ class Programs {
   static constexpr const char* kFaultsState = "batch/faults";
 
   Programs(const SavedModel& saved, tenon_device* device, const tenon_session_options& options,
-           Builds builds);
+           const Builds& builds);
+
+  // Compiles more programs beside the others. After false or an error, nothing here can be used:
+  // they need a larger arena, or more memory than there is.
+  bool add(const Builds& builds);
 
   const Session& session() const { return session_; }
   const Builds& builds() const { return builds_; }
   const Entry& at(const Key& key) const { return entries_.at(key); }
 
  private:
+  // `allocate` says whether it could.
+  bool compile(const Builds& builds, const std::function<bool()>& allocate);
+
+  const SavedModel& saved_;
+  bool is_host_;
   Session session_;
   Builds builds_;
   std::map<Key, Entry> entries_;
+  std::set<std::string> written_;  // the constants
 };
 
 }  // namespace tenon::inference

@@ -10,15 +10,15 @@ namespace {
 
 // Outside training no layer mixes samples, so copies of the first rows serve as padding.
 void pad_rows(const tenon_device& device, const Session& session, const std::string& state,
-              size_t width, const Samples::Part& part) {
-  for (int64_t filled = part.count; filled < part.chunk; filled *= 2) {
-    char* start = device_memory(session, {state, 0, part.chunk * width});
-    device.copy(start + filled * width, start, std::min(filled, part.chunk - filled) * width);
+              size_t width, const Chunk& part) {
+  for (int64_t filled = part.count; filled < part.rows; filled *= 2) {
+    char* start = device_memory(session, {state, 0, part.rows * width});
+    device.copy(start + filled * width, start, std::min(filled, part.rows - filled) * width);
   }
 }
 
 void feed_column(const tenon_device& device, const Session& session, const std::string& state,
-                 const Column& column, const Samples::Part& part) {
+                 const Column& column, const Chunk& part) {
   if (state.empty()) return;
   const size_t width = column.row_bytes();
   const auto rows = std::make_unique_for_overwrite<char[]>(part.count * width);
@@ -41,8 +41,35 @@ Programs::Given Samples::given() const {
   return {tensor.dtype(), {tensor.shape().begin() + 1, tensor.shape().end()}};
 }
 
+void Samples::read_tokens(int64_t row, std::vector<int32_t>& tokens) const {
+  tokens.resize(split_.inputs.shape[1]);
+  char* to = reinterpret_cast<char*>(tokens.data());
+  host_rows_ ? host_rows_->read(row, 1, to) : split_.inputs.read(row, 1, to);
+}
+
+std::vector<int32_t> Samples::lengths() const {
+  std::vector<int32_t> lengths(split_.rows());
+  std::vector<int32_t> tokens;
+  for (int64_t row = 0; row < split_.rows(); ++row) {
+    read_tokens(row, tokens);
+    lengths[row] = static_cast<int32_t>(std::ranges::find(tokens, -1) - tokens.begin());
+  }
+  return lengths;
+}
+
+void Samples::feed_cut(const Session& session, const Programs::Entry& entry, const Chunk& part,
+                       std::span<const int32_t> order) const {
+  std::vector<int32_t> batch;
+  std::vector<int32_t> tokens;
+  for (int64_t i = 0; i < part.rows; ++i) {
+    if (i < part.count) read_tokens(order[part.first + i], tokens);
+    batch.insert(batch.end(), tokens.begin(), tokens.begin() + part.length);
+  }
+  session.write(entry.inputs, batch);
+}
+
 void Samples::feed(const tenon_device& device, const Session& session, const Programs::Entry& entry,
-                   const Part& part) const {
+                   const Chunk& part) const {
   for (const auto& [name, state] : entry.others) {
     const Column* column = split_.find(name);
     require(column != nullptr, "the model also reads the column '", name,
@@ -55,7 +82,7 @@ void Samples::feed(const tenon_device& device, const Session& session, const Pro
 }
 
 void Samples::feed_from_host(const tenon_device& device, const Session& session,
-                             const std::string& state, const Part& part) const {
+                             const std::string& state, const Chunk& part) const {
   const size_t width = split_.inputs.row_bytes();
   const StatePart place{state, 0, part.count * width};
   if (AttrsView(&device.facts).flag("is_host")) {
@@ -69,7 +96,7 @@ void Samples::feed_from_host(const tenon_device& device, const Session& session,
 }
 
 void Samples::feed_on_device(const tenon_device& device, const Session& session,
-                             const Programs::Entry& entry, const Part& part) const {
+                             const Programs::Entry& entry, const Chunk& part) const {
   const tensors::Borrowed& tensor = *split_.inputs.on_device;
   const size_t width = tensor.row_bytes();
   const size_t bytes = part.count * width;

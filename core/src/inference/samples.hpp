@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inference/host_rows.hpp"
+#include "inference/ladder.hpp"
 #include "inference/programs.hpp"
 
 namespace tenon::inference {
@@ -15,20 +16,21 @@ class Samples {
   const Split& split() const { return split_; }
   Programs::Given given() const;
 
-  // `count` rows from `first`, padded to `chunk` rows.
-  struct Part {
-    int64_t first;
-    int64_t count;
-    int64_t chunk;
-  };
+  // Each row's tokens without the padding. The rows must be on the host.
+  std::vector<int32_t> lengths() const;
+
   void feed(const tenon_device& device, const Session& session, const Programs::Entry& entry,
-            const Part& part) const;
+            const Chunk& part) const;
+  // The chunk counts in `order`, which lists the rows. The model may read only the tokens.
+  void feed_cut(const Session& session, const Programs::Entry& entry, const Chunk& part,
+                std::span<const int32_t> order) const;
 
  private:
+  void read_tokens(int64_t row, std::vector<int32_t>& tokens) const;
   void feed_from_host(const tenon_device& device, const Session& session, const std::string& state,
-                      const Part& part) const;
+                      const Chunk& part) const;
   void feed_on_device(const tenon_device& device, const Session& session,
-                      const Programs::Entry& entry, const Part& part) const;
+                      const Programs::Entry& entry, const Chunk& part) const;
 
   Split split_;
   std::optional<HostRows> host_rows_;

@@ -1,6 +1,7 @@
 #include "tenon/session.h"
 
 #include <chrono>
+#include <optional>
 
 #include "compiler/passes/memory.hpp"
 #include "runtime/profile/hooks.hpp"
@@ -32,10 +33,11 @@ struct tenon_session : tenon::Interface {
     calls_.wait(calls_.self);
     programs_.clear();
     if (memory_ != nullptr) calls_.deallocate(calls_.self, memory_);
+    for (void* block : added_memory_) calls_.deallocate(calls_.self, block);
   }
 
   tenon_program* compile(const tenon_graph& graph) {
-    require(memory_ == nullptr, "a session cannot compile once it has allocated");
+    require(memory_ == nullptr || reopened_, "a session cannot compile once it has allocated");
     require(graph.registry == device_.registry, "the graph belongs to another context");
     const tenon::profile::Span span("compile");
     auto program = std::make_unique<tenon_program>(graph, device_, options_);
@@ -68,12 +70,29 @@ struct tenon_session : tenon::Interface {
         calls_.allocate(calls_.self, std::max(needed, tenon::kBufferAlignment), &memory_);
     if (status == TENON_ERROR_MEMORY) explain_failed_allocation(needed);
     check(status);
-    auto* next = static_cast<std::byte*>(memory_);
-    for (auto& [name, state] : states_) {
-      state.memory = next;
-      next += tenon::aligned(state.bytes);
+    arena_ = place_states(memory_);
+    for (const auto& program : programs_) program->bind(states_, arena_);
+  }
+
+  void reopen() { reopened_ = {usage_, programs_.size()}; }
+
+  bool allocate_added() {
+    const auto [before, programs] = std::exchange(reopened_, std::nullopt).value();
+    if (usage_.arena_bytes > before.arena_bytes ||
+        usage_.state_bytes + usage_.arena_bytes > usage_.available_bytes) {
+      return false;
     }
-    for (const auto& program : programs_) program->bind(states_, next);
+    if (calls_.finish_preparing != nullptr) check(calls_.finish_preparing(calls_.self));
+    const uint64_t bytes =
+        std::max(usage_.state_bytes - before.state_bytes, tenon::kBufferAlignment);
+    void* block = nullptr;
+    const tenon_status status = calls_.allocate(calls_.self, bytes, &block);
+    if (status == TENON_ERROR_MEMORY) return false;
+    check(status);
+    place_states(added_memory_.emplace_back(block));
+    for (const auto& program : std::span(programs_).subspan(programs))
+      program->bind(states_, arena_);
+    return true;
   }
 
   void write(const char* name, const void* from, size_t bytes) {
@@ -159,6 +178,17 @@ struct tenon_session : tenon::Interface {
   }
 
  private:
+  // Those that have no memory yet. Gives the address after them.
+  std::byte* place_states(void* block) {
+    auto* next = static_cast<std::byte*>(block);
+    for (auto& [name, state] : states_) {
+      if (state.memory != nullptr) continue;
+      state.memory = next;
+      next += tenon::aligned(state.bytes);
+    }
+    return next;
+  }
+
   void require_available(uint64_t needed) const {
     if (needed <= usage_.available_bytes) return;
     tenon::fail(TENON_ERROR_MEMORY, "the job needs ", needed, " bytes of device memory, and ",
@@ -220,12 +250,20 @@ struct tenon_session : tenon::Interface {
   tenon::States states_;
   std::vector<std::unique_ptr<tenon_program>> programs_;
   void* memory_ = nullptr;
+  std::byte* arena_ = nullptr;
+  std::vector<void*> added_memory_;
+  // While it is reopened: the usage and the number of programs before that.
+  std::optional<std::pair<tenon_session_usage, size_t>> reopened_;
   std::vector<char> staged_;  // where the device lends no such memory
 };
 
 size_t tenon::state_bytes(const tenon_session& session, const std::string& state) {
   return session.state_bytes(state);
 }
+
+void tenon::reopen(tenon_session& session) { session.reopen(); }
+
+bool tenon::allocate_added(tenon_session& session) { return session.allocate_added(); }
 
 uint64_t tenon::device_traffic(const tenon_session& session) { return session.traffic(); }
 
