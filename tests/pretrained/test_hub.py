@@ -135,6 +135,12 @@ def test_offline_makes_no_request(hub, fetch, variable):
     assert hub.hub.requests == []
 
 
+def test_the_advice_for_a_name_without_an_owner_works(hub, fetch):
+    commit = hub.publish(WHOLE)
+    advice = fetch("tiny@main", fails=True, TENON_OFFLINE="1").split("`")[1]
+    assert commit in fetch(advice.removeprefix("tenon data fetch "))
+
+
 def test_a_failing_hub_leaves_the_last_whole_commit(hub, fetch):
     hub.status = 503
     assert f"`tenon data fetch {NAME}`" in fetch(fails=True)

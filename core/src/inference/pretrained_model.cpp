@@ -11,8 +11,8 @@ namespace tenon::inference {
 bool is_pretrained(const Registry& registry, const std::string& name) {
   const std::filesystem::path path(name);
   if (files::exists(path / runs::kRecipeFile)) return false;
-  // A name on a hub has an owner, and that is no folder here.
-  const bool may_be_name = path.has_parent_path() && !files::exists(*path.begin());
+  // A name on a hub has a revision or an owner, and that is no folder here.
+  const bool may_be_name = name.find_first_of("/@") != name.npos && !files::exists(*path.begin());
   return (files::exists(name) || may_be_name) &&
          recipe::find_model_source(registry, name) != nullptr;
 }

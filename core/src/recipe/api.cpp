@@ -35,9 +35,9 @@ std::string fetch(const Registry& registry, const std::string& name, const char*
   Offerings<tenon_data_source> sets = registry.data_sources;
   std::erase_if(sets, [](const auto& entry) { return entry.second.table.fetch == nullptr; });
   tenon_attrs result;
-  // A data set's name has no owner.
+  // A data set's name has neither an owner nor a revision.
   const auto* model =
-      name.find('/') != std::string::npos ? find_model_source(registry, name) : nullptr;
+      name.find_first_of("/@") != std::string::npos ? find_model_source(registry, name) : nullptr;
   if (model != nullptr && model->table.fetch != nullptr) {
     require(or_empty(root).empty(),
             "a model goes to the hub's cache; set HF_HOME to choose its place");

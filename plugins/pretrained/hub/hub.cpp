@@ -119,8 +119,10 @@ Snapshot from_hub(const std::string& model, const std::string& revision, const H
 Snapshot from_cache(const std::string& model, const std::string& revision, const HubCache& cache,
                     const Error& obstacle) {
   const std::string commit = is_commit(revision) ? revision : cache.commit_of(revision);
+  // The command takes a bare name for a data set's.
+  const bool needs_revision = revision != "main" || model.find('/') == model.npos;
   const std::string fetch =
-      text("`tenon data fetch ", model, revision == "main" ? "" : "@" + revision, "`");
+      text("`tenon data fetch ", model, needs_revision ? "@" + revision : "", "`");
   const auto missing = commit.empty() ? "" : CommitFiles(model, commit, cache, nullptr).gather();
   if (missing) {
     fail(obstacle.status(), missing->empty() ? "" : *missing + " of ", model,
