@@ -1,6 +1,7 @@
 """Texts run sorted by length and cut, which must change neither the results nor their order."""
 
 import logging
+import re
 
 import numpy as np
 import pytest
@@ -37,15 +38,31 @@ def test_any_number_of_texts_agrees_with_transformers(name, device, tmp_path):
         assert_close(model.predict(tokens), case.logits(tokens))
 
 
-def test_the_command_writes_many_rows_in_their_order(command, tmp_path):
-    case = tiny.make("bert", tmp_path / "base", auto=transformers.AutoModel)
-    tokens = ragged(17_000)
-    (tmp_path / "lines.txt").write_text("\n".join(tiny.as_texts(tokens)))
-    command("embed", "base", "lines.txt", "--device", "cpu", "--out", "found.npy")
+def embeds_as_transformers(command, rows, *words):
+    case = tiny.make("bert", command.folder / "base", auto=transformers.AutoModel)
+    tokens = ragged(rows)
+    (command.folder / "lines.txt").write_text("\n".join(tiny.as_texts(tokens)))
+    command("embed", "base", "lines.txt", "--out", "found.npy", "--overwrite", *words)
     arguments = case.arguments(tokens)
     mask = arguments["attention_mask"][..., None]
     expected = (case.model(**arguments).last_hidden_state * mask).sum(1) / mask.sum(1)
-    assert_close(np.load(tmp_path / "found.npy"), expected)
+    assert_close(np.load(command.folder / "found.npy"), expected)
+
+
+@pytest.mark.parametrize("place", ["cpu", "far"])
+def test_the_command_writes_many_rows_in_their_order(command, place):
+    far = command.tree / "tests/api/libtenon_far.so"
+    if place == "far" and not far.exists():
+        pytest.skip("only a build tree has the stand-in for a device")
+    plugin = ("--plugin", far) if place == "far" else ()
+    embeds_as_transformers(command, 17_000, "--device", place, *plugin)
+
+
+def test_chunks_shrink_to_fit_in_memory(command):
+    embeds_as_transformers(command, 300, "--device", "cpu")
+    words = ("--device", "cpu", "--max-memory")
+    refusal = command("embed", "base", "lines.txt", *words, 1000, status=1)
+    embeds_as_transformers(command, 300, *words, re.search(r"needs (\d+) bytes", refusal.err)[1])
 
 
 def test_a_new_length_compiles_only_its_own_program(programs, tmp_path):
