@@ -137,6 +137,7 @@ TEST_F(TextTasks, RegressionTakesPlainNumbers) {
   const Settings settings = letters({{"task", "regression"}});
   EXPECT_EQ(read("own.csv", "text;label\na; 1,5\nb;-2\n", settings).train_targets.values<float>(),
             (std::vector<float>{1.5, -2}));
+  EXPECT_TRUE(is_refused(read("own.csv", "text,label\na,0.5\n", letters({})), {"regression"}));
   for (const std::string cell : {"secret", "\"1,000\"", "1e39", "nan", ""}) {
     request.is_private = 1;
     const Loaded loaded = read("own.csv", "text,label\na,1\nb," + cell, settings);

@@ -143,8 +143,8 @@ def train(tenon, data, layers=READER, more="loss.type = 'mse'", **options):
 
 def check_ids(tenon, tokenizer, length=400, direction="right"):
     """Reads the ids off an embedding whose row i holds i + 1, and which gives 0 for padding."""
-    # A blank last field counts as absent, so the label comes last.
     texts = awkward_texts(1)
+    # A blank last field counts as absent, so the label comes last.
     write_table(tenon, [("text", "label"), *((text, 0) for text in texts)])
     tokenizer.no_padding()
     tokenizer.enable_truncation(length, direction=direction)

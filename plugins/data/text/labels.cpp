@@ -113,10 +113,11 @@ int32_t Classes::number_of(const Label& label) const {
   const std::string subject = text(label.place, ": ", Discretion(dataset_).label(label.name));
   if (numbers_.empty()) {
     const double number = value_of(label);
-    require(
-        number >= 0 && number < kMaxClasses && is_whole(label), subject,
-        " is not a whole number from 0 to ", kMaxClasses - 1,
-        dataset_.request().input == nullptr ? kAdvice : ", and the model's classes are numbers");
+    require(number >= 0 && number < kMaxClasses && is_whole(label), subject,
+            " is not a whole number from 0 to ", kMaxClasses - 1,
+            dataset_.request().input == nullptr
+                ? text(kAdvice, ", or for real values set task = \"regression\"")
+                : ", and the model's classes are numbers");
     return static_cast<int32_t>(number);
   }
   const auto found = numbers_.find(label_key(label.name));
