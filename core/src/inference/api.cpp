@@ -37,7 +37,9 @@ namespace tenon::inference {
 namespace {
 
 // A model source promises it. Other layers may count the padding, as `flatten` does.
-bool masks_padding(const SavedModel& saved) { return saved.job.pretrained.has_value(); }
+bool masks_padding(const SavedModel& saved) {
+  return saved.job.pretrained && saved.job.test_views.empty();
+}
 
 Value predictions(Value output, bool softmax) {
   if (output.rank() == 4) output = transpose(output, {0, 3, 1, 2});

@@ -52,7 +52,7 @@ std::set<std::string> configs_of_modules(const std::string& json, const std::str
   std::set<std::string> configs;
   for (const nlohmann::json& module : modules) {
     const auto path = module.find("path");
-    if (path == module.end() || *path == "") continue;
+    if (path == module.end() || (path->is_string() && path->get<std::string>().empty())) continue;
     configs.insert(listed_path(*path, origin) + "/config.json");
   }
   return configs;
