@@ -66,7 +66,7 @@ Value attention(Scope scope, Options options, Value input) {
   require(options.real("dropout") < 1, "a 'dropout' of 1 would drop everything");
   require(options.has("rotary_base") || !options.has("rotary_scaling"),
           "'rotary_scaling' needs 'rotary_base'");
-  Values operands = project_heads(scope, options, input);
+  Values operands = project_heads(scope, options, without_padding(scope, input));
   if (options.has("rotary_base")) {
     for (const int i : {0, 1}) operands[i] = rotate(options, operands[i]);
   }

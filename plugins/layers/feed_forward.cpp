@@ -15,11 +15,12 @@ Value feed_forward(Scope scope, Options options, Value input) {
   const bool has_bias = options.flag("bias");
   const std::string function = options.string("function");
   const auto widen = [&](const char* name) {
-    return project(scope, options, name, input, options.integer("units"), has_bias);
+    return project(scope, options, name, without_padding(scope, input), options.integer("units"),
+                   has_bias);
   };
   const Value gate = options.flag("gated") ? activate(function, widen("gate")) : Value();
   const Value hidden = gate ? gate * widen("up") : activate(function, widen("up"));
-  return project(scope, options, "down", hidden, input.dim(-1), has_bias);
+  return project(scope, options, "down", without_padding(scope, hidden), input.dim(-1), has_bias);
 }
 
 Value layer_scale(Scope scope, Options options, Value input) {

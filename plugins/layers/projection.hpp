@@ -16,6 +16,11 @@ Value project(Scope scope, Options options, Value input, Value weight, Value bia
 Value project(Scope scope, Options options, const char* name, Value input, int64_t units,
               bool has_bias);
 
+// With zeros for any padding, since a backend may skip a product's rows of zeros.
+inline Value without_padding(Scope scope, Value x) {
+  return is_padded(scope, x) ? zero_padding(scope, x) : x;
+}
+
 // Uniform within 1 / sqrt(the inputs of `weight`).
 Value pytorch_uniform(Value key, const Shape& shape, const Shape& weight);
 

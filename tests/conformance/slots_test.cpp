@@ -148,11 +148,11 @@ TEST_P(Slots, PaddedSequences) {
   constexpr int64_t kSlots = 7;
   constexpr int64_t kTokens = 150;
   const Model model = [](Step& s) {
-    const Value x = s.samples({kTokens, 96});
+    const Value x = s.samples({kTokens, 200});
     const Value lengths = s.samples({1, 1}, 0, kTokens, TENON_I32);
     const Value real = less(iota(x.graph(), TENON_I32, {kTokens, 1}), lengths);
-    const Value y = s.dense(reshape(select(real, x, 0), {-1, 96}), 80);
-    return select(real, reshape(y, {kSlots, kTokens, 80}), 0);
+    const Value y = s.dense(reshape(select(real, x, 0), {-1, 200}), 170);
+    return select(real, reshape(y, {kSlots, kTokens, 170}), 0);
   };
   expect_independent(kSlots, model, {1, 3, 16});
 }

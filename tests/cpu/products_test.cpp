@@ -209,9 +209,10 @@ TEST_F(Products, MatricesOfMostlyZerosMatchPlainLoops) {
 
 TEST_F(Products, MatricesWithPaddingMatchPlainLoops) {
   for (int i = 0; i < 60 && !HasFailure(); ++i) {
-    Shape sides{between(64, 90), between(130, 170), between(510, 700)};
-    std::ranges::rotate(sides, sides.begin() + i % 3);
     const bool sums_tokens = (i & 1) != 0;
+    Shape sides{15 + length(300), between(64, 90), between(512, 600)};
+    if (i % 3 == 0) std::swap(sides[1], sides[2]);
+    if (sums_tokens) std::swap(sides[0], sides[1]);
     const cpu::Matmul m{.batch = sums_tokens ? between(1, 2) : 1,
                         .rows = sides[0],
                         .depth = sides[1],

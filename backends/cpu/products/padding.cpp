@@ -57,11 +57,11 @@ class UnlessPadded : public Kernel {
 }  // namespace
 
 std::optional<Matmul::Axis> padded_axis(const Matmul& m) {
-  constexpr int64_t kShortestSide = 64;
-  constexpr double kFewestTerms = 1 << 22;
-  if (std::min({m.rows, m.depth, m.columns}) < kShortestSide || m.multiply_adds() < kFewestTerms) {
-    return std::nullopt;
-  }
+  constexpr int64_t kFewestTokens = 16;
+  constexpr int64_t kFewestWeights = 1 << 15;
+  const auto [tokens, width] =
+      m.transpose_a ? std::pair(m.depth, m.rows) : std::pair(m.rows, m.depth);
+  if (tokens < kFewestTokens || width * m.columns < kFewestWeights) return std::nullopt;
   // A skipped row is zero whatever b holds, and the other rows keep their bits.
   if (!m.transpose_a) return m.batch == 1 && !m.wide ? std::optional(Matmul::kRows) : std::nullopt;
   // Skipped steps move the cuts in every element's sum. Clipping's products sum over the samples,

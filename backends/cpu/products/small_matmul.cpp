@@ -14,6 +14,9 @@ constexpr int64_t kShortestSparseSide = 32;
 constexpr int64_t kSparseRows = 384;
 constexpr int64_t kSparseColumns = 128;
 
+// A right operand of so many elements has probably left the cache since its last use.
+constexpr int64_t kFewestFetched = 1 << 17;
+
 enum class Way : uint8_t { kDense, kSkipInA, kSkipInB };
 
 class SmallMatmul : public Kernel {
@@ -195,6 +198,12 @@ class SmallMatmul : public Kernel {
       if (m.transpose_b) {
         transpose(product.columns, piece.depth, piece.b.from(0, column).data, m.depth, panel,
                   panel_);
+        // Transposing the next panel would otherwise wait for each of its lines.
+        const int64_t next = column + product.columns;
+        if (m.depth * m.columns >= kFewestFetched) {
+          product.upcoming =
+              std::span(piece.b.from(0, next).data, std::min(panel_, end - next) * m.depth);
+        }
       } else {
         for (int64_t step = 0; step < product.depth; ++step) {
           std::copy_n(piece.b.data + steps.b[step] + column, product.columns,
