@@ -70,7 +70,10 @@ bool Programs::compile(const Builds& builds, const std::function<bool()>& alloca
     Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype, nullptr, key.length);
     const bool tunes = is_host_ && !key.as_in_training;
     const OwnedGraph rewritten(saved.context);
-    const Value results = tunes ? with_transposed_products(build(trace), rewritten) : build(trace);
+    // Texts lose by it, partly since a product skips padding in its rows and not in its columns.
+    const bool transposes = tunes && key.length == 0;
+    const Value results =
+        transposes ? with_transposed_products(build(trace), rewritten) : build(trace);
     const std::string results_state = text("batch/results/", results.shape());
     assign(results_state, results);
     if (tunes) constants.transpose_weights(saved, results.graph());
