@@ -64,6 +64,30 @@ TEST_P(Ops, Decompositions) {
     check(family, {TENON_PRECISION_FP32});
 }
 
+// Of the forward and backward passes through so many layers.
+uint64_t attention_arena_bytes(tenon_device* device, int64_t tokens, int layers) {
+  const OwnedGraph graph(shared_context().get());
+  const Value x = state(graph, "x", TENON_F32, {1, tokens, 2, 8});
+  const Value lengths = state(graph, "lengths", TENON_I32, {1});
+  Value y = x;
+  for (int i = 0; i < layers; ++i)
+    y = emit("tenon.attention", {y, y * 2, y * 3, lengths}, {{"scale", 1.0}});
+  assign("gradient", differentiate(y, x, {x})[0]);
+  const Session session(device);
+  session.compile(graph);
+  return session.usage().arena_bytes;
+}
+
+TEST_P(Ops, AttentionKeepsNoScoresForItsGradient) {
+  if (!on_gpu()) {
+    EXPECT_LE(attention_arena_bytes(device(), 8192, 1),
+              9 * attention_arena_bytes(device(), 1024, 1));
+  }
+  const BareDevice bare(device());
+  EXPECT_LE(attention_arena_bytes(device(), 1024, 8),
+            attention_arena_bytes(device(), 1024, 1) * 5 / 4);
+}
+
 // The table holds its numbers in float64, which drops a hash's lowest bits.
 TEST_P(Ops, HashIsRightInAll64Bits) {
   const std::vector<uint64_t> keys{0, 1, UINT64_MAX, 0x0123456789ABCDEF, uint64_t{1} << 63};

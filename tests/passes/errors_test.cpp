@@ -43,6 +43,7 @@ TEST_F(Errors, ShapeRulesNameTheOpAndTheCause) {
   const Value other = input("other", {4, 5});
   const Value whole = input("whole", {2, 3}, TENON_I32);
   const Value classes = input("classes", {2}, TENON_I32);
+  const auto heads = [&](int64_t count) { return input(text("heads", count), {2, 5, count, 8}); };
   const Value images = input("images", {1, 4, 4, 3});
   const Value weight = input("weight", {8, 3, 3, 3});
   const auto sliding = [](const char* name, const Shape& value, const Shape& stride = {1, 1},
@@ -95,6 +96,14 @@ TEST_F(Errors, ShapeRulesNameTheOpAndTheCause) {
       {"normalize", {x}, {{"axes", Shape{0}}, {"epsilon", -1.0}}, "'epsilon'"},
       {"softmax_cross_entropy", {other, classes}, {{"label_smoothing", 0.0}}, "i32 [4]"},
       {"softmax_cross_entropy", {x, classes}, {{"label_smoothing", 2.0}}, "from 0 to 1"},
+      {"attention", {heads(4), heads(3), heads(3), classes}, {{"scale", 1.0}}, "no multiple"},
+      {"attention", {heads(4), heads(2), heads(4), classes}, {{"scale", 1.0}}, "the values"},
+      {"attention", {heads(1), heads(1), heads(1), x}, {{"scale", 1.0}}, "the lengths"},
+      {"attention", {heads(1), heads(1), heads(1), classes}, {{"scale", 0.0}}, "'scale'"},
+      {"attention",
+       {heads(1), heads(1), heads(1), classes},
+       {{"scale", 1.0}, {"dropout", 0.1}},
+       "5 inputs"},
   };
   for (const auto& refusal : refusals) {
     const std::string name = "tenon." + refusal.op;
