@@ -139,6 +139,14 @@ TEST_P(Clipping, NoSampleExceedsTheClipWhereATiedTablesUsesCancel) {
   }
 }
 
+// A loop has a value unrounded as it stores it, and later loops read it rounded.
+TEST_P(Clipping, TheNormAndTheSumSeeTheSameRoundings) {
+  const Shape shape{1, 4, 96};
+  set_layer("cancelling_branches");
+  set_rows(random_tensor(shape, 1), random_tensor(shape, 2));
+  EXPECT_LE(norm_of(sums({{"privacy.max_grad_norm", "1e-4"}, {"train.precision", "bf16"}})), 1e-4);
+}
+
 TEST_P(Clipping, AFactorWhoseSquaresUnderflowStillCounts) {
   set_layer("linear");
   for (const int64_t positions : {1, 4}) {

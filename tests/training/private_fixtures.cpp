@@ -86,6 +86,15 @@ const std::map<std::string, Build>& builds() {
          const Value positions = iota(s.graph(), TENON_I32, {x.dim(0), x.dim(1)}, 1);
          return gather(square(s, x), positions) + times(x, square(s, x));
        }},
+      // The gradient of `placed` is a - a, where only the first is stored for a product.
+      {"cancelling_branches",
+       [](Scope s, Value x) {
+         const Value columns = iota(s.graph(), TENON_F32, {x.dim(2), x.dim(2)}, 1);
+         const Value identity = equal(iota(s.graph(), TENON_F32, columns.shape()), columns);
+         const Value placed = x + weight(s, "w", {x.dim(1), x.dim(2)});
+         const Value side = times(x + weight(s, "b", {x.dim(2)}), identity * 1e-9);
+         return times((placed + side) * 0.7, identity) + times(placed * 0.7, -identity);
+       }},
       {"vocabulary",
        [](Scope s, Value x) {
          const Value table = weight(s, "w", {kVocabulary, x.dim(2)});

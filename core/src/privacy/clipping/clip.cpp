@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "compiler/graph/graph.hpp"
+#include "compiler/passes/ordering.hpp"
+#include "compiler/passes/primitives.hpp"
 #include "privacy/clipping/norms.hpp"
 #include "tenon/ops.hpp"
 
@@ -39,10 +40,30 @@ Value moved_like(Value gradient, Value sum) {
   return sum.graph().emit_with(node.op.c_str(), {input}, node.read_attrs()).output();
 }
 
-std::optional<Term> find_term(TermFinder& finder, const Gradient& gradient, const Rule& rule) {
+// Under bf16, the forward pass would write a wide copy of a layer's input beside the narrow one,
+// and keep both. So that copy waits for the layer's gradient. Layers with one input share it.
+class LateInputs {
+ public:
+  void apply(Term& term) {
+    auto* tied = std::get_if<Tied>(&term);
+    Product* product = tied != nullptr ? &tied->product : std::get_if<Product>(&term);
+    if (product == nullptr || product->left.dim(1) == 1) return;
+    if (without_reshapes(product->right.get())->node->backward) return;
+    Value& late = late_[product->right.get()];
+    if (!late) late = after(product->right, product->left);
+    product->right = late;
+  }
+
+ private:
+  std::unordered_map<const tenon_value*, Value> late_;
+};
+
+std::optional<Term> find_term(TermFinder& finder, LateInputs& late_inputs, const Gradient& gradient,
+                              const Rule& rule) {
   try {
-    const std::optional<Term> term = finder.find(before_moves(gradient.sum));
+    std::optional<Term> term = finder.find(before_moves(gradient.sum));
     if (!term) return std::nullopt;
+    if (rule.precision == TENON_PRECISION_BF16) late_inputs.apply(*term);
     return rule.form_all ? form(*term) : cheapest(*term, rule.precision, rule.gather_cost);
   } catch (const Error& error) {
     fail(error.status(), gradient.name, " cannot be trained privately: ", error.what());
@@ -54,12 +75,13 @@ std::optional<Term> find_term(TermFinder& finder, const Gradient& gradient, cons
 Clipped clip(Separation& separation, const std::vector<Gradient>& gradients, Value counts,
              const Rule& rule) {
   TermFinder finder(separation);
+  LateInputs late_inputs;
   std::vector<std::optional<Term>> terms;
   Values squares;
   for (const Gradient& gradient : gradients) {
     squares.resize(std::max(squares.size(), gradient.group + 1));
     const tenon_graph::Deriving deriving = as_part_of(gradient);
-    if (const auto& term = terms.emplace_back(find_term(finder, gradient, rule))) {
+    if (const auto& term = terms.emplace_back(find_term(finder, late_inputs, gradient, rule))) {
       squares[gradient.group] =
           plus(squares[gradient.group], squared_norms(*term, rule.precision, rule.gather_cost));
     }

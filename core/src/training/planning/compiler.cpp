@@ -178,10 +178,13 @@ class Compiler {
 
   // For a graph with a backward pass, once it is finished.
   void save_memory(Graph graph) const {
+    const tenon_precision precision = programs_.session.usage().precision;
+    // Taking each layer's norms at once frees an adapter's activations, and bf16's wide copies.
+    const bool norms_free_memory =
+        programs_.model.frozen_parameters > 0 || precision == TENON_PRECISION_BF16;
     if (programs_.plan.recomputes) {
-      recompute_activations(*graph.get(), programs_.session.usage().precision);
-    } else if (task_.mechanism && programs_.model.frozen_parameters > 0) {
-      // An adapter's gradients are far smaller than the activations that they are formed from.
+      recompute_activations(*graph.get(), precision);
+    } else if (task_.mechanism && norms_free_memory) {
       order_by_layer(*graph.get());
     }
   }
