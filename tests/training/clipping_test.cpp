@@ -26,7 +26,7 @@ TEST_P(Clipping, ALayerWithNoPrivacyCodeMatchesOneSampleAtATime) {
   const Tensor inputs = random_tensor(shape, 1);
   const Tensor targets = random_tensor(shape, 2);
   for (const char* layer :
-       {"tied", "tied_transposed", "samples_last", "standardised", "low_rank", "attention",
+       {"tied", "tied_transposed", "samples_last", "standardised", "low_rank", "own_attention",
         "leading_token", "table_in_and_out", "convolution", "vocabulary", "first_positions",
         "looked_up_positions", "interpolated_positions", "scaled_adapter"}) {
     set_layer(layer);
@@ -141,7 +141,8 @@ TEST_P(Clipping, NoSampleExceedsTheClipWhereATiedTablesUsesCancel) {
 
 // A loop has a value unrounded as it stores it, and later loops read it rounded.
 TEST_P(Clipping, TheNormAndTheSumSeeTheSameRoundings) {
-  const Shape shape{1, 4, 96};
+  // Only a large operand of a product shares its loop with a reduction.
+  const Shape shape{1, 2800, 96};
   set_layer("cancelling_branches");
   set_rows(random_tensor(shape, 1), random_tensor(shape, 2));
   EXPECT_LE(norm_of(sums({{"privacy.max_grad_norm", "1e-4"}, {"train.precision", "bf16"}})), 1e-4);
@@ -158,7 +159,7 @@ TEST_P(Clipping, AFactorWhoseSquaresUnderflowStillCounts) {
 
 TEST_P(Clipping, ASampleThatIsNotFiniteAddsNothingAndChangesNoOther) {
   const Shape shape{7, 4, 24};
-  for (const char* layer : {"tied", "convolution", "attention", "looked_up_and_multiplied"}) {
+  for (const char* layer : {"tied", "convolution", "own_attention", "looked_up_and_multiplied"}) {
     set_layer(layer);
     Tensor inputs = random_tensor(shape, 1);
     Tensor targets = random_tensor(shape, 2);
@@ -176,7 +177,7 @@ TEST_P(Clipping, ASampleThatIsNotFiniteAddsNothingAndChangesNoOther) {
 
 TEST_P(Clipping, ChangingOneSampleChangesNoOthersShare) {
   const Shape shape{5, 4, 24};
-  set_layer("attention");
+  set_layer("own_attention");
   const Tensor targets = random_tensor(shape, 2);
   Tensor inputs = random_tensor(shape, 1);
   const auto others = [&] {

@@ -140,7 +140,7 @@ TEST_P(Mechanism, AnUpdateThatAssignsPastItsScopeIsRefused) {
 TEST_P(Mechanism, ABatchThatDoesNotFitIsSplit) {
   const Shape shape{400, 16, 24};
   set_rows(random_tensor(shape, 1), random_tensor(shape, 2));
-  set_layer("attention");
+  set_layer("own_attention");
   defaults["privacy.micro_batch"] = "400";
   const Numbers whole = sums();
   const uint64_t needed = train(defaults).at("peak_device_bytes");

@@ -65,7 +65,7 @@ const std::map<std::string, Build>& builds() {
        [](Scope s, Value x) {
          return times(x, matmul(weight(s, "a", {x.dim(2), 2}), weight(s, "b", {2, x.dim(2)})));
        }},
-      {"attention",
+      {"own_attention",
        [](Scope s, Value x) {
          const Value placed = x + weight(s, "positions", {x.dim(1), x.dim(2)});
          const Value scores = exp(matmul(times(placed, square(s, x)), placed, false, true) * 0.1);

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "compiler/passes/ordering.hpp"
-#include "compiler/passes/primitives.hpp"
+#include "compiler/graph/graph.hpp"
 #include "privacy/clipping/norms.hpp"
+#include "privacy/clipping/reads.hpp"
 #include "tenon/ops.hpp"
 
 namespace tenon::clipping {
@@ -40,31 +40,16 @@ Value moved_like(Value gradient, Value sum) {
   return sum.graph().emit_with(node.op.c_str(), {input}, node.read_attrs()).output();
 }
 
-// Under bf16, the forward pass would write a wide copy of a layer's input beside the narrow one,
-// and keep both. So that copy waits for the layer's gradient. Layers with one input share it.
-class LateInputs {
- public:
-  void apply(Term& term) {
-    auto* tied = std::get_if<Tied>(&term);
-    Product* product = tied != nullptr ? &tied->product : std::get_if<Product>(&term);
-    if (product == nullptr || product->left.dim(1) == 1) return;
-    if (without_reshapes(product->right.get())->node->backward) return;
-    Value& late = late_[product->right.get()];
-    if (!late) late = after(product->right, product->left);
-    product->right = late;
-  }
-
- private:
-  std::unordered_map<const tenon_value*, Value> late_;
-};
-
 std::optional<Term> find_term(TermFinder& finder, LateInputs& late_inputs, const Gradient& gradient,
                               const Rule& rule) {
   try {
     std::optional<Term> term = finder.find(before_moves(gradient.sum));
     if (!term) return std::nullopt;
-    if (rule.precision == TENON_PRECISION_BF16) late_inputs.apply(*term);
-    return rule.form_all ? form(*term) : cheapest(*term, rule.precision, rule.gather_cost);
+    const bool is_narrow = rule.precision == TENON_PRECISION_BF16;
+    if (is_narrow) late_inputs.apply(*term);
+    term = rule.form_all ? form(*term) : cheapest(*term, rule.precision, rule.gather_cost);
+    if (is_narrow) read_after_rounding(*term);
+    return term;
   } catch (const Error& error) {
     fail(error.status(), gradient.name, " cannot be trained privately: ", error.what());
   }

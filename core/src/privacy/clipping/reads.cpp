@@ -1,0 +1,48 @@
+#include "privacy/clipping/reads.hpp"
+
+#include "compiler/passes/ordering.hpp"
+#include "compiler/passes/primitives.hpp"
+
+namespace tenon::clipping {
+namespace {
+
+Product* product_in(Term& term) {
+  auto* tied = std::get_if<Tied>(&term);
+  return tied != nullptr ? &tied->product : std::get_if<Product>(&term);
+}
+
+// A product's result is always stored, and a sum's is F32.
+bool has_one_rounding(Value value) {
+  const tenon_node& node = *without_reshapes(value.get())->node;
+  return node.op == "tenon.matmul" ||
+         (node.op == "tenon.reduce_sum" && node.inputs[0]->elements() > value.elements());
+}
+
+void wait_for_parts(Value& factor) { factor = after(factor, factor); }
+
+}  // namespace
+
+void LateInputs::apply(Term& term) {
+  Product* product = product_in(term);
+  if (product == nullptr || product->left.dim(1) == 1) return;
+  if (without_reshapes(product->right.get())->node->backward) return;
+  Value& late = late_[product->right.get()];
+  if (!late) late = after(product->right, product->left);
+  product->right = late;
+}
+
+// A lookup's updates are read once, by the kernel that merges them.
+void read_after_rounding(Term& term) {
+  if (Product* product = product_in(term)) {
+    // The cross term gathers from this factor, which stores it whole.
+    if (!std::holds_alternative<Tied>(term)) wait_for_parts(product->left);
+    wait_for_parts(product->right);
+  } else if (auto* conv = std::get_if<Convolution>(&term)) {
+    wait_for_parts(conv->images);
+    wait_for_parts(conv->output_gradient);
+  } else if (auto* formed = std::get_if<Formed>(&term)) {
+    if (!has_one_rounding(formed->gradients)) wait_for_parts(formed->gradients);
+  }
+}
+
+}  // namespace tenon::clipping
