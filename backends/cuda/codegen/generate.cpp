@@ -5,6 +5,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "codegen/attention.hpp"
 #include "codegen/chain.hpp"
 #include "codegen/loop.hpp"
 #include "codegen/product.hpp"
@@ -56,7 +57,8 @@ std::string device_code_for(const std::vector<Node>& nodes) {
       if_any([](Node node) { return finds_largest(node) || is_segment_sums(node); },
              device_code::kStaging),
       if_any(finds_largest, device_code::kScores), if_any(finds_largest, device_code::kLargest),
-      if_any(is_segment_sums, device_code::kSegments));
+      if_any(is_segment_sums, device_code::kSegments),
+ if_any(is_attention, device_code::kFragments), if_any(is_attention, device_code::kAttention));
 }
 
 // Only the update waits for a weight's gradient. In a launch of its own, a long one runs beside the
@@ -73,6 +75,7 @@ tenon_precision default_precision(const Target& target) {
 }
 
 bool is_generated(Node node, const Target& target) {
+  if (is_attention(node)) return can_fuse_attention(node, target);
   // On older GPUs the scores are decomposed into a plain product.
   if (finds_largest(node)) return target.has_ampere_instructions() || node.op() == "tenon.top_k";
   return is_generated_product(node) || is_lone_part(node) || is_segment_sums(node) ||
@@ -122,6 +125,7 @@ Generated generate(const Task& task, const Target& target) {
   const Node first = task.nodes.front();
   const std::vector<Part> launches =
       is_segment_sums(first) ? segment_sums_parts(first, target, kernel.arguments)
+      : is_attention(first) ? attention_parts(first, task.precision, kernel.arguments)
       : finds_largest(first)
           ? std::vector{largest_part(first, task.precision, target, kernel.arguments)}
           : std::vector{side_by_side(task, target, kernel.arguments)};

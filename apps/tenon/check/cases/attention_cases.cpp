@@ -54,7 +54,11 @@ Cases attention_cases() {
                                 {{3, 0, 1, 9, -1, 2}, 3, 2, 1, 5},
                                 {{19, 0, 16, 17}, 19, 4, 2, 17, true},
                                 {{1}, 1, 1, 1, 1},
-                                {{70, 33}, 70, 2, 1, 8, false, 0.1}};
+                                {{70, 33}, 70, 2, 1, 8, false, 0.1},
+ {{9, 0, 4}, 9, 4, 2, 24, true, 0.2}};
+  // Too large for finite differences. The heads have the sizes of real models.
+  const AttentionCase long_both[] = {{{150, 131, 0}, 150, 4, 2, 32, true},
+    {{197, 60}, 197, 2, 2, 64}, {{40}, 40, 2, 1, 128, true, 0.1}};
   // The last two have scores whose powers overflow.
   const AttentionCase forward[] = {
       {{128, 65, 64}, 128, 3, 3, 32},         {{197}, 197, 2, 2, 64, false, 0.5},
@@ -63,6 +67,10 @@ Cases attention_cases() {
   Cases cases;
   for (const AttentionCase& c : both) cases.insert(cases.end(), {c.make(false), c.make(true)});
   for (const AttentionCase& c : forward) cases.push_back(c.make(false));
+  for (const AttentionCase& c : long_both) {
+    cases.insert(cases.end(), {c.make(false), c.make(true)});
+    cases[cases.size() - 2].check = Check::kForwardOnly;
+  }
   return cases;
 }
 

@@ -1,0 +1,185 @@
+// A warp's two products between 16 rows of its own, in registers, and other rows in shared memory:
+//
+//   scores [16, others] = own [16, kWidth] x others transposed
+//   sums   [16, kWidth] += weights [16, others] x others
+//
+// The scores come out in the registers from which the second product reads its weights. A lane
+// holds the own rows lane / 4 and 8 below that, and of each 8 others those at lane % 4 and 4 on.
+// With that order of others and the rows' padding, no two lanes read one bank.
+
+// T is bf16, or float for TF32. With kStrict, three TF32 products are as exact as one of f32.
+template <class T, int kWidth, bool kStrict>
+struct Fragments {
+  static constexpr int kInChunk = 16 / sizeof(T);
+  static constexpr int kSlabs = (kWidth + 4 * kInChunk - 1) / (4 * kInChunk);  // of 64 bytes
+  static constexpr int kPitch = 64 * kSlabs + 16;                              // in bytes
+
+  // A lane has one chunk of each slab. A product does not care in which order it meets its depth.
+  using Own = uint4[2][kSlabs];
+  using Sums = float[kWidth / 8][4];
+
+  // For element [j][i] of scores or weights.
+  static int own_at(int i) { return threadIdx.x % 32 / 4 + i / 2 * 8; }
+  static int other_at(int j, int i) { return 8 * j + threadIdx.x % 4 + i % 2 * 4; }
+  static int interleaved(int i) { return i / 2 + i % 2 * 4; }
+
+  // Rows lie `stride` apart, and those from `count` on are taken as zeros.
+  static void load_own(Own& own, const T* rows, int stride, int count) {
+#pragma unroll
+    for (int i = 0; i < 2 * kSlabs; ++i) {
+      const int row = own_at(i % 2 * 2);
+      const int column = (i / 2 * 4 + threadIdx.x % 4) * kInChunk;
+      own[i % 2][i / 2] = row < count && column < kWidth
+                              ? *reinterpret_cast<const uint4*>(rows + row * stride + column)
+                              : uint4{};
+    }
+  }
+
+  // The whole block starts to copy kRows others.
+  template <int kRows>
+  static void stage(char* to, const T* rows, int stride, int count) {
+    const auto start = unsigned(__cvta_generic_to_shared(to));
+#pragma unroll
+    for (int first = 0; first < kRows * 4 * kSlabs; first += kThreads) {
+      const int row = (first + threadIdx.x) / (4 * kSlabs);
+      const int chunk = (first + threadIdx.x) % (4 * kSlabs);
+      if (row >= kRows) break;
+      const bool inside = row < count && chunk * kInChunk < kWidth;
+      asm volatile(
+          "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(start + row * kPitch + 16 * chunk),
+          "l"(rows + (inside ? row * stride + chunk * kInChunk : 0)), "r"(inside ? 16 : 0));
+    }
+  }
+
+  template <int kEights>
+  static void score(float (&scores)[kEights][4], const Own& own, const char* others) {
+    others += interleaved(threadIdx.x % 32 / 4) * kPitch + threadIdx.x % 4 * 16;
+#pragma unroll
+    for (int i = 0; i < 4 * kEights; ++i) scores[i / 4][i % 4] = 0;
+#pragma unroll
+    for (int i = 0; i < kSlabs * kEights; ++i) {
+      const int slab = i / kEights;
+      const int j = i % kEights;
+      const uint4 b = *reinterpret_cast<const uint4*>(others + 8 * j * kPitch + 64 * slab);
+      const uint4& upper = own[0][slab];
+      const uint4& lower = own[1][slab];
+      multiply(scores[j], {upper.x, lower.x, upper.y, lower.y}, {b.x, b.y});
+      multiply(scores[j], {upper.z, lower.z, upper.w, lower.w}, {b.z, b.w});
+    }
+  }
+
+  template <int kEights>
+  static void add(Sums& sums, const float (&weights)[kEights][4], const char* others) {
+    const int lane = threadIdx.x % 32;
+    if constexpr (sizeof(T) == 2) {
+      const unsigned from = unsigned(__cvta_generic_to_shared(others)) +
+                            (lane / 8 % 2 * 8 + interleaved(lane % 8)) * kPitch + lane / 16 * 16;
+#pragma unroll
+      for (int j = 0; j < kEights; j += 2) {
+        const unsigned a[4] = {paired(weights[j]), paired(weights[j] + 2), paired(weights[j + 1]),
+                               paired(weights[j + 1] + 2)};
+#pragma unroll
+        for (int n = 0; n < kWidth / 8; n += 2) {
+          unsigned b[2][2];
+          asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+                       : "=r"(b[0][0]), "=r"(b[0][1]), "=r"(b[1][0]), "=r"(b[1][1])
+                       : "r"(from + 8 * j * kPitch + 16 * n));
+          multiply(sums[n], a, b[0]);
+          if (n + 1 < kWidth / 8) multiply(sums[n + 1], a, b[1]);
+        }
+      }
+    } else {
+#pragma unroll
+      for (int j = 0; j < kEights; ++j) {
+        const float* w = weights[j];
+        const unsigned a[4] = {__float_as_uint(w[0]), __float_as_uint(w[2]), __float_as_uint(w[1]),
+                               __float_as_uint(w[3])};
+        const auto* b = reinterpret_cast<const unsigned*>(others + other_at(j, 0) * kPitch);
+#pragma unroll
+        for (int n = 0; n < kWidth / 8; ++n) {
+          multiply(sums[n], a, {b[8 * n + lane / 4], b[8 * n + lane / 4 + kPitch]});
+        }
+      }
+    }
+  }
+
+  // The product of one row of each, in all four lanes that hold it.
+  static float dot(const Own& a, const Own& b, int half) {
+    float sum = 0;
+#pragma unroll
+    for (int slab = 0; slab < kSlabs; ++slab) {
+      Pack<T, kInChunk> left;
+      Pack<T, kInChunk> right;
+      memcpy(&left, &a[half][slab], 16);
+      memcpy(&right, &b[half][slab], 16);
+#pragma unroll
+      for (int i = 0; i < kInChunk; ++i) sum = fmaf(widen(left.at[i]), widen(right.at[i]), sum);
+    }
+    return sum_of_row(sum);
+  }
+  static float sum_of_row(float x) {
+    x += __shfl_xor_sync(~0U, x, 1);
+    return x + __shfl_xor_sync(~0U, x, 2);
+  }
+  static float max_of_row(float x) {
+    x = fmaxf(x, __shfl_xor_sync(~0U, x, 1));
+    return fmaxf(x, __shfl_xor_sync(~0U, x, 2));
+  }
+
+  // The first `count` rows, times a factor for each of the lane's two.
+  static void store_own(T* rows, int stride, int count, const Sums& sums, const float (&by)[2]) {
+#pragma unroll
+    for (int i = 0; i < kWidth / 4; ++i) {
+      const int row = own_at(i % 2 * 2);
+      const float* pair = sums[i / 2] + i % 2 * 2;
+      if (row >= count) continue;
+      store(rows + row * stride + i / 2 * 8 + threadIdx.x % 4 * 2, pair[0] * by[i % 2],
+            pair[1] * by[i % 2]);
+    }
+  }
+
+ private:
+  static unsigned paired(const float* two) {
+    unsigned bits;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(two[1]), "f"(two[0]));
+    return bits;
+  }
+
+  template <int N>
+  static void split(const unsigned (&x)[N], unsigned (&high)[N], unsigned (&low)[N]) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(high[i]) : "f"(__uint_as_float(x[i])));
+      low[i] = __float_as_uint(__uint_as_float(x[i]) - __uint_as_float(high[i]));
+    }
+  }
+
+  static void issue(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
+#define MMA(kind)                                                                             \
+  asm("mma.sync.aligned." kind " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"       \
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                        \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+    if constexpr (sizeof(T) == 2) {
+      MMA("m16n8k16.row.col.f32.bf16.bf16.f32");
+    } else {
+      MMA("m16n8k8.row.col.f32.tf32.tf32.f32");
+    }
+#undef MMA
+  }
+
+  static void multiply(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
+    if constexpr (sizeof(T) == 2) return issue(c, a, b);
+    unsigned a_parts[2][4];
+    unsigned b_parts[2][2];
+    split(a, a_parts[0], a_parts[1]);
+    split(b, b_parts[0], b_parts[1]);
+    if constexpr (!kStrict) return issue(c, a_parts[0], b_parts[0]);
+    // Tensor cores round their sums toward zero, so strict sums stay short there.
+    float part[4] = {};
+    issue(part, a_parts[1], b_parts[0]);
+    issue(part, a_parts[0], b_parts[1]);
+    issue(part, a_parts[0], b_parts[0]);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) c[i] += part[i];
+  }
+};
