@@ -1,4 +1,4 @@
-// Made-up data for benchmarks and tests. The targets do not depend on the inputs.
+// Made-up data for benchmarks and tests. No model can learn its targets.
 #include <cmath>
 #include <cstring>
 #include <numbers>
@@ -66,14 +66,17 @@ class RandomSplit {
                   element_count(shape));
     } else {
       require(shape.size() == 2, "for tokens, 'shape' is one number: the length of a row");
-      fill_tokens(engine_, add<int32_t>("inputs", TENON_KIND_TOKENS, TENON_I32, shape), shape,
-                  options_);
+      tokens_ = add<int32_t>("inputs", TENON_KIND_TOKENS, TENON_I32, shape);
+      fill_tokens(engine_, tokens_, shape, options_);
     }
   }
 
   void add_targets() {
-    if (options_.has("target_shape")) {
-      const Shape shape = with_rows("target_shape");
+    const std::string task = options_.has("task") ? options_.string("task") : "";
+    if (task == "language") return add_next_tokens();
+    if (options_.has("target_shape") || task == "regression") {
+      const Shape shape =
+          options_.has("target_shape") ? with_rows("target_shape") : Shape{rows_, 1};
       fill_normal(engine_, add<float>("targets", TENON_KIND_NUMBERS, TENON_F32, shape),
                   element_count(shape));
       return;
@@ -84,6 +87,15 @@ class RandomSplit {
   }
 
  private:
+  void add_next_tokens() const {
+    require(tokens_ != nullptr, "task = \"language\" needs kind = \"tokens\"");
+    const Shape shape = with_rows("shape");
+    auto* next = add<int32_t>("targets", TENON_KIND_CLASSES, TENON_I32, shape);
+    for (int64_t i = 0; i < element_count(shape); ++i) {
+      next[i] = (i + 1) % shape[1] == 0 ? -1 : tokens_[i + 1];
+    }
+  }
+
   Shape with_rows(const char* option) const {
     Shape shape = options_.ints(option);
     shape.insert(shape.begin(), rows_);
@@ -106,6 +118,7 @@ class RandomSplit {
   int64_t rows_;
   Options options_;
   Engine engine_;
+  int32_t* tokens_ = nullptr;
 };
 
 void load_random(const char* path, Options options, Dataset dataset) {
@@ -136,6 +149,8 @@ void offer_random(const Registrar& registrar) {
          kMost},
         {"classes", TENON_OPTION_INT, "10", "How many classes there are", 1, kMost},
         {"target_shape", TENON_OPTION_INTS, "", "Gives real targets in place of classes", 1, kMost},
+        {"task", TENON_OPTION_TEXT, "", "Gives one real target, or each next token", 0, 0,
+         "regression|language"},
         {"seed", TENON_OPTION_INT, "0", "Fixes the data", 0, 0x1p53}}},
       {load_random});
 }

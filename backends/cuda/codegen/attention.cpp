@@ -22,14 +22,14 @@ std::vector<Part> attention_parts(Node node, tenon_precision precision, Argument
   const double dropout = node.attrs().has("dropout") ? node.attrs().real("dropout") : 0;
   const auto input = [&](size_t index) { return arguments.pointer(node.input(index)); };
   const auto output = [&](size_t index) { return arguments.pointer(node.output(index)); };
-  const std::string type = fmt::format(
-      "Attention<{}, {}, {}, {}, {}, {}, {}, {}, {}>", type_name(q.dtype()),
-      precision == TENON_PRECISION_FP32, tokens, heads, groups, q.dim(3), tile,
-      node.attrs().flag("causal"), dropout > 0);
-  const std::string settings = fmt::format(
-      "{:a}F, {:a}F, {}, {}", static_cast<float>(node.attrs().real("scale")),
-      static_cast<float>(1 - dropout), input(3),
-      dropout > 0 ? arguments.pointer(node.inputs().back()) : "nullptr");
+  const std::string type =
+      fmt::format("Attention<{}, {}, {}, {}, {}, {}, {}, {}, {}>", type_name(q.dtype()),
+                  precision == TENON_PRECISION_FP32, tokens, heads, groups, q.dim(3), tile,
+                  node.attrs().flag("causal"), dropout > 0);
+  const std::string settings =
+      fmt::format("{:a}F, {:a}F, {}, {}", static_cast<float>(node.attrs().real("scale")),
+                  static_cast<float>(1 - dropout), input(3),
+                  dropout > 0 ? arguments.pointer(node.inputs().back()) : "nullptr");
   const auto launch = [&](const char* pass, int64_t owned, const std::vector<std::string>& given) {
     return Part{.code = fmt::format("{}(block, {}, {}).{}({});\n", type, owned, settings, pass,
                                     fmt::join(given, ", ")),

@@ -58,7 +58,7 @@ std::string device_code_for(const std::vector<Node>& nodes) {
              device_code::kStaging),
       if_any(finds_largest, device_code::kScores), if_any(finds_largest, device_code::kLargest),
       if_any(is_segment_sums, device_code::kSegments),
- if_any(is_attention, device_code::kFragments), if_any(is_attention, device_code::kAttention));
+      if_any(is_attention, device_code::kFragments), if_any(is_attention, device_code::kAttention));
 }
 
 // Only the update waits for a weight's gradient. In a launch of its own, a long one runs beside the
@@ -125,7 +125,7 @@ Generated generate(const Task& task, const Target& target) {
   const Node first = task.nodes.front();
   const std::vector<Part> launches =
       is_segment_sums(first) ? segment_sums_parts(first, target, kernel.arguments)
-      : is_attention(first) ? attention_parts(first, task.precision, kernel.arguments)
+      : is_attention(first)  ? attention_parts(first, task.precision, kernel.arguments)
       : finds_largest(first)
           ? std::vector{largest_part(first, task.precision, target, kernel.arguments)}
           : std::vector{side_by_side(task, target, kernel.arguments)};

@@ -63,7 +63,8 @@ class Attention {
       log_sum_exp[query_index(head_, query)] =
           query < length_ ? fmaf(largest[half], scale_, logf(whole)) : 0;
     }
-    F::store_own(o + place(kHeads, head_, first_), kHeads * kWidth, kTokens - first_, sums, inverse);
+    F::store_own(o + place(kHeads, head_, first_), kHeads * kWidth, kTokens - first_, sums,
+                 inverse);
   }
 
   // Also leaves in `means` each query's sum of o dy, which is the mean gradient of its weights.
@@ -110,7 +111,9 @@ class Attention {
     const int start = kCausal ? block_first_ : 0;
     const int tiles = block_first_ < length_ ? (length_ - start + kTile - 1) / kTile : 0;
     const auto head_at = [&](int turn) { return head_ * kShare + (kShare > 1 ? turn / tiles : 0); };
-    const auto first_at = [&](int turn) { return start + (kShare > 1 ? turn % tiles : turn) * kTile; };
+    const auto first_at = [&](int turn) {
+      return start + (kShare > 1 ? turn % tiles : turn) * kTile;
+    };
     const auto stage = [&](int turn) {
       const int head = head_at(turn);
       const int first = first_at(turn);
@@ -118,8 +121,8 @@ class Attention {
       if (threadIdx.x >= 2 * kTile) return;
       const int query = first + threadIdx.x % kTile;
       const float* from = threadIdx.x < kTile ? log_sum_exp : means;
-      asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(unsigned(
-                       __cvta_generic_to_shared(numbers(turn) + threadIdx.x))),
+      asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(
+                       unsigned(__cvta_generic_to_shared(numbers(turn) + threadIdx.x))),
                    "l"(from + (query < length_ ? query_index(head, query) : 0)),
                    "r"(query < length_ ? 4 : 0));
     };
@@ -183,7 +186,9 @@ class Attention {
   static char* buffer(int turn) {
     return reinterpret_cast<char*>(shared_memory) + (turn & 1) * 2 * (kTileBytes + 4 * kTile);
   }
-  static float* numbers(int turn) { return reinterpret_cast<float*>(buffer(turn) + 2 * kTileBytes); }
+  static float* numbers(int turn) {
+    return reinterpret_cast<float*>(buffer(turn) + 2 * kTileBytes);
+  }
 
   // The first turn is staged already.
   template <class Stage, class Visit>
@@ -227,7 +232,8 @@ class Attention {
   }
   int key_tiles() const { return (seen_by(block_first_, kOwned) + kTile - 1) / kTile; }
   auto key_stager(const T* k, const T* v) const {
-    return [this, k, v](int turn) { stage_both(turn, k, v, kGroups, head_ / kShare, turn * kTile); };
+    return
+        [this, k, v](int turn) { stage_both(turn, k, v, kGroups, head_ / kShare, turn * kTile); };
   }
   // Visits 32 keys at a time, whose values lie a tile further on.
   template <class Stage, class Visit>

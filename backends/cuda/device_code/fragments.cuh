@@ -155,9 +155,9 @@ struct Fragments {
   }
 
   static void issue(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
-#define MMA(kind)                                                                             \
-  asm("mma.sync.aligned." kind " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"       \
-      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                        \
+#define MMA(kind)                                                                       \
+  asm("mma.sync.aligned." kind " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                  \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
     if constexpr (sizeof(T) == 2) {
       MMA("m16n8k16.row.col.f32.bf16.bf16.f32");

@@ -28,6 +28,7 @@ class Tenon:
     command: Path
     device: str
     repeats: int
+    python: str
 
     def run(self, words: Sequence[object], timeout: float, **env: str) -> Result:
         command = [str(word) for word in (self.command, *words, "--json")]
@@ -61,13 +62,26 @@ class Tenon:
     def time(self, workload: Workload, timeout: float) -> Result:
         if workload.unit == "start":
             return self.time_starts(workload.name.removesuffix("-start"), timeout)
+        if workload.group == "transformers":
+            return self.time_transformer(workload.name, timeout)
         words: list[object] = [workload.recipe or workload.name]
         if workload.group == "models":
             # Their epoch is sized for a CPU, and is over in milliseconds on a GPU.
             words += ["--epochs", 1 if self.device == "cpu" else 8]
+        return self.bench(words, timeout)
+
+    def bench(self, words: Sequence[object], timeout: float) -> Result:
         return self.run(
             ["bench", *words, "--device", self.device, "--repeats", self.repeats], timeout
         )
+
+    def time_transformer(self, name: str, timeout: float) -> Result:
+        with tempfile.TemporaryDirectory() as folder:
+            writer = [self.python, str(FOLDER / "random_transformer.py"), name, folder]
+            if subprocess.run(writer, stdout=sys.stderr).returncode != 0:
+                raise RunError("the model could not be written; that needs transformers")
+            words = ["--precision", "fp32"] if self.device == "cpu" else []
+            return self.bench([f"{folder}/{name}.toml", *words], timeout)
 
     def time_starts(self, recipe: str, timeout: float) -> Result:
         """A cold start has no compiled kernels, Tenon's or the driver's; a warm one has both."""

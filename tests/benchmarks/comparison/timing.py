@@ -52,7 +52,7 @@ def peer_command(job: Job, given: argparse.Namespace) -> list[object]:
 
 def measure(jobs: list[Job], given: argparse.Namespace) -> Iterator[Result]:
     deadline = time.monotonic() + given.budget
-    tenon = Tenon(given.tenon, given.device, given.repeats)
+    tenon = Tenon(given.tenon, given.device, given.repeats, given.python)
     hosts = Hosts(given.python, tenon.package())
     conditions = {
         "run": datetime.now(UTC).isoformat(timespec="milliseconds"),

@@ -14,6 +14,7 @@ PEERS = {
     "opacus-hooks": "Opacus hooks",
     "opacus-ghost": "Opacus ghost",
     "vmap": "`vmap`",
+    "book-keeping": "Book-keeping",
     "sklearn": "scikit-learn",
     "faiss": "faiss",
     "onnxruntime": "ONNX Runtime",
@@ -97,6 +98,7 @@ def gpu_workloads() -> list[Workload]:
         each("perceptron vgg resnet", "torch-graph"),
         "flash-kmeans-f32 flash-kmeans-f16",
     )
+    transformers = each("dp-vit dp-roberta dp-gpt2 dp-gpt2-lora dp-minilm", "book-keeping")
     large = partial(rows, "everyday", "step", SCRIPTS / "everyday.py", recipes=SCRIPTS / "everyday")
     return [
         *rows("digits", "run", SCRIPTS / "mlp.py", mnist, "torch-graph torch"),
@@ -108,6 +110,7 @@ def gpu_workloads() -> list[Workload]:
         *rows("models", "step", MODELS / "peer.py", models, recipes=MODELS),
         *large(everyday, "torch-graph"),
         *large({"dp-wrn": OPACUS}),
+        *rows("transformers", "step", SCRIPTS / "transformer.py", transformers, OPACUS),
         *rows("starts", "start", None, each("mnist-start cifar10-fast-start")),
         *rows("layers", "step", None, LAYERS),
     ]
@@ -132,6 +135,7 @@ def cpu_workloads() -> list[Workload]:
         *rows("clustering", "run", SCRIPTS / "cluster.py", kmeans, "torch sklearn"),
         *rows("clustering", "run", SCRIPTS / "cluster.py", {"knn": "torch"}),
         *rows("models", "step", MODELS / "peer.py", models, recipes=MODELS),
+        *rows("transformers", "step", SCRIPTS / "transformer.py", each("dp-minilm", OPACUS)),
         *rows("calls", "call", SCRIPTS / "calls.py", calls),
         *rows("starts", "start", None, each("mnist-start")),
         *rows("layers", "step", None, LAYERS),

@@ -55,10 +55,11 @@ Cases attention_cases() {
                                 {{19, 0, 16, 17}, 19, 4, 2, 17, true},
                                 {{1}, 1, 1, 1, 1},
                                 {{70, 33}, 70, 2, 1, 8, false, 0.1},
- {{9, 0, 4}, 9, 4, 2, 24, true, 0.2}};
+                                {{9, 0, 4}, 9, 4, 2, 24, true, 0.2}};
   // Too large for finite differences. The heads have the sizes of real models.
   const AttentionCase long_both[] = {{{150, 131, 0}, 150, 4, 2, 32, true},
-    {{197, 60}, 197, 2, 2, 64}, {{40}, 40, 2, 1, 128, true, 0.1}};
+                                     {{197, 60}, 197, 2, 2, 64},
+                                     {{40}, 40, 2, 1, 128, true, 0.1}};
   // The last two have scores whose powers overflow.
   const AttentionCase forward[] = {
       {{128, 65, 64}, 128, 3, 3, 32},         {{197}, 197, 2, 2, 64, false, 0.5},
