@@ -1,4 +1,4 @@
-// Learned positions, and the class token.
+// Learned positions, the class token, and padding.
 #include "interpolation.hpp"
 #include "layers.hpp"
 
@@ -59,6 +59,13 @@ Value class_token(Scope scope, Options, Value input) {
   return concat({broadcast(token, {input.dim(0), 1, input.dim(2)}), input}, 1);
 }
 
+Value pad_tokens(Scope scope, Options options, Value input) {
+  require_sequences(input);
+  const int64_t multiple = options.integer("multiple");
+  const int64_t more = (multiple - input.dim(1) % multiple) % multiple;
+  return more == 0 ? input : scope.with_lengths(pad(input, 1, 0, more), real_lengths(scope, input));
+}
+
 }  // namespace
 
 void offer_positions(const Registrar& registrar) {
@@ -76,6 +83,12 @@ void offer_positions(const Registrar& registrar) {
                  positions);
   offer_on_reals(registrar, {"class_token", "Puts a learned step in front of a sequence"},
                  class_token);
+  offer_on_reals(
+      registrar,
+      {"pad_tokens",
+       "Adds padding to a sequence, whose products a GPU then does faster",
+       {{"multiple", TENON_OPTION_INT, "8", "Its length becomes a multiple of this", 1, 4096}}},
+      pad_tokens);
 }
 
 }  // namespace tenon::layers

@@ -77,7 +77,8 @@ class Writer {
                   format(", dim = {}, patch = {}{}", net_.width, net_.patch, fixed_)),
             layer("class_token", "class_token", fixed_),
             positions(", interpolate = true"),
-            dropout(net_.dropout.embeddings)};
+            dropout(net_.dropout.embeddings),
+            layer("pad_tokens", "")};
   }
 
   std::string adapter(bool is_target) const {

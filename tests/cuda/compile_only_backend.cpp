@@ -66,7 +66,11 @@ class CompileOnly : public Device {
 void offer(const Registrar& registrar) {
   register_backend(registrar, {"dry", "Compiles for CUDA and runs nothing"},
                    {-1, [] { return int32_t{kTargets.size()}; },
-                    [](int32_t) { return Attrs{{"dlpack_type", kExtensionDevice}}; },
+                    [](int32_t) {
+                      return Attrs{{"dlpack_type", kExtensionDevice},
+                                   {"row_alignment", kRowAlignment},
+                                   {"mixed_matmul", true}};
+                    },
                     [](int32_t index, int32_t) {
                       Target target = kTargets.at(index);
                       target.architecture = architecture_to_use(target.architecture);

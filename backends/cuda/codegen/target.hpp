@@ -5,7 +5,8 @@
 
 namespace tenon::cuda {
 
-constexpr int64_t kThreads = 256;  // in every generated block
+constexpr int64_t kThreads = 256;      // in every generated block
+constexpr int64_t kRowAlignment = 16;  // in bytes, for cuBLAS's fast kernels
 
 struct Target {
   int architecture;  // 80 for an A100

@@ -79,7 +79,7 @@ struct Problem {
         b(layout_of(node.input(1))),
         result(layout_of(node.output())) {
     const Cublas& api = cublas();
-    const bool rounds = precision != TENON_PRECISION_FP32 && node.output().dtype() == TENON_F32;
+    const bool rounds = precision != TENON_PRECISION_FP32 && node.input(0).dtype() == TENON_F32;
     operation = create(api.cublasLtMatmulDescCreate, api.cublasLtMatmulDescDestroy,
                        rounds ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
     set(api.cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_TRANSA,

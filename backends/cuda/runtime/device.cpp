@@ -203,6 +203,8 @@ Attrs describe_device(int32_t index) {
           {"memory_bytes", gpu.totalGlobalMem},
           {"compute_capability", text(gpu.major, ".", gpu.minor)},
           {"dlpack_type", 2},  // kDLCUDA
+          {"row_alignment", kRowAlignment},
+          {"mixed_matmul", true},
           {"multiprocessors", gpu.multiProcessorCount},
           // The activations that it works through in the time of a small step's launches.
           {"grain", gpu.multiProcessorCount * (1 << 15)}};

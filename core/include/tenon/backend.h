@@ -221,7 +221,10 @@ typedef struct tenon_backend {
    *   cache_bytes   of all those threads together; chunks of rows are sized to fit
    *   grain         the activations that it works through in the time of a small step's launches
    *   product_rate  the multiplications that take as long as a step's work on one activation
-   *   gather_cost   the multiplications that take as long as gathering one element */
+   *   gather_cost   the multiplications that take as long as gathering one element
+   *   row_alignment the bytes that the rows of a large product should be a multiple of, at TF32 and
+   *                 BF16. The host pads them with zeros
+   *   mixed_matmul  1 if a "wide" tenon.matmul may have BF16 inputs, while its result is F32 */
   tenon_status (*describe_device)(void* self, int32_t index, tenon_attrs* facts);
   /* Proves that the device runs a kernel. `threads` is 0 for the backend's own choice. */
   tenon_status (*open_device)(void* self, int32_t index, int32_t threads,

@@ -30,7 +30,9 @@ tenon_program::tenon_program(const tenon_graph& graph, const tenon_device& devic
   const tenon_precision precision = options.precision;
   tenon::recompute_masks(lowered_);
   tenon::gather_before_widening(lowered_);
-  if (precision == TENON_PRECISION_BF16) tenon::cast_to_bf16(lowered_);
+  if (precision == TENON_PRECISION_BF16) {
+    tenon::cast_to_bf16(lowered_, tenon::AttrsView(&device.facts).flag("mixed_matmul"));
+  }
   storages_ = tenon::fuse(lowered_, device.calls.max_fused_reduction);
 
   tenon_plan plan(lowered_.nodes, device);

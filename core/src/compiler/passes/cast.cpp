@@ -25,8 +25,19 @@ tenon_value* append_like(NodeList& nodes, const char* op, tenon_value* from, ten
 
 class Caster {
  public:
+  explicit Caster(bool mixed_matmul) : mixed_matmul_(mixed_matmul) {}
+
   NodeList run(const NodeList& nodes) {
     for (tenon_node* node : nodes) {
+      for (tenon_value*& input : node->inputs) {
+        if (const auto same = repeated_.find(input); same != repeated_.end()) input = same->second;
+      }
+      if (is_narrowing(*node)) {
+        tenon_value* input = node->inputs[0];
+        repeated_[node->output()] =
+            narrowed_.contains(input) ? input : converted(input, TENON_BF16);
+        continue;
+      }
       if (kind_of(*node) == Kind::kNative) {
         cast_kernel(*node);
       } else if (!node->outputs.empty() && node->output()->type.dtype == TENON_F32) {
@@ -38,7 +49,18 @@ class Caster {
   }
 
  private:
+  // The graph's own cast shares the copy that a kernel gets.
+  bool is_narrowing(const tenon_node& node) const {
+    return mixed_matmul_ && node.op == "tenon.cast" && node.output()->type.dtype == TENON_BF16 &&
+           (node.inputs[0]->type.dtype == TENON_F32 || narrowed_.contains(node.inputs[0]));
+  }
+
   void cast_kernel(tenon_node& node) {
+    if (mixed_matmul_ && node.op == "tenon.matmul" && node.read_attrs().has("wide") &&
+        std::ranges::all_of(node.inputs, before_widening)) {
+      for (tenon_value*& input : node.inputs) input = converted(input, TENON_BF16);
+      return;
+    }
     const tenon_op& op = node.definition->table;
     const bool narrow = (op.flags & TENON_OP_TAKES_BF16) != 0 && !node.read_attrs().has("wide");
     const auto is_narrow = [&](uint64_t wide, size_t i) {
@@ -92,19 +114,19 @@ class Caster {
   }
 
   tenon_value* converted(tenon_value* value, tenon_dtype dtype) {
-    tenon_value*& result = conversions_[value];
-    if (result == nullptr) {
-      tenon_value* narrow = before_widening(value);
-      result = narrow != nullptr ? append_like(nodes_, "tenon.reshape", narrow, dtype, *value)
-                                 : append_like(nodes_, "tenon.cast", value, dtype, *value);
-    }
-    return result;
+    tenon_value*& result = conversions_[without_reshapes(value)];
+    if (result == nullptr) result = before_widening(value);
+    if (result == nullptr) result = append_like(nodes_, "tenon.cast", value, dtype, *value);
+    if (shape_of(result->type) == shape_of(value->type)) return result;
+    return append_like(nodes_, "tenon.reshape", result, dtype, *value);
   }
 
+  bool mixed_matmul_;
   NodeList nodes_;
   std::unordered_set<const tenon_value*> narrowed_;
   std::unordered_set<const tenon_value*> neutral_;
   std::unordered_map<const tenon_value*, tenon_value*> conversions_;
+  std::unordered_map<const tenon_value*, tenon_value*> repeated_;  // by a cast that is left out
 };
 
 }  // namespace
@@ -123,6 +145,8 @@ void gather_before_widening(Lowered& program) {
   program.nodes = std::move(nodes);
 }
 
-void cast_to_bf16(Lowered& program) { program.nodes = Caster().run(program.nodes); }
+void cast_to_bf16(Lowered& program, bool mixed_matmul) {
+  program.nodes = Caster(mixed_matmul).run(program.nodes);
+}
 
 }  // namespace tenon

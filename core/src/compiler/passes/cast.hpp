@@ -9,7 +9,8 @@ namespace tenon {
 // At any precision: a gather from cast(table), where the table is bf16, reads the table itself.
 void gather_before_widening(Lowered& program);
 
-// A kernel whose operand is cast(w), where w is bf16 already, reads w itself.
-void cast_to_bf16(Lowered& program);
+// A kernel whose operand is cast(w), where w is bf16 already, reads w itself. With
+// `mixed_matmul`, so does a wide product if both its operands are bf16, which changes no value.
+void cast_to_bf16(Lowered& program, bool mixed_matmul);
 
 }  // namespace tenon

@@ -3,6 +3,7 @@
 #include <memory_resource>
 #include <set>
 
+#include "compiler/passes/alignment.hpp"
 #include "compiler/passes/exchanges.hpp"
 #include "compiler/passes/ordering.hpp"
 #include "compiler/passes/primitives.hpp"
@@ -35,7 +36,12 @@ Value simplified(const tenon_node& node) {
 class Lowering {
  public:
   Lowering(tenon_graph& graph, const tenon_device& device, tenon_precision precision)
-      : graph_(graph), device_(device), precision_(precision) {}
+      : graph_(graph), device_(device), precision_(precision) {
+    if (const AttrsView facts(&device.facts);
+        facts.has("row_alignment") && precision != TENON_PRECISION_FP32) {
+      alignment_ = facts.integer("row_alignment") / (precision == TENON_PRECISION_BF16 ? 2 : 4);
+    }
+  }
 
   // The node's inputs have been resolved. Gives its copy.
   tenon_node* resolve(const tenon_node& node, int depth) {
@@ -52,6 +58,8 @@ class Lowering {
     ValueList results;
     if (const Value simple = simplified(node)) {
       results = {simple.get()};
+    } else if (const Value aligned = alignment_ > 1 ? aligned_product(node, alignment_) : Value()) {
+      results = {aligned.get()};
     } else if (kind_of(node) == Kind::kNative ? has_kernel(node)
                                               : runs_in_loops(node, device_.calls, precision_)) {
       return node.results();
@@ -85,6 +93,7 @@ class Lowering {
   tenon_graph& graph_;
   const tenon_device& device_;
   tenon_precision precision_;
+  int64_t alignment_ = 1;  // of a large product's rows, in elements
   std::pmr::monotonic_buffer_resource memory_;
   std::pmr::unordered_map<const tenon_value*, tenon_value*> resolved_{&memory_};
 };

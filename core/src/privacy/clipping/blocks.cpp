@@ -8,9 +8,10 @@
 namespace tenon::clipping {
 namespace {
 
-Values for_each_block(Value factor, bool in_blocks, const std::function<Value(Value)>& use) {
+Values for_each_block(Value factor, const Multiplying& how,
+                      const std::function<Value(Value)>& use) {
   const int64_t columns = factor.dim(-1);
-  const int64_t width = block_width(factor, in_blocks);
+  const int64_t width = how.block_width(factor);
   if (width == columns) return {use(factor)};
   Values results;
   for (int64_t first = 0; first < columns; first += width) {
@@ -22,7 +23,15 @@ Values for_each_block(Value factor, bool in_blocks, const std::function<Value(Va
 
 }  // namespace
 
-int64_t block_width(Value factor, bool in_blocks) {
+Value Multiplying::operand(Value factor) const {
+  return rounds ? cast(cast(factor, TENON_BF16), TENON_F32) : factor;
+}
+
+Value Multiplying::multiply(Value a, Value b, bool transpose_a, bool transpose_b) const {
+  return ops::wide_matmul(operand(a), operand(b), transpose_a, transpose_b);
+}
+
+int64_t Multiplying::block_width(Value factor) const {
   constexpr int64_t kWidest = 4096;
   constexpr int64_t kMostBlocks = 8;
   constexpr int64_t kAlignment = 64;
@@ -32,16 +41,16 @@ int64_t block_width(Value factor, bool in_blocks) {
   return (columns + blocks * kAlignment - 1) / (blocks * kAlignment) * kAlignment;
 }
 
-Value gram(Value rows, bool in_blocks) {
+Value gram(Value rows, const Multiplying& how) {
   const Values parts = for_each_block(
-      rows, in_blocks, [](Value block) { return ops::wide_matmul(block, block, false, true); });
+      rows, how, [&](Value block) { return how.multiply(block, block, false, true); });
   return std::accumulate(parts.begin() + 1, parts.end(), parts[0]);
 }
 
-Value outer_products(Value left, Value right, bool in_blocks,
+Value outer_products(Value left, Value right, const Multiplying& how,
                      const std::function<Value(Value, Value)>& multiply) {
   const bool cuts_left = left.dim(-1) >= right.dim(-1);
-  const Values parts = for_each_block(cuts_left ? left : right, in_blocks, [&](Value block) {
+  const Values parts = for_each_block(cuts_left ? left : right, how, [&](Value block) {
     return cuts_left ? multiply(block, right) : multiply(left, block);
   });
   return parts.size() == 1 ? parts[0] : concat(parts, cuts_left ? -2 : -1);

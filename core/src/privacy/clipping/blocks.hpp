@@ -1,6 +1,7 @@
-// Clipping's products are F32 at any precision. Under bf16 they widen their factors first, and the
-// gradient of a vocabulary's logits is too large for that. So such a factor is taken a block of
-// columns at a time, and each block waits until the one before it is done with.
+// Clipping's products have F32 results at any precision. Under bf16 their factors are rounded to
+// bf16 where the device can multiply those, and are widened elsewhere. The gradient of a
+// vocabulary's logits is too large to copy at once. So such a factor is taken a block of columns at
+// a time, and each block waits until the one before it is done with.
 #pragma once
 
 #include <functional>
@@ -9,14 +10,22 @@
 
 namespace tenon::clipping {
 
-// How many columns of a factor [..., C] are taken at once.
-int64_t block_width(Value factor, bool in_blocks);
+struct Multiplying {
+  bool in_blocks = false;
+  bool rounds = false;  // each factor, to bf16
+
+  // F32, as a product gets it.
+  Value operand(Value factor) const;
+  Value multiply(Value a, Value b, bool transpose_a, bool transpose_b) const;
+  // How many columns of a factor [..., C] are taken at once.
+  int64_t block_width(Value factor) const;
+};
 
 // The Gram matrices [N, T, T] of rows [N, T, C].
-Value gram(Value rows, bool in_blocks = false);
+Value gram(Value rows, const Multiplying& how = {});
 
 // What `multiply` gives for left [..., P] and right [..., Q], which is [..., P, Q].
-Value outer_products(Value left, Value right, bool in_blocks,
+Value outer_products(Value left, Value right, const Multiplying& how,
                      const std::function<Value(Value left, Value right)>& multiply);
 
 }  // namespace tenon::clipping

@@ -116,12 +116,12 @@ Ghost ghost_of(Value left, Value right, const Sizes& sizes) {
 Ghost ghost_of(const Product& product) {
   // A sum over a factor's columns runs through one block, and then over the blocks.
   const auto additions = [&](Value factor) {
-    const int64_t width = block_width(factor, product.in_blocks);
+    const int64_t width = product.how.block_width(factor);
     const int64_t later_blocks = (factor.dim(2) - 1) / width;
     return static_cast<double>(width + later_blocks);
   };
-  const Value left = gram(product.left, product.in_blocks);
-  return ghost_of(left, gram(product.right, product.in_blocks),
+  const Value left = gram(product.left, product.how);
+  return ghost_of(left, gram(product.right, product.how),
                   {sizes_of(product).count, additions(product.left), additions(product.right)});
 }
 
@@ -139,7 +139,7 @@ Ghost ghost_of(const Tied& tied, tenon_precision precision) {
   const Value updates = merged_updates(lookup);
   const Value update_squares = reshape(sum(updates * updates, {2}), {samples, 1, reads}) + kFloor;
   const Value right_squares =
-      reshape(squared_lengths(gram(product.right, product.in_blocks)), {samples, count, 1});
+      reshape(squared_lengths(gram(product.right, product.how)), {samples, count, 1});
 
   const Value rows = broadcast(reshape(lookup.indices, {samples, 1, reads}), pairs);
   const Value picked = reshape(
@@ -169,15 +169,19 @@ Term cheapest(Term term, tenon_precision precision, double gather_cost) {
   const bool is_narrow = precision == TENON_PRECISION_BF16;
   if (auto* tied = std::get_if<Tied>(&term)) {
     const Sizes s = sizes_of(tied->product);
-    tied->product.in_blocks = is_narrow;
+    tied->product.how.in_blocks = is_narrow;
     if (s.p * s.q < s.count * s.count) return form(term);
   } else if (auto* product = std::get_if<Product>(&term)) {
     const Sizes s = sizes_of(*product);
-    product->in_blocks = is_narrow && s.count > 1;
+    product->how.in_blocks = is_narrow && s.count > 1;
     const double ghost = s.gram_cost(s.p) + s.gram_cost(s.q) + s.product_cost();
     // All formed gradients are in memory at once, so one may take twice its factors' bytes at most.
     const bool is_small = s.p * s.q <= (is_narrow ? 1 : 2) * s.count * (s.p + s.q);
-    if (s.count > 1 && is_small && s.forming_cost() < ghost) return form(term);
+    if (s.count > 1 && is_small && s.forming_cost() < ghost) {
+      // Only widened factors are copies.
+      product->how.in_blocks &= !product->how.rounds;
+      return form(term);
+    }
   } else if (const auto* conv = std::get_if<Convolution>(&term)) {
     const Patches patches(*conv);
     const Sizes& s = patches.sizes;
@@ -221,8 +225,8 @@ Value weighted_sum(const Term& term, Value weights) {
   const auto scaled = [&](Value x) { return cleared(x * along(x)); };
   if (const auto* product = std::get_if<Product>(&term)) {
     const auto stacked = [](Value x) { return reshape(x, {x.dim(0) * x.dim(1), x.dim(2)}); };
-    return outer_products(product->left, product->right, product->in_blocks, [&](Value a, Value b) {
-      return ops::wide_matmul(stacked(scaled(a)), stacked(cleared(b)), true, false);
+    return outer_products(product->left, product->right, product->how, [&](Value a, Value b) {
+      return product->how.multiply(stacked(scaled(a)), stacked(cleared(b)), true, false);
     });
   }
   if (const auto* tied = std::get_if<Tied>(&term)) {

@@ -1,13 +1,17 @@
 // When clipping reads a term's factors under bf16, which decides how they are rounded and how long
-// their F32 copies live. Nothing here changes a value.
+// their F32 copies live.
 #pragma once
 
 #include "privacy/clipping/terms.hpp"
 
 namespace tenon::clipping {
 
-// The forward pass would write an F32 copy of a layer's input beside the narrow one, and keep both.
-// So that copy waits for the layer's gradient. Layers with one input share it.
+// For a device that multiplies bf16 into F32: a layer's factors are those that its own products
+// read, so no F32 copy is made.
+void round_factors(Term& term);
+
+// Elsewhere, the forward pass would write an F32 copy of a layer's input beside the narrow one, and
+// keep both. So that copy waits for the layer's gradient. Layers with one input share it.
 class LateInputs {
  public:
   void apply(Term& term);

@@ -69,8 +69,10 @@ Term added(const std::vector<Term>& terms) {
 
 Formed form(const Term& term) {
   if (const auto* product = std::get_if<Product>(&term)) {
-    const auto multiply = [](Value a, Value b) { return ops::wide_matmul(a, b, true, false); };
-    return {as_rows(outer_products(product->left, product->right, product->in_blocks, multiply))};
+    const auto multiply = [&](Value a, Value b) {
+      return product->how.multiply(a, b, true, false);
+    };
+    return {as_rows(outer_products(product->left, product->right, product->how, multiply))};
   }
   if (const auto* tied = std::get_if<Tied>(&term)) {
     return {form(tied->product).gradients + form(tied->lookup).gradients};

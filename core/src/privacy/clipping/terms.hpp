@@ -13,6 +13,7 @@
 
 #include <variant>
 
+#include "privacy/clipping/blocks.hpp"
 #include "privacy/clipping/separation.hpp"
 
 namespace tenon::clipping {
@@ -23,7 +24,7 @@ namespace tenon::clipping {
 struct Product {
   Value left;
   Value right;
-  bool in_blocks = false;  // see blocks.hpp
+  Multiplying how{};
 };
 // A "tenon.conv2d_weight_gradient", whose images are the samples.
 struct Convolution {

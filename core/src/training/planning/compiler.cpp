@@ -197,7 +197,9 @@ class Compiler {
         programs_.sampler.emplace(task_.data.train.real_rows(), mechanism.sample_rate,
                                   mechanism.steps_per_epoch, slots, programs_.plan.division);
     clipping::Rule rule{.precision = programs_.session.usage().precision};
-    if (const AttrsView facts = tenon_device_facts(target_.device); facts.has("gather_cost")) {
+    const AttrsView facts = tenon_device_facts(target_.device);
+    rule.mixed_matmul = facts.flag("mixed_matmul");
+    if (facts.has("gather_cost")) {
       rule.gather_cost = static_cast<double>(facts.integer("gather_cost"));
     }
     const auto build = [&](Graph graph, Serves serves) {

@@ -34,8 +34,8 @@ int64_t best_slots(AttrsView device, const Task& task, const Plan& plan, const M
   const int64_t products = device.has("product_rate")
                                ? model.sample_multiplications / device.integer("product_rate")
                                : 0;
-  const double overhead =
-      static_cast<double>(grain + model.parameters) / (model.widest_sample + products);
+  const double overhead = static_cast<double>(grain + model.parameters + model.frozen_parameters) /
+                          (model.widest_sample + products);
   // Threads take whole samples.
   const int64_t threads = device.has("threads") ? device.integer("threads") : 1;
   const auto cost = [&](int64_t slots) {
