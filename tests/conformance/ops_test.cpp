@@ -64,6 +64,44 @@ TEST_P(Ops, Decompositions) {
     check(family, {TENON_PRECISION_FP32});
 }
 
+// A backend may have the host pad these. Small whole numbers make every precision exact.
+TEST_P(Ops, LargeProductsWithOddRows) {
+  constexpr int64_t kRows = 1031;
+  constexpr int64_t kColumns = 1035;
+  constexpr int64_t kDepth = 1033;
+  for (const int turns : {0, 1, 2, 3}) {
+    const bool turns_a = (turns & 1) != 0;
+    const bool turns_b = (turns & 2) != 0;
+    const OwnedGraph graph(shared_context().get());
+    // -1, 0 and 1, by a row or column and a depth.
+    const auto factor = [&](int64_t outer, bool is_depth_first, int64_t period) {
+      const Shape shape = is_depth_first ? Shape{kDepth, outer} : Shape{outer, kDepth};
+      const Value depth = iota(graph, TENON_I32, shape, is_depth_first ? 0 : 1);
+      const Value other = iota(graph, TENON_I32, shape, is_depth_first ? 1 : 0);
+      return cast((other + 1) * (depth + 1) % period % 3 - 1, TENON_F32);
+    };
+    assign("product", matmul(factor(kRows, turns_a, 1039), factor(kColumns, !turns_b, 1049),
+                             turns_a, turns_b));
+    const auto precision = turns % 3 == 0 ? TENON_PRECISION_TF32 : TENON_PRECISION_BF16;
+    const Session session(device(),
+                          {.size = sizeof(tenon_session_options), .precision = precision});
+    tenon_program* program = session.compile(graph);
+    session.allocate();
+    session.run(program);
+    const auto product = session.read<float>("product", kRows * kColumns);
+    for (int64_t at = kRows * kColumns - 1; at >= 0; at -= 997) {
+      int64_t sum = 0;
+      for (int64_t k = 1; k <= kDepth; ++k) {
+        sum += ((at / kColumns + 1) * k % 1039 % 3 - 1) * ((at % kColumns + 1) * k % 1049 % 3 - 1);
+      }
+      // BF16 holds whole numbers up to 256.
+      if (std::abs(sum) <= 256) {
+        ASSERT_EQ(product[at], sum) << "at " << at << " of case " << turns;
+      }
+    }
+  }
+}
+
 // Of the forward and backward passes through so many layers.
 uint64_t attention_arena_bytes(tenon_device* device, int64_t tokens, int layers) {
   const OwnedGraph graph(shared_context().get());
@@ -79,10 +117,7 @@ uint64_t attention_arena_bytes(tenon_device* device, int64_t tokens, int layers)
 }
 
 TEST_P(Ops, AttentionKeepsNoScoresForItsGradient) {
-  if (!on_gpu()) {
-    EXPECT_LE(attention_arena_bytes(device(), 8192, 1),
-              9 * attention_arena_bytes(device(), 1024, 1));
-  }
+  EXPECT_LE(attention_arena_bytes(device(), 8192, 1), 9 * attention_arena_bytes(device(), 1024, 1));
   const BareDevice bare(device());
   EXPECT_LE(attention_arena_bytes(device(), 1024, 8),
             attention_arena_bytes(device(), 1024, 1) * 5 / 4);
