@@ -61,19 +61,20 @@ class Export {
     std::set<std::string> targets;
     std::set<std::string> whole;
     for (const auto& [name, variable] : variables_) {
-      std::string stored;
+      const auto add = [&](const std::string& stored) {
+        weights.add("base_model.model." + stored, file_shape_of(*variable), job_.read(*variable));
+      };
       if (name.ends_with(".lora_a") || name.ends_with(".lora_b")) {
-        const std::string target = adapted_module(module_of(name));
-        targets.insert(target);
-        stored = target + (name.ends_with('a') ? ".lora_A.weight" : ".lora_B.weight");
+        for (const std::string& target : module_names(module_of(name))) {
+          targets.insert(target);
+          add(target + (name.ends_with('a') ? ".lora_A.weight" : ".lora_B.weight"));
+        }
       } else if (name.starts_with("head.") && has_head_ && model_.has_classifier()) {
-        stored = names_.at(name).name;
+        const std::string& stored = names_.at(name).name;
         // RoBERTa's classifier is one module of two layers.
         whole.insert(stored.starts_with("classifier.") ? "classifier" : module_of(stored));
-      } else {
-        continue;
+        add(stored);
       }
-      weights.add("base_model.model." + stored, file_shape_of(*variable), job_.read(*variable));
     }
     weights.finish();
     const Json& base = facts_.at("pretrained");
@@ -104,11 +105,12 @@ class Export {
     job_.write(name, json.dump(2) + '\n');
   }
 
-  // PEFT goes by the modules' names in memory. Transformers 5 changed those of image models, and
-  // kept the names in their files.
-  std::string adapted_module(const std::string& layer) const {
-    std::string name = module_of(names_.at(layer + ".weight").name);
-    if (!model_.processor) return name;
+  // PEFT goes by the modules' names in memory. Releases of transformers 5 changed those of image
+  // models, and PEFT would leave out an adapter of the wrong name. So it gets both.
+  std::set<std::string> module_names(const std::string& layer) const {
+    const std::string in_file = module_of(names_.at(layer + ".weight").name);
+    if (!model_.processor) return {in_file};
+    std::string name = in_file;
     const auto rename = [&](std::string_view stored, std::string_view live) {
       if (const size_t at = name.find(stored); at != name.npos)
         name.replace(at, stored.size(), live);
@@ -120,7 +122,7 @@ class Export {
     rename("intermediate.dense", "mlp.fc1");
     rename("output.dense", "mlp.fc2");
     if (model_.config.word("model_type") == "vit") rename("encoder.layer", "layers");
-    return name;
+    return {in_file, name};
   }
 
   // With its adapter, if it has one: W + B A alpha / rank.

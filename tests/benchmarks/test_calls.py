@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ ROWS = [row for row in WORKLOADS.values() if row.group == "calls"]
 @pytest.mark.parametrize(("name", "peer"), [(row.name, peer) for row in ROWS for peer in row.peers])
 def test_the_answers_agree(name, peer, monkeypatch):
     pytest.importorskip(peer)
-    package = Tenon(TENON, "cpu", 1).package()
+    package = Tenon(TENON, "cpu", 1, sys.executable).package()
     monkeypatch.setenv("TENON_ROOT", package["TENON_ROOT"])
     for folder in (SCRIPTS, package["PYTHONPATH"].split(os.pathsep)[0]):
         monkeypatch.syspath_prepend(folder)

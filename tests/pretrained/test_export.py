@@ -19,6 +19,7 @@ ADAM = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*unexpected adapter keys")
 def test_adapters_give_the_same_answers_everywhere(case, device, tmp_path):
     inputs, targets = case.samples()
     lora = {"lora": {"rank": 2, "alpha": 6}}

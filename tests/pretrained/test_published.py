@@ -57,9 +57,7 @@ def reference(folder):
 def test_embeddings_are_those_of_transformers(name, command, device):
     samples, wanted = reference(fetch(command, name))
     given = tenon.load(name, device=device, precision="fp32").embed(samples)
-    # GPT-2's have a few values in the hundreds.
-    scale = max(1.0, wanted.abs().max().item() / 10)
-    assert_close(given / scale, wanted / scale)
+    assert_close(given, wanted)
 
 
 def test_the_guide_can_be_followed(command, tmp_path, monkeypatch, capsys):

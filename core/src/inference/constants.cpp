@@ -16,20 +16,6 @@ bool reads_transposed(const tenon_node& reader, const tenon_value* weight) {
          (reader.output()->type.dims[0] <= kMostRows || weight->type.dims[0] <= kMostUnits);
 }
 
-std::vector<float> transposed(const std::vector<float>& values, int64_t rows) {
-  constexpr int64_t kBand = 16;  // rows that fill a cache line of the result
-  const int64_t columns = std::ssize(values) / rows;
-  std::vector<float> result(values.size());
-  for (int64_t first = 0; first < rows; first += kBand) {
-    for (int64_t column = 0; column < columns; ++column) {
-      for (int64_t row = first; row < std::min(first + kBand, rows); ++row) {
-        result[column * rows + row] = values[row * columns + column];
-      }
-    }
-  }
-  return result;
-}
-
 }  // namespace
 
 void Constants::transpose_weights(const SavedModel& saved, Graph graph) {
@@ -73,7 +59,7 @@ void Constants::write(const Session& session, std::set<std::string>& written) co
   }
   for (const auto& [name, weight] : transposed_) {
     if (!weight.is_read || !written.insert(name).second) continue;
-    session.write(name, transposed(*weight.values, weight.rows));
+    session.write(name, model::transposed(*weight.values, weight.rows));
   }
 }
 

@@ -68,13 +68,6 @@ void survey(SavedModel& saved) {
       });
 }
 
-void take_weights(SavedModel& saved, const model::GivenWeights& given,
-                  const model::Variables& variables) {
-  for (const auto& [name, variable] : variables) {
-    if (variable.is_given()) saved.weights[variable.state()] = given.read(variable);
-  }
-}
-
 void take_guarantee(SavedModel& saved, const files::SafetensorsFile& file) {
   for (const char* key :
        {"private", "epsilon", "delta", "unit", "initial_weights", "older_steps"}) {
@@ -91,7 +84,7 @@ std::string take_from_base(SavedModel& saved, const recipe::Pretrained& base,
     require(!variable.skipped, saved.weights_file, " has no weights for '", name, "'");
     variable.is_constant = true;
   }
-  take_weights(saved, given, variables);
+  saved.weights.merge(given.read_all(variables));
   if (saved.is_run) return model::base_hash(base, given.constants(variables));
   if (!store.files().empty() && store.files()[0].is_tenons())
     take_guarantee(saved, store.files()[0]);
@@ -111,7 +104,7 @@ void read_run_weights(SavedModel& saved) {
             base->place, ": the pretrained model has changed. The files in ", base->folder,
             " are not those that ", saved.weights_file, " was trained from");
   }
-  take_weights(saved, model::GivenWeights(model::WeightStore(file), own), own);
+  saved.weights.merge(model::GivenWeights(model::WeightStore(file), own).read_all(own));
   take_guarantee(saved, file);
 }
 

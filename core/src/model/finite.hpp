@@ -7,7 +7,8 @@
 namespace tenon::model {
 
 inline bool all_finite(std::span<const float> values) {
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  // Without an early exit, the compiler can use vectors.
+  return std::ranges::count_if(values, [](float value) { return !std::isfinite(value); }) == 0;
 }
 
 }  // namespace tenon::model

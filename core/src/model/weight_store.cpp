@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/parallel.hpp"
 #include "base/run_files/layout.hpp"
 
 namespace tenon::model {
@@ -23,6 +24,13 @@ std::map<std::string, std::string> read_index(const std::string& path) {
               std::all_of(map.begin(), map.end(), std::mem_fn(&nlohmann::json::is_string)),
           path, " is no index of shards: it needs a 'weight_map' from tensors to files");
   return map;
+}
+
+std::string hash_bytes(std::string_view bytes) {
+  std::array<uint8_t, crypto_generichash_BYTES> digest{};
+  crypto_generichash(digest.data(), digest.size(), reinterpret_cast<const uint8_t*>(bytes.data()),
+                     bytes.size(), nullptr, 0);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 }  // namespace
@@ -75,17 +83,12 @@ std::vector<float> WeightStore::read(const std::string& name) const {
 std::string hash_tensors(std::vector<files::Tensor> tensors) {
   if (sodium_init() < 0) fail(TENON_ERROR_FAILED, "libsodium cannot start");
   std::ranges::sort(tensors, {}, &files::Tensor::name);
-  std::array<uint8_t, crypto_generichash_BYTES> digest{};
-  crypto_generichash_state state;
-  crypto_generichash_init(&state, nullptr, 0, digest.size());
-  for (const files::Tensor& tensor : tensors) {
-    const std::string heading = text(tensor.name, " ", tensor.dtype, tensor.shape);
-    for (const std::string_view part : {std::string_view(heading), tensor.bytes}) {
-      crypto_generichash_update(&state, reinterpret_cast<const uint8_t*>(part.data()), part.size());
-    }
-  }
-  crypto_generichash_final(&state, digest.data(), digest.size());
-  return fmt::format("{:02x}", fmt::join(digest, ""));
+  std::vector<std::string> lines(tensors.size());
+  for_each_in_parallel(tensors.size(), [&](size_t i) {
+    const files::Tensor& tensor = tensors[i];
+    lines[i] = text(tensor.name, " ", tensor.dtype, tensor.shape, hash_bytes(tensor.bytes));
+  });
+  return hash_bytes(fmt::format("{}", fmt::join(lines, "\n")));
 }
 
 }  // namespace tenon::model

@@ -3,6 +3,7 @@
 #include <bit>
 #include <list>
 
+#include "base/parallel.hpp"
 #include "model/finite.hpp"
 #include "model/matching.hpp"
 #include "runtime/states.hpp"
@@ -58,9 +59,13 @@ GivenWeights::GivenWeights(WeightStore store, Variables& variables, const recipe
 void GivenWeights::mark_skipped(Variables& variables) const {
   for (auto& [name, variable] : variables) {
     variable.skipped = variable.is_saved() && !stored_names_.contains(name);
-    require(!variable.is_given() || all_finite(store_.read(stored_names_.at(name))), store_.path(),
-            ": the tensor '", name, "' holds NaN or infinity");
   }
+  const std::vector<std::pair<std::string, std::string>> names(stored_names_.begin(),
+                                                               stored_names_.end());
+  for_each_in_parallel(names.size(), [&](size_t i) {
+    require(all_finite(store_.read(names[i].second)), store_.path(), ": the tensor '",
+            names[i].first, "' holds NaN or infinity");
+  });
 }
 
 GivenWeights GivenWeights::of_constants(WeightStore store, const Variables& variables) {
@@ -99,29 +104,65 @@ std::vector<float> GivenWeights::read(const Variable& variable) const {
   Variable as_stored = variable;
   if (transposed_.contains(variable.name)) std::ranges::reverse(as_stored.file_axes);
   if (std::ranges::is_sorted(as_stored.file_axes)) return stored;
+  if (variable.shape.size() == 2) return transposed(stored, variable.shape[1]);
   std::vector<float> values(stored.size());
   for_each_element(as_stored, [&](int64_t from, int64_t to) { values[to] = stored[from]; });
   return values;
 }
 
+Weights GivenWeights::read_all(const Variables& variables) const {
+  std::vector<const Variable*> given;
+  Weights weights;
+  for (const auto& [name, stored] : stored_names_) {
+    given.push_back(&variables.at(name));
+    weights[given.back()->state()];
+  }
+  for_each_in_parallel(given.size(),
+                       [&](size_t i) { weights.at(given[i]->state()) = read(*given[i]); });
+  return weights;
+}
+
 void GivenWeights::upload(const Session& session, const Variables& variables) const {
+  std::vector<const Variable*> used;  // a constant may have no use
   for (const auto& [name, stored] : stored_names_) {
     const Variable& variable = variables.at(name);
-    if (state_bytes(*session.get(), variable.state()) == 0) continue;  // a constant without a use
-    const std::vector<float> values = read(variable);
-    if (!variable.is_narrow) {
-      session.write(variable.state(), values);
-      continue;
+    if (state_bytes(*session.get(), variable.state()) > 0) used.push_back(&variable);
+  }
+  for (size_t first = 0; first < used.size(); first += kMostTensorsAtOnce) {
+    const size_t count = std::min(kMostTensorsAtOnce, used.size() - first);
+    std::vector<std::vector<float>> wide(count);
+    std::vector<std::vector<uint16_t>> narrow(count);
+    for_each_in_parallel(count, [&](size_t i) {
+      wide[i] = read(*used[first + i]);
+      if (!used[first + i]->is_narrow) return;
+      narrow[i].resize(wide[i].size());
+      std::ranges::transform(std::exchange(wide[i], {}), narrow[i].begin(), to_bfloat);
+    });
+    for (size_t i = 0; i < count; ++i) {
+      const Variable& variable = *used[first + i];
+      variable.is_narrow ? session.write(variable.state(), narrow[i])
+                         : session.write(variable.state(), wide[i]);
     }
-    std::vector<uint16_t> narrow(values.size());
-    std::ranges::transform(values, narrow.begin(), to_bfloat);
-    session.write(variable.state(), narrow);
   }
 }
 
 std::string base_hash(const recipe::Pretrained& model, std::vector<files::Tensor> constants) {
   constants.push_back({.bytes = model.fingerprint});
   return hash_tensors(std::move(constants));
+}
+
+std::vector<float> transposed(const std::vector<float>& values, int64_t rows) {
+  constexpr int64_t kBand = 16;  // rows that fill a cache line of the result
+  const int64_t columns = std::ssize(values) / rows;
+  std::vector<float> result(values.size());
+  for (int64_t first = 0; first < rows; first += kBand) {
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = first; row < std::min(first + kBand, rows); ++row) {
+        result[column * rows + row] = values[row * columns + column];
+      }
+    }
+  }
+  return result;
 }
 
 std::vector<float> in_file_order(const Variable& variable, const std::vector<float>& values) {

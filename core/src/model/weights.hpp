@@ -11,6 +11,9 @@
 
 namespace tenon::model {
 
+// By state, and in the order of the variables' own axes.
+using Weights = std::map<std::string, std::vector<float>>;
+
 // A store whose tensors are matched with a model's variables. Each is converted only when it is
 // used, so the host never holds them all.
 class GivenWeights {
@@ -28,13 +31,14 @@ class GivenWeights {
   // As they are stored, under the variables' names.
   std::vector<files::Tensor> constants(const Variables& variables) const;
 
-  // In the order of the variable's own axes.
-  std::vector<float> read(const Variable& variable) const;
+  Weights read_all(const Variables& variables) const;
   void upload(const Session& session, const Variables& variables) const;
 
  private:
   explicit GivenWeights(WeightStore store) : store_(std::move(store)) {}
 
+  // In the order of the variable's own axes.
+  std::vector<float> read(const Variable& variable) const;
   void mark_skipped(Variables& variables) const;
 
   WeightStore store_;
@@ -47,9 +51,7 @@ class GivenWeights {
 std::string base_hash(const recipe::Pretrained& model, std::vector<files::Tensor> constants);
 constexpr const char* kBaseHashKey = "base_hash";
 
-// By state, and in the order of the variables' own axes.
-using Weights = std::map<std::string, std::vector<float>>;
-
+std::vector<float> transposed(const std::vector<float>& values, int64_t rows);
 std::vector<float> in_file_order(const Variable& variable, const std::vector<float>& values);
 
 // Those that a file holds, but for the constants. It reuses the memory that `weights` has.
