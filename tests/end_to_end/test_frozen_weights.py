@@ -90,7 +90,7 @@ def test_a_run_resumes_from_its_own_copy(tenon, start):
 
 def test_ranks_resume_from_the_first_ones_copy(tenon, ranks, start):
     alone = tenon.train("own.toml").json
-    ranks.train(2, "own.toml", "--epochs", 2)
+    ranks(2, "train", "own.toml", "--out", "run", "--epochs", 2)
     (tenon.folder / "start/model-0.safetensors").unlink()
     resumed = ranks(2, "train", "own.toml", "--out", "run", "--resume", "--json").json
     assert resumed["test_loss"] == pytest.approx(alone["test_loss"], rel=1e-4)

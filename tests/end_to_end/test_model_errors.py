@@ -33,7 +33,7 @@ def nested(depth, keys=""):
         (f'{{ type = "relu", name = "{"n" * 257}" }}', "", ["at most 256 bytes"]),
         ('{ type = "a" }', '[blocks.a]\ntype = "a"', ["16 deep", "cannot use itself"]),
         ('{ type = "haed" }', "[blocks.head]\nlayers = []", [":7:", "the nearest is 'head'"]),
-        (DENSE, "[blocks.Dense]\nlayers = []", [":17:", "there is a layer called 'Dense'"]),
+        (DENSE, "[blocks.Sequential]\nlayers = []", [":17:", "cannot be called 'Sequential'"]),
         ('{ type = "a" }', '[blocks.a]\ntype = "dense"\nunits = "$n"', [":7:", "needs 'n'"]),
         (
             '{ type = "a", widht = 3 }',
@@ -86,3 +86,9 @@ def test_a_scale_from_the_command_line_is_blamed_there(tenon, recipe, key):
     outcome = tenon.train(recipe, "--set", f"data.{key}=[0.5, 0.5]", status=2)
     outcome.says(f"the setting data.{key}=", "has 2 numbers")
     assert "own.toml" not in outcome.err
+
+
+def test_a_block_hides_a_layer_of_its_name(tenon, recipe):
+    own = recipe.read_text().replace('type = "dense", units = 10', 'type = "feed_forward"')
+    recipe.write_text(own + '[blocks.feed_forward]\nlayers = [{ type = "dense", units = 10 }]\n')
+    assert tenon.train(recipe, "--epochs", 1).json["parameters"] == 37 * 10

@@ -177,6 +177,7 @@ def test_a_run_does_not_replace_its_base(base, command):
         ("model.lora={ alpha = 2 }", "needs a 'rank'"),
         ("model.lora.rnk=2", "lora.rank"),
         ("model.layers=[]", "not both"),
+        ("blocks.attention={ layers = [] }", "give the block another name"),
         ("model.revision=v2", "is a folder"),
     ],
 )

@@ -33,6 +33,13 @@ void read_model(const tenon_recipe& recipe, const Registry& registry, Resolver& 
   if (model.find("pretrained") != nullptr) {
     const Pretrained& opened =
         job.pretrained.emplace(open_pretrained(model, registry, recipe.folder));
+    if (const Setting* blocks = recipe.root.find("blocks")) {
+      for (const Setting& block : blocks->items) {
+        if (match(block.key, names_of(registry.layers)) == nullptr) continue;
+        reject(block, "a pretrained model may need the layer '", block.key,
+               "'; give the block another name");
+      }
+    }
     job.layers = resolver.model_layers(table_of(opened.recipe, "model"));
     if (!opened.head.empty() && opened.outputs > 0) job.set_outputs(opened.outputs);
   } else {

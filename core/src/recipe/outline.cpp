@@ -37,12 +37,14 @@ Setting entry_of_type(const Setting& type) {
 
 Outline::Outline(Names types, Setting blocks, Patterns frozen)
     : types_(std::move(types)), blocks_(std::move(blocks)), frozen_(std::move(frozen)) {
-  types_.emplace_back(kSequential);
+  // A block hides a layer of its name, so that a new layer breaks no recipe.
   for (const Setting& block : blocks_.items) {
-    if (match(block.key, types_) != nullptr) {
-      reject(block, "there is a layer called '", block.key, "'; give the block another name");
-    }
+    if (const std::string* layer = match(block.key, types_))
+      std::erase(types_, std::string(*layer));
+    if (match(block.key, {kSequential}) != nullptr)
+      reject(block, "a block cannot be called '", block.key, "'");
   }
+  types_.emplace_back(kSequential);
   for (const Setting& block : blocks_.items) types_.push_back(block.key);
   std::ranges::sort(types_);
 }
