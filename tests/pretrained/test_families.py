@@ -94,7 +94,9 @@ def test_a_sentence_model_pools_as_its_modules_say(mode, command, device, tmp_pa
 
 @pytest.mark.parametrize("resample", [Image.BILINEAR, Image.BICUBIC])
 @pytest.mark.parametrize("size", [(5, 7), (31, 20)])
-def test_arrays_of_another_size_are_scaled_as_pillow_does(resample, size, device, tmp_path):
+def test_arrays_of_another_size_are_scaled_as_pillow_does(
+    resample, size, command, device, tmp_path
+):
     case = tiny.make("vit", tmp_path / "base")
     tiny.edit(case.folder / "preprocessor_config.json", resample=int(resample))
     grey = np.random.default_rng(0).integers(0, 256, (3, 1, *size), dtype=np.uint8)
@@ -104,7 +106,15 @@ def test_arrays_of_another_size_are_scaled_as_pillow_does(resample, size, device
         Image.fromarray(one[0].astype(np.float32)).resize((tiny.SIDE,) * 2, resample)
         for one in grey
     ]
-    assert_close(trained.predict(grey), case.logits(np.stack(scaled)[:, None]))
+    wanted = case.logits(np.stack(scaled)[:, None])
+    assert_close(trained.predict(grey), wanted)
+
+    as_it_is = tenon.load(case.folder, device=device, precision="fp32")
+    assert_close(as_it_is.predict(grey), wanted)
+    np.save(tmp_path / "colour.npy", grey.transpose(0, 2, 3, 1).repeat(3, 3))
+    words = ("predict", "base", "colour.npy", "--logits", "--json", "--precision", "fp32")
+    rows = command(*words, "--device", device).json["predictions"]
+    assert_close([row["scores"] for row in rows], wanted)
 
 
 @pytest.mark.parametrize(

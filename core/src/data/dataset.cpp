@@ -102,6 +102,19 @@ void split_rows(Data& data, const std::vector<bool>& is_held) {
 
 }  // namespace
 
+Column Data::wanted_inputs(const Shape& given) const {
+  Column wanted = train.inputs;
+  Shape images = given;
+  if (images.size() == 3) images.push_back(1);
+  const bool scales = is_for_pretrained && wanted.kind == TENON_KIND_PIXELS &&
+                      wanted.shape.size() == 4 && images.size() == 4 &&
+                      (images[3] == 1 || images[3] == wanted.shape[3]);
+  // So narrow a batch is more likely one image, whose channels are last.
+  constexpr int64_t kMostChannels = 4;
+  if (scales && images[2] > kMostChannels) wanted.shape = images;
+  return wanted;
+}
+
 std::vector<bool> hold_out_by_position(const Split& all, double share, int64_t seed) {
   const int64_t rows = all.rows();
   require(rows >= 2, all.inputs.origin, " has one row, so none can be held out for testing");

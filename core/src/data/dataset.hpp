@@ -17,9 +17,11 @@ struct Data {
   tenon_attrs settled;
   std::vector<std::string> settled_from_rows;  // the keys that one row could change
   std::optional<int64_t> published_rows;       // with those that are held out, if the source said
-  bool has_spare_tokens =
-      false;  // the vocabulary is a model's table, which may exceed its tokenizer's
+  // A pretrained model's table may exceed its tokenizer's vocabulary, and it scales any image.
+  bool is_for_pretrained = false;
 
+  // What new inputs of that shape, with the rows first, must be like.
+  Column wanted_inputs(const Shape& given) const;
   bool holds_out_rows() const { return train.is_subset(); }
   // Whether the targets are classes, of samples or of their tokens or pixels.
   bool has_labels() const { return train.targets.kind == TENON_KIND_CLASSES; }

@@ -164,7 +164,7 @@ Value input_faults(Value chunk, const Column& column) {
 }
 
 Column view_new_inputs(const Borrowed& tensor, const Data& trained) {
-  const Column& like = trained.train.inputs;
+  const Column like = trained.wanted_inputs(stored_shape(tensor.shape(), tensor.dtype()));
   const Shape wanted = like.batch_shape(tensor.rows());
   const bool fits_type = like.dtype == TENON_U8
                              ? tensor.dtype() == TENON_U8

@@ -72,10 +72,10 @@ Split read_conformed(const recipe::UseOf<tenon_data_source>& source, const std::
                    given.items, given.bytes, given.count});
   Split split = std::move(data.test.inputs.has_rows() ? data.test : data.train);
   split.name = "test";
-  if (trained.has_spare_tokens) {
+  if (trained.is_for_pretrained) {
     split.inputs.vocabulary = std::max(split.inputs.vocabulary, trained.train.inputs.vocabulary);
   }
-  conform(split.inputs, trained.train.inputs, "a sample");
+  conform(split.inputs, trained.wanted_inputs(split.inputs.shape), "a sample");
   std::vector<Column> extras;
   for (const Column& wanted : trained.train.extras) {
     const Column* found = split.find(wanted.name);

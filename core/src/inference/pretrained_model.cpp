@@ -27,7 +27,7 @@ recipe::Job resolve_pretrained(const Registry& registry, const std::string& name
 }
 
 Data data_facts(const recipe::Pretrained& model) {
-  Data data{.class_names = model.classes, .has_spare_tokens = true};
+  Data data{.class_names = model.classes, .is_for_pretrained = true};
   Shape shape = model.input_shape;
   shape.insert(shape.begin(), 1);
   const std::string origin = "the model's input";

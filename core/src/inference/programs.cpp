@@ -12,15 +12,15 @@
 namespace tenon::inference {
 namespace {
 
-Programs::Entry entry_of(const SavedModel& saved, const Trace& trace, Value results, int64_t length,
-                         Constants& constants) {
+Programs::Entry entry_of(const SavedModel& saved, const Trace& trace, Value results,
+                         const Shape& sample, Constants& constants) {
   Programs::Entry entry;
   entry.columns = results.dim(1);
   for (const tenon_node* node : ancestors({results.get()->node})) {
     if (node->op != "tenon.state" || constants.add(trace, *node)) continue;
     const std::string name = node->read_attrs().string("name");
     for (const Column* column : saved.trained.train.columns()) {
-      if (name != batch_state(column->name, results.dim(0), length)) continue;
+      if (name != batch_state(column->name, results.dim(0), sample)) continue;
       (column->name == kInputs ? entry.inputs : entry.others[column->name]) = name;
     }
   }
@@ -32,12 +32,13 @@ void compile_intake(const SavedModel& saved, const Session& session, const Progr
   const tenon_dtype dtype = saved.inputs().dtype;
   Shape given = key.given.sample;
   given.insert(given.begin(), key.rows);
-  const Shape stored = saved.inputs().batch_shape(key.rows);
+  Shape stored = saved.inputs().batch_shape(key.rows);
+  std::ranges::copy(key.sample, stored.begin() + 1);
   entry.given = text("batch/given/", dtype_name(key.given.dtype), given);
   entry.intake = compile_built(saved.context, session, "read a tensor", [&](Graph graph) {
     const Value chunk = state(graph, entry.given, key.given.dtype, given);
     const Value laid_out = chunk.rank() == 4 ? transpose(chunk, {0, 2, 3, 1}) : chunk;
-    assign(batch_state(kInputs, key.rows), reshape(cast(laid_out, dtype), stored));
+    assign(batch_state(kInputs, key.rows, key.sample), reshape(cast(laid_out, dtype), stored));
     const Value faults = input_faults(chunk, saved.inputs());
     assign(Programs::kFaultsState, max(max(tensors::as_table(faults), {1}), {0}));
   });
@@ -67,17 +68,17 @@ bool Programs::compile(const Builds& builds, const std::function<bool()>& alloca
   Constants constants;
   for (const auto& [key, build] : builds) {
     if (!builds_.try_emplace(key, build).second) continue;
-    Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype, nullptr, key.length);
+    Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype, nullptr, key.sample);
     const bool tunes = is_host_ && !key.as_in_training;
     const OwnedGraph rewritten(saved.context);
     // Texts lose by it, partly since a product skips padding in its rows and not in its columns.
-    const bool transposes = tunes && key.length == 0;
+    const bool transposes = tunes && key.sample.empty();
     const Value results =
         transposes ? with_transposed_products(build(trace), rewritten) : build(trace);
     const std::string results_state = text("batch/results/", results.shape());
     assign(results_state, results);
     if (tunes) constants.transpose_weights(saved, results.graph());
-    Entry& entry = entries_[key] = entry_of(saved, trace, results, key.length, constants);
+    Entry& entry = entries_[key] = entry_of(saved, trace, results, key.sample, constants);
     entry.results = results_state;
     entry.model = session_.compile(results.graph());
     if (key.given.dtype != 0) compile_intake(saved, session_, key, entry);

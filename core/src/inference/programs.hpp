@@ -25,7 +25,7 @@ class Programs {
     int64_t rows;
     Given given;
     bool as_in_training;  // with the same kernels, and so the same rounding
-    int64_t length;       // as in Chunk
+    Shape sample;         // of cut texts, or of images of another size; else empty
     auto operator<=>(const Key&) const = default;
   };
   using Builds = std::map<Key, Build>;

@@ -14,8 +14,12 @@ namespace {
 // Enough for a processor's products to run at full speed, and few enough to stay in its cache.
 constexpr int64_t kHostTokens = 1024;
 
-Programs::Key key_of(const Runner::Job& job, const Samples& samples, const Chunk& chunk) {
-  return {job.purpose, chunk.rows, samples.given(), job.as_in_training, chunk.length};
+Programs::Key key_of(const SavedModel& saved, const Runner::Job& job, const Samples& samples,
+                     const Chunk& chunk) {
+  Shape sample = samples.split().inputs.sample_shape();
+  if (sample == saved.inputs().sample_shape()) sample.clear();
+  return {job.purpose, chunk.rows, samples.given(), job.as_in_training,
+          chunk.length > 0 ? Shape{chunk.length} : sample};
 }
 
 }  // namespace
@@ -98,7 +102,8 @@ std::vector<Chunk> Runner::prepare(const Job& job, const Samples& samples,
       chunks = plan();
     }
     Programs::Builds needed;
-    for (const Chunk& chunk : chunks) needed.try_emplace(key_of(job, samples, chunk), job.build);
+    for (const Chunk& chunk : chunks)
+      needed.try_emplace(key_of(saved_, job, samples, chunk), job.build);
     // The training's chunks have any size, and must not pile up.
     return provide(needed, !job.as_in_training, largest() == 1) ? 0 : 1;
   });
@@ -123,7 +128,7 @@ void Runner::run_sorted(const Job& job, const Samples& samples, const OnRows& on
   std::vector<float> window;
   for (const Chunk& chunk : prepare(job, samples, plan)) {
     const Session& session = programs_->session();
-    const Programs::Entry& entry = programs_->at(key_of(job, samples, chunk));
+    const Programs::Entry& entry = programs_->at(key_of(saved_, job, samples, chunk));
     samples.feed_cut(session, entry, chunk, order);
     session.run(entry.model);
     const int64_t columns = entry.columns;
@@ -156,7 +161,7 @@ void Runner::run(const Job& job, const Samples& samples, const OnRows& on_rows) 
 void Runner::run_chunks(const Job& job, const Samples& samples, const OnChunk& on_chunk) {
   for (const Chunk& chunk : prepare(job, samples, [&] { return chunks_for(job, samples); })) {
     const Session& session = programs_->session();
-    const Programs::Entry& entry = programs_->at(key_of(job, samples, chunk));
+    const Programs::Entry& entry = programs_->at(key_of(saved_, job, samples, chunk));
     samples.feed(*device_, session, entry, chunk);
     session.run(entry.model);
     on_chunk(chunk.first, chunk.count, entry.columns, session, entry.results);

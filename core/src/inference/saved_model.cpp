@@ -22,6 +22,7 @@ void read_data_facts(SavedModel& saved) {
   try {
     const nlohmann::json& data = summary.at("data");
     saved.trained.train = model::parse_columns(data, !saved.job.is_self_supervised());
+    saved.trained.is_for_pretrained = saved.job.pretrained.has_value();
     saved.trained.class_names = data.at("classes");
     saved.data_hash = data.value("hash", "");
     saved.private_reading = data.value("private_reading", false);

@@ -15,9 +15,9 @@ model::Builder make_builder(const SavedModel& saved, Graph graph, int64_t rows,
   return {model::Builder::Purpose::kEvaluate, saved.variables, job};
 }
 
-Split columns_with(const SavedModel& saved, tenon_dtype input_dtype, int64_t length) {
+Split columns_with(const SavedModel& saved, tenon_dtype input_dtype, const Shape& sample) {
   Split split = saved.trained.train;
-  if (length > 0) split.inputs.shape[1] = length;
+  std::ranges::copy(sample, split.inputs.shape.begin() + 1);
   if (std::exchange(split.inputs.dtype, input_dtype) != input_dtype) {
     split.inputs.kind = TENON_KIND_NUMBERS;
   }
@@ -27,14 +27,14 @@ Split columns_with(const SavedModel& saved, tenon_dtype input_dtype, int64_t len
 }  // namespace
 
 Trace::Trace(const SavedModel& saved, int64_t rows, tenon_dtype dtype, model::Variables* found,
-             int64_t length)
+             const Shape& sample)
     : saved_(saved),
       graph_(saved.context),
       builder_(make_builder(saved, graph_, rows, found)),
-      columns_(columns_with(saved, dtype, length)),
+      columns_(columns_with(saved, dtype, sample)),
       batch_(columns_,
              [&](const Column& column) {
-               return state(graph_, batch_state(column.name, rows, length), column.dtype,
+               return state(graph_, batch_state(column.name, rows, sample), column.dtype,
                             column.batch_shape(rows));
              }),
       decoding_(Decoder(saved.job.data, columns_.inputs).states()),

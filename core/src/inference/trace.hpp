@@ -9,17 +9,17 @@ namespace tenon::inference {
 
 constexpr const char* kBatchPrefix = "batch/column/";
 
-// Each size of batch has states of its own. `length` is that of cut token sequences.
-inline std::string batch_state(const std::string& column, int64_t rows, int64_t length = 0) {
-  return text(kBatchPrefix, column, "/", rows, length > 0 ? text("x", length) : "");
+// Each size of batch has states of its own, and so has each other shape of the inputs' `sample`.
+inline std::string batch_state(const std::string& column, int64_t rows, const Shape& sample = {}) {
+  return text(kBatchPrefix, column, "/", rows, sample.empty() ? "" : text(sample));
 }
 
 class Trace {
  public:
   // Pixels may come as F32 from 0 to 1. With `found`, the model is built as for initialising, to
-  // find its variables. With `length`, token sequences are only that long.
+  // find its variables. `sample` replaces the shape of the training's inputs.
   Trace(const SavedModel& saved, int64_t rows, tenon_dtype dtype, model::Variables* found = nullptr,
-        int64_t length = 0);
+        const Shape& sample = {});
 
   Graph graph() const { return graph_; }
   // The mean over the recipe's test views, if it has any.
