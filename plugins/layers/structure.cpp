@@ -33,7 +33,8 @@ Value with_common_lengths(Scope scope, Value result, Value branch, Value shortcu
     first = scope.lengths(branch);
     second = scope.lengths(shortcut);
   };
-  if (result.rank() != 3 || guard(ask) != TENON_OK || !first || !second) return result;
+  if (result.rank() != 3 || guard(ask) != TENON_OK || !(first || second)) return result;
+  if (!first || !second) return scope.with_lengths(result, first ? first : second);
   return scope.with_lengths(result, first.get() == second.get() ? first : minimum(first, second));
 }
 

@@ -6,6 +6,7 @@ recipe's layer and its PyTorch module.
 
 import counterparts as like
 import torch
+import transformer_parts as parts
 from comparison import CHANNELS, CLASSES, VOCABULARY, TextTrial, Trial, layer
 from torch import nn
 
@@ -41,8 +42,9 @@ def residual(branch, shortcut=()):
     return table, like.Residual(modules(branch), modules(shortcut))
 
 
-def concat(branch):
-    return layer("concat", layers=tables(branch)), like.Concat(modules(branch))
+def concat(branch, shortcut=()):
+    table = layer("concat", layers=tables(branch), shortcut=tables(shortcut))
+    return table, like.Concat(modules(branch), modules(shortcut))
 
 
 def recurrent(kind, inputs, units, layers=1, **options):
@@ -122,11 +124,85 @@ def long_texts():
     ]
 
 
+def every_pool(skip):
+    """Gives four times the channels."""
+    ends = concat([parts.pool("first_token")], [parts.pool("last_token")])
+    return concat([ends], [concat([parts.pool("max_tokens")], [parts.mean_tokens(skip)])])
+
+
+def text_transformer():
+    """Padding is added before the class token and after it. An empty text is that token alone."""
+    tokens = embedding(12)
+    grouped = {"heads": 4, "kv_heads": 2, "head_dim": 6, "rotary_base": 5.0, "causal": True}
+    return [
+        tokens,
+        parts.pad_tokens(4),
+        parts.class_token(12),
+        parts.positions(12, rows=12, offset=2),
+        residual([parts.rms_norm(12), parts.attention(12, **grouped), parts.layer_scale(12)]),
+        parts.pad_tokens(4),
+        residual([parts.feed_forward(12, units=20, function="silu", gated=True)]),
+        residual([parts.attention(12, heads=3, fused=True)]),
+        every_pool(skip=1),
+        dense(48, 12),
+        residual([parts.l2_normalize()]),
+        parts.tied_head(tokens),
+        parts.gelu_tanh(),
+        dense(VOCABULARY, CLASSES),
+    ]
+
+
+def attention_after_lstm():
+    """An empty text stays empty in every layer, and a repeated token ties for the maximum."""
+    tokens = embedding(6)
+    steps = [
+        recurrent("lstm", 6, 3, bidirectional=True, output="sequence"),
+        parts.rms_norm(6),
+        parts.pad_tokens(7),
+        residual([parts.attention(6, heads=2, qkv_bias=False)]),
+        residual([parts.feed_forward(6, units=5, function="gelu_tanh", bias=False)]),
+        parts.tied_head(tokens),
+        dense(VOCABULARY, 4),
+        every_pool(skip=2),
+    ]
+    return [
+        tokens,
+        concat(steps, [parts.pool("max_tokens"), parts.l2_normalize()]),
+        residual([parts.feed_forward(22, units=9, function="relu"), parts.rms_norm(22)]),
+        dense(22, CLASSES),
+    ]
+
+
+def patches():
+    """Each resize stretches one axis and shrinks the other, and some pixels are in no patch."""
+    return [
+        parts.normalize_channels([0.4, 0.5, 0.6], [0.2, 0.3, 0.25]),
+        parts.resize([13, 7], "bilinear"),
+        conv2d(CHANNELS, 4, 1),
+        parts.l2_normalize(axis=1),
+        parts.resize([10, 11], "bicubic"),
+        parts.patch_embedding(4, 8, patch=3),
+        parts.class_token(8),
+        parts.grid_positions(8, side=2),
+        residual([parts.attention(8, heads=2, kv_heads=1, fused=True)]),
+        parts.pad_tokens(8),
+        (layer("group_norm", groups=2), like.StepGroupNorm(2, 8)),
+        residual([parts.attention(8, heads=1, rotary_base=5.0)]),
+        residual([parts.feed_forward(8, units=6)]),
+        recurrent("gru", 8, 3, bidirectional=True, output="sequence"),
+        every_pool(skip=1),
+        dense(24, CLASSES),
+    ]
+
+
 # With the length of their texts.
 MODELS = {
     "images": (images, None),
     "short_texts": (short_texts, SHORT),
     "long_texts": (long_texts, LONG),
+    "text_transformer": (text_transformer, SHORT),
+    "attention_after_lstm": (attention_after_lstm, 12),
+    "patches": (patches, None),
 }
 
 

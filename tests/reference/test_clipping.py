@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 
 import pytest
@@ -12,10 +13,14 @@ from private_step import ROWS, assert_close, norms_of, private_step
 from torch import nn
 from torch.nn import functional
 
+# The least share of the clip that docs/privacy-analysis.md sets aside for the rounding of sums.
+SUM_MARGIN = 2**-15
+
 
 def sample_gradients(model, inputs, labels):
-    """For each parameter, [samples, its shape]."""
-    names, parameters = zip(*model.double().named_parameters(), strict=True)
+    """For each trained parameter, [samples, its shape]."""
+    trained = [pair for pair in model.double().named_parameters() if pair[1].requires_grad]
+    names, parameters = zip(*trained, strict=True)
     losses = (
         functional.cross_entropy(model(x), y)
         for x, y in zip(inputs.split(1), labels.split(1), strict=True)
@@ -26,6 +31,7 @@ def sample_gradients(model, inputs, labels):
 
 def clipped_means(groups, clip):
     """The groups share the clip's square equally."""
+    clip *= 1 - SUM_MARGIN
     means, factors = {}, []
     for group in groups:
         factors.append((clip / math.sqrt(len(groups)) / norms_of(group.values())).clamp(max=1))
@@ -36,9 +42,10 @@ def clipped_means(groups, clip):
 
 
 def by_layer(gradients):
+    """A layer's path ends in a number. The projections of `attention` are parts of one layer."""
     groups = {}
     for name, each in gradients.items():
-        groups.setdefault(name.rpartition(".")[0], {})[name] = each
+        groups.setdefault(re.match(r".*\b\d+\.", name)[0], {})[name] = each
     return list(groups.values())
 
 
@@ -64,8 +71,8 @@ def test_the_models_hold_every_layer():
     def kinds(layers):
         for table in layers:
             yield table["type"]
-            yield from kinds(table.get("layers", []) if table["type"] == "residual" else [])
-            yield from kinds(table.get("shortcut", []))
+            if table["type"] in ("residual", "concat"):
+                yield from kinds(table["layers"] + table["shortcut"])
 
     listing = subprocess.run([COMMAND, "plugins", "--json"], capture_output=True, check=True)
     plugin = next(p for p in json.loads(listing.stdout)["plugins"] if p["name"] == "layers")

@@ -4,8 +4,9 @@ import math
 
 import pytest
 import torch
-from comparison import BATCH_SIZE, CLASSES, TextTrial, layer
-from models import MODELS, SHORT, dense, embedding, modules, recurrent, set_up, tables
+import transformer_parts as parts
+from comparison import BATCH_SIZE, CHANNELS, CLASSES, TextTrial, Trial, layer
+from models import MODELS, SHORT, dense, embedding, modules, recurrent, residual, set_up, tables
 from torch import nn
 
 
@@ -13,6 +14,16 @@ from torch import nn
 def test_training_steps(device, tmp_path, name):
     trial, layers, model = set_up(name, device, tmp_path, train_rows=3 * BATCH_SIZE)
     trial.compare(layers, model)
+
+
+def test_padding_in_one_branch_is_padding_of_the_sum(device, tmp_path):
+    """One branch makes four patches five by a class token, and the other by padding."""
+    trial = Trial(device, tmp_path)
+    padded = layer("pad_tokens", multiple=5), nn.ZeroPad2d((0, 0, 0, 1))
+    both = residual([parts.class_token(4), dense(4, 4)], [padded])
+    mean = layer("mean_tokens"), parts.Apply(lambda x: x[:, :4].mean(1))
+    entries = [parts.patch_embedding(CHANNELS, 4, 4), both, mean, dense(4, CLASSES)]
+    trial.compare(tables(entries), nn.Sequential(*modules(entries)))
 
 
 def test_initial_weights_and_their_order(tmp_path):
@@ -24,6 +35,9 @@ def test_initial_weights_and_their_order(tmp_path):
         recurrent("gru", 100, 70, output="sequence"),
         (layer("instance_norm", affine=True), nn.InstanceNorm1d(70, affine=True)),
         (layer("layer_norm"), nn.LayerNorm(70)),
+        parts.attention(70, heads=5, kv_heads=1),
+        parts.rms_norm(70),
+        parts.feed_forward(70, units=90, gated=True),
         recurrent("rnn", 70, 200),
         dense(200, CLASSES),
     ]

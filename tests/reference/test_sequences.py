@@ -14,6 +14,7 @@ from test_clipping import clipped_means, sample_gradients
 from test_export import export
 from torch import nn
 from torch.nn import functional
+from transformer_parts import rotated
 
 WIDTH, HEADS = 12, 3
 MEAN = layer("mean_tokens"), like.MeanTokens()
@@ -27,13 +28,6 @@ def sequence_layers(monkeypatch, tmp_path):
     (tmp_path / "plugins").mkdir()
     (tmp_path / "plugins" / plugin.name).symlink_to(plugin)
     monkeypatch.setenv("TENON_PLUGIN_PATH", str(tmp_path / "plugins"))
-
-
-def rotated(x):
-    steps, half = x.shape[-2], x.shape[-1] // 2
-    angles = torch.arange(steps)[:, None] / 1e4 ** (torch.arange(half).double() / half)
-    turned = torch.complex(*x.chunk(2, -1)) * torch.exp(1j * angles)
-    return torch.cat([turned.real, turned.imag], -1)
 
 
 class Attention(nn.Module):
@@ -51,7 +45,7 @@ class Attention(nn.Module):
             project(self.norm(x)).unflatten(-1, (HEADS, -1)).transpose(1, 2)
             for project in (self.query, self.key, self.value)
         )
-        mixed = functional.scaled_dot_product_attention(rotated(q), rotated(k), v)
+        mixed = functional.scaled_dot_product_attention(rotated(q, 1e4), rotated(k, 1e4), v)
         return x + self.out(mixed.transpose(1, 2).flatten(2))
 
 

@@ -36,24 +36,36 @@ std::string listed(const char* heading, Names names) {
   return text("\n  ", heading, ": ", recipe::join(names));
 }
 
+std::string layer_of(const std::string& name) { return name.substr(0, name.rfind('.')); }
+
 struct Faults {
   Names missing;
   Names extra;
   Names misshapen;
-  std::set<std::string> layers;
+  std::set<std::string> skips;  // the patterns that would leave them out
 
   void add(Names& list, const std::string& name, const std::string& detail = "") {
     list.push_back(name + detail);
-    layers.insert(name.substr(0, name.rfind('.')));
+    skips.insert(layer_of(name));
+  }
+
+  // A layer keeps what the file does have for it, such as the weights under a new adapter.
+  void add_missing(const std::string& name, const Names& given) {
+    const auto is_beside = [&](const std::string& one) { return layer_of(one) == layer_of(name); };
+    if (std::ranges::none_of(given, is_beside)) return add(missing, name);
+    const std::string ending = name.substr(layer_of(name).size());
+    const auto ends_alike = [&](const std::string& one) { return one.ends_with(ending); };
+    missing.push_back(name);
+    skips.insert(std::ranges::any_of(given, ends_alike) ? name : text("'*", ending, "'"));
   }
 
   std::string describe() const {
     constexpr size_t kMostInAHead = 4;
     std::string flags;
-    for (const std::string& layer : layers) flags += " --init-skip " + layer;
+    for (const std::string& skip : skips) flags += " --init-skip " + skip;
     return listed("missing from the file", missing) + listed("not in the model", extra) +
            listed("of another shape", misshapen) +
-           (layers.size() <= kMostInAHead ? "\nTo train without these weights, give" + flags : "");
+           (skips.size() <= kMostInAHead ? "\nTo train without these weights, give" + flags : "");
   }
 };
 
@@ -84,13 +96,14 @@ std::map<std::string, std::string> match_tensors(const WeightStore& file,
       faults.add(faults.misshapen, name, text(" is ", entry.shape, " but must be ", shape));
     }
   }
+  const Names given = recipe::names_of(names);
   for (const auto& [name, variable] : variables) {
     if (variable.is_saved() && !is_skipped(name) && !names.contains(name)) {
-      faults.add(faults.missing, name);
+      faults.add_missing(name, given);
     }
   }
   recipe::require_matches(skipped, known, "tensor of the model or the file");
-  if (!faults.layers.empty()) {
+  if (!faults.skips.empty()) {
     fail(TENON_ERROR_INPUT, file.path(), " does not fit the model:", faults.describe());
   }
   return names;
