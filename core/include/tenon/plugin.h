@@ -320,7 +320,7 @@ typedef struct tenon_data_request {
   /* Since 1.1. Nonzero if the rows are for private training. No warning may then depend on a row,
    * no error may quote one, and no row may change how another is read. */
   int32_t is_private;
-  /* Since 1.1. Unless NULL, the new rows are these UTF-8 texts, and `load` gets no path. */
+  /* Since 1.1. Unless NULL, the new rows, in place of a path: texts or images, as model.h says. */
   const char* const* texts;
   const size_t* text_bytes;
   size_t text_count;
