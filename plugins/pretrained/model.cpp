@@ -60,6 +60,11 @@ Model::Model(Path where, const Request& request)
       rate, rate, rate, rate, std::min(rate, rates.before_head), std::min(rate, rates.in_head)};
 }
 
+Path Model::tokenizer() const {
+  const bool has_only_list = !exists(folder / kTokenizerFile) && exists(folder / kTokenListFile);
+  return folder / (has_only_list ? kTokenListFile : kTokenizerFile);
+}
+
 std::map<std::string, StoredName> stored_names(const Model& model, bool with_prefix) {
   const Family& family = *model.architecture.family;
   const std::string prefix = with_prefix ? text(family.prefix, ".") : "";

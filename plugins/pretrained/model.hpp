@@ -7,6 +7,7 @@ namespace tenon::pretrained {
 
 constexpr const char* kConfigFile = "config.json";
 constexpr const char* kTokenizerFile = "tokenizer.json";
+constexpr const char* kTokenListFile = "vocab.txt";  // all that some BERT models have
 
 enum class Task { kClassify, kRegress, kLanguage, kEmbed };
 
@@ -28,6 +29,7 @@ struct Model {
   Model(Path folder, const Request& request);
 
   bool has_classifier() const { return task == Task::kClassify || task == Task::kRegress; }
+  Path tokenizer() const;
 
   Path folder;
   Config config;

@@ -78,7 +78,9 @@ std::optional<SentenceModules> read_sentence_modules(const Path& folder) {
   for (size_t i = 0; i < list.json().size(); ++i) {
     const Config module(list.json()[i], text(list.place(), ", module ", i));
     if (i >= kOrder.size() || !module.word("type").ends_with(kOrder[i])) {
-      module.refuse("type", "Transformer, Pooling and Normalize, in that order");
+      module.refuse("type",
+                    "Transformer, Pooling and Normalize, in that order. With modules = false "
+                    "under [model], a recipe takes the encoder alone");
     }
     if (i == 0) module.expect("path", "");
     if (i == 2) modules.normalizes = true;

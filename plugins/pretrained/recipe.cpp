@@ -144,10 +144,15 @@ class Writer {
   std::string fixed_;  // the keys of a layer that LoRA leaves alone
 };
 
+std::string target_keys(const Model& model) {
+  if (model.task == Task::kLanguage) return "task = \"language\"\n";
+  if (model.task == Task::kRegress) return "task = \"regression\"\n";
+  return model.stored_classes.empty() ? ""
+                                      : text("classes = ", Json(model.stored_classes).dump(), "\n");
+}
+
 std::string data_keys(const Model& model) {
-  const std::string task = model.task == Task::kLanguage  ? "task = \"language\"\n"
-                           : model.task == Task::kRegress ? "task = \"regression\"\n"
-                                                          : "";
+  const std::string task = target_keys(model);
   if (const auto& processor = model.processor) {
     return format(
         "{}source = \"images\"\nstandardize = false\nsize = {}\nchannels = {}\n"
@@ -158,7 +163,7 @@ std::string data_keys(const Model& model) {
   }
   const auto& end = model.architecture.end_token;
   return format("{}source = \"text_csv\"\ntokenizer = {}\nlength = {}\n{}", task,
-                in_quotes(model.folder / kTokenizerFile), model.length,
+                in_quotes(model.tokenizer()), model.length,
                 model.task == Task::kLanguage && end ? text("end_token = ", *end, "\n") : "");
 }
 

@@ -40,12 +40,16 @@ Json as_json(Options options) {
 int32_t recognizes(const char* model) {
   std::error_code unreadable;
   const bool is_folder = std::filesystem::is_directory(model, unreadable);
-  return (is_folder ? exists(Path(model) / kConfigFile, unreadable) : is_hub_name(model)) ? 1 : 0;
+  const auto has = [&](const char* name) { return exists(Path(model) / name, unreadable); };
+  return (is_folder ? has(kConfigFile) || has("adapter_config.json") : is_hub_name(model)) ? 1 : 0;
 }
 
 Snapshot find_files(const char* model, const std::string& revision) {
   if (!std::filesystem::is_directory(model)) return locate(model, revision);
   require(revision.empty(), "'revision' is for a name on the hub, but ", model, " is a folder");
+  require(exists(Path(model) / kConfigFile), model,
+          " holds only a PEFT adapter. Give a whole model, with the adapter merged in, as "
+          "'tenon export --format transformers' or PEFT's merge_and_unload makes it");
   return {std::filesystem::absolute(model).lexically_normal(), ""};
 }
 
@@ -53,7 +57,8 @@ Snapshot find_files(const char* model, const std::string& revision) {
 std::string fingerprint(const Model& model) {
   constexpr uint64_t kMostBytes = uint64_t{256} << 20;
   std::vector<Path> files{model.folder / kConfigFile,
-                          model.folder / (model.processor ? kProcessorFile : kTokenizerFile)};
+                          model.processor ? model.folder / kProcessorFile : model.tokenizer(),
+                          model.folder / "tokenizer_config.json"};
   if (model.modules) {
     files.insert(files.end(), {model.folder / kModulesFile, model.modules->pooling_config,
                                model.folder / kSentenceConfigFile});

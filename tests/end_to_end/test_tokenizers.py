@@ -6,6 +6,7 @@ import random
 
 import numpy as np
 import pytest
+import transformers
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 from safetensors.numpy import load_file, save_file
@@ -14,7 +15,7 @@ from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 
 RECIPE = """\
-data = {{ source = "texts.csv", test = "texts.csv", tokenizer = "tokenizer.json", {data} }}
+data = {{ source = "texts.csv", test = "texts.csv", tokenizer = "{file}", {data} }}
 model.layers = {layers}
 optimizer = {{ type = "sgd", lr = 0.1 }}
 train = {{ epochs = 1, batch_size = 100, precision = "fp32" }}
@@ -137,7 +138,9 @@ def write_table(tenon, rows):
 
 
 def train(tenon, data, layers=READER, more="loss.type = 'mse'", **options):
-    (tenon.folder / "own.toml").write_text(RECIPE.format(data=data, layers=layers) + more)
+    file = "vocab.txt" if (tenon.folder / "vocab.txt").exists() else "tokenizer.json"
+    recipe = RECIPE.format(file=file, data=data, layers=layers)
+    (tenon.folder / "own.toml").write_text(recipe + more)
     return tenon.train("own.toml", "--out", "run", "--overwrite", **options)
 
 
@@ -173,6 +176,80 @@ def test_each_way_to_split(tenon, behavior, invert):
 @pytest.mark.parametrize("direction", ["left", "right"])
 def test_a_cut_text_keeps_its_marks(tenon, direction):
     check_ids(tenon, with_added_tokens(TOKENIZERS["uncased"]()), 9, direction)
+
+
+def write_settings(tenon, kind, **settings):
+    settings = {"tokenizer_class": kind} | settings
+    (tenon.folder / "tokenizer_config.json").write_text(json.dumps(settings))
+
+
+def check_ids_of_transformers(tenon):
+    loaded = transformers.AutoTokenizer.from_pretrained(tenon.folder)
+    check_ids(tenon, loaded.backend_tokenizer, 12, loaded.truncation_side)
+
+
+def bert():
+    ends = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 1))
+    tokenizer = word_piece(normalizer=norm.BertNormalizer(), post_processor=ends)
+    tokenizer.add_special_tokens(["[PAD]", "[MASK]"])
+    return tokenizer
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("BertTokenizer", {"do_lower_case": False, "truncation_side": "left"}),
+        ("BertTokenizer", {"strip_accents": False, "tokenize_chinese_chars": False}),
+        ("PreTrainedTokenizerFast", {"do_lower_case": False}),
+        ("GPT2Tokenizer", {"add_prefix_space": True}),
+        ("PreTrainedTokenizerFast", {"add_prefix_space": True}),
+    ],
+)
+def test_settings_beside_the_file_count_as_in_transformers(tenon, kind, settings):
+    tokenizer = bert()
+    if "add_prefix_space" in settings:
+        tokenizer = byte_pairs()
+        tokenizer.pre_tokenizer = pre.ByteLevel(add_prefix_space=False)
+        tokenizer.add_special_tokens(["<|endoftext|>"])
+    tokenizer.save(str(tenon.folder / "tokenizer.json"))
+    write_settings(tenon, kind, **settings)
+    check_ids_of_transformers(tenon)
+
+
+def write_token_list(tenon):
+    vocabulary = bert().get_vocab()
+    lines = "".join(token + "\n" for token in sorted(vocabulary, key=vocabulary.get))
+    (tenon.folder / "vocab.txt").write_text(lines, encoding="utf-8")
+
+
+@pytest.mark.parametrize("settings", [{}, {"do_lower_case": False}])
+def test_berts_list_of_tokens_stands_in_for_the_file(tenon, settings):
+    write_token_list(tenon)
+    write_settings(tenon, "BertTokenizer", **settings)
+    check_ids_of_transformers(tenon)
+
+
+@pytest.mark.parametrize(
+    ("kind", "added", "cause"),
+    [("BertJapaneseTokenizer", {}, "BertJapanese"), ("BertTokenizer", {"new": 400}, "'new'")],
+)
+def test_a_list_of_tokens_that_is_not_the_whole_tokenizer_is_refused(tenon, kind, added, cause):
+    write_token_list(tenon)
+    write_settings(tenon, kind)
+    (tenon.folder / "added_tokens.json").write_text(json.dumps(added))
+    write_table(tenon, [("text", "label"), ("a", 0)])
+    train(tenon, "task = 'regression'", status=2).says("vocab.txt: ", cause)
+
+
+def test_a_private_refusal_does_not_tell_left_out_rows_from_none(tenon):
+    bert().save(str(tenon.folder / "tokenizer.json"))
+    data = "task = 'language', completion = 'answer', length = 3"
+    privacy = "privacy = { noise_multiplier = 1, max_grad_norm = 1, rows = 300 }"
+    errors = set()
+    for rows in [], [("a a a", "a")]:
+        write_table(tenon, [("text", "answer"), *rows])
+        errors.add(train(tenon, data, more=privacy, status=2).err)
+    assert len(errors) == 1
 
 
 def test_the_published_file_of_minilm(tenon):

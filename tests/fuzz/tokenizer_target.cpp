@@ -1,4 +1,4 @@
-// A tokenizer.json, and the texts that it splits.
+// A tokenizer.json or a vocab.txt, the texts that it splits, and its settings.
 #include "data/test_host.hpp"
 #include "fuzz/targets.hpp"
 
@@ -28,14 +28,21 @@ Seeds tokenizer_seeds() {
       {"type": "ByteLevel", "add_prefix_space": true}]},
     "post_processor": {"type": "RobertaProcessing", "cls": ["<s>", 5], "sep": ["<s>", 5]},
     "truncation": {"direction": "Left"},)json";
-  return {word_piece + added + "}" + texts, byte_pairs + added + "}" + texts};
+  const std::string settings = kNextFile + R"({"do_lower_case": false, "add_prefix_space": false,
+    "truncation_side": "left", "tokenizer_class": "BertTokenizer", "unk_token": {"content": "?"},
+    "added_tokens_decoder": {"1": {"content": "?"}}})";
+  const std::string list = "[PAD]\n?\n[CLS]\n[SEP]\n[MASK]\na\r\n##b\n中\n";
+  return {word_piece + added + "}" + texts + kNextFile + "{}",
+          byte_pairs + added + "}" + texts + settings, list + texts + settings};
 }
 
 void read_tokenizer(const std::string& input, const fs::path& folder) {
-  const std::vector<std::string> files = split_files(input, 2);
+  const std::vector<std::string> files = split_files(input, 3);
+  write(folder / "tokenizer_config.json", files[2]);
+  const char* name = files[0].starts_with('[') ? "vocab.txt" : "tokenizer.json";
   const data_test::Loaded loaded =
       data_test::load("text_csv", write(folder / "texts.csv", files[1]),
-                      {{"tokenizer", write(folder / "tokenizer.json", files[0])},
+                      {{"tokenizer", write(folder / name, files[0])},
                        {"length", "12"},
                        {"task", "language"},
                        {"completion", "rest"},

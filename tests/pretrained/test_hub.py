@@ -85,6 +85,17 @@ def test_only_what_is_needed_is_fetched_and_huggingface_hub_finds_it(hub, fetch,
     assert absent is huggingface_hub._CACHED_NO_EXIST
 
 
+def test_a_list_of_tokens_is_fetched_only_in_place_of_a_tokenizer(hub, fetch, snapshots):
+    files = WHOLE | {"vocab.txt": b"[PAD]"}
+    commit = hub.publish(files)
+    fetch()
+    assert files_in(snapshots / commit) == WHOLE
+    del files["tokenizer.json"]
+    commit = hub.publish(files)
+    fetch()
+    assert files_in(snapshots / commit) == files
+
+
 def test_files_that_huggingface_hub_fetched_are_used(hub, fetch, cache, snapshots):
     commit = hub.publish(WHOLE)
     for name in ("config.json", WEIGHTS):

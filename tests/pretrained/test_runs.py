@@ -8,8 +8,10 @@ import tomllib
 import numpy as np
 import pytest
 import safetensors.numpy
+import tenon
 import tiny
 import transformers
+from PIL import Image
 from tiny import assert_close
 
 RECIPE = """\
@@ -92,6 +94,18 @@ def test_regression_needs_only_its_task(base, command, tmp_path):
     assert (config["problem_type"], len(config["id2label"])) == ("regression", 1)
 
 
+def test_a_stored_head_keeps_the_order_of_its_classes(base, command, tmp_path):
+    case = tiny.make("bert", tmp_path / "stored")
+    tiny.edit(case.folder / "config.json", id2label={0: "low", 1: "other", 2: "high"})
+    words = ["--set", "model.pretrained=stored", "--set", "model.task=stored"]
+    command.train("own.toml", "--out", "run", *words, "--lr", 1e-9)
+    before, after = (
+        command("eval", model, "--test", "notes.csv", "--json", "--device", "cpu").json
+        for model in ("stored", "run")
+    )
+    assert after["test_loss"] == pytest.approx(before["test_loss"], abs=1e-5)
+
+
 def test_a_language_models_loss_on_a_completion_is_that_of_transformers(command, tmp_path):
     case = tiny.make("llama-tied", tmp_path / "base")
     (tmp_path / "notes.csv").write_text("text,answer\n" + "w5 w6 w7,w8 w9\n" * 10)
@@ -138,6 +152,7 @@ def change_a_weight(folder):
     ("damage", "message"),
     [
         (shutil.rmtree, "is missing"),
+        (lambda folder: (folder / "tokenizer_config.json").write_text("{}"), "has changed"),
         (change_a_weight, "has changed"),
         (lambda folder: tiny.edit(folder / "config.json", activation="relu"), "has changed"),
         (
@@ -169,12 +184,44 @@ def test_a_run_does_not_replace_its_base(base, command):
     assert (base.folder / "model.safetensors").read_bytes() == before
 
 
+def test_an_export_does_not_replace_the_base(base, command):
+    before = (base.folder / "model.safetensors").read_bytes()
+    command.train("own.toml", "--out", "run")
+    words = ["--format", "transformers", "--out", "base/", "--overwrite"]
+    command("export", "run", *words, status=2).says("holds the pretrained model")
+    assert (base.folder / "model.safetensors").read_bytes() == before
+
+
+def test_a_run_or_an_adapter_is_no_pretrained_model(base, command):
+    command.train("own.toml", "--out", "run")
+    command("export", "run", "--format", "peft", "--out", "adapter")
+    for folder, message in ("run", "is a run's folder"), ("adapter", "only a PEFT adapter"):
+        command.train("own.toml", "--set", f"model.pretrained={folder}", status=2).says(message)
+
+
+def test_a_model_says_whether_it_takes_texts_or_images(base, command, tmp_path):
+    tiny.make("vit", tmp_path / "vit")
+    for name in "ab":
+        (tmp_path / "photos" / name).mkdir(parents=True)
+        for number in range(4):
+            Image.new("RGB", (8, 8), number).save(tmp_path / f"photos/{name}/{number}.png")
+    (tmp_path / "new.txt").write_text("w30 w4 w5\n")
+    command("embed", "vit", "new.txt", status=2).says("takes images")
+    command("embed", "base", "photos", status=2).says("but texts")
+    command.train("own.toml", "--set", "model.pretrained=vit", status=2).says("takes images")
+    command.train("own.toml", "--set", "data.source=photos", status=2).says("takes texts")
+    with pytest.raises(tenon.InputError, match="from files"):
+        tenon.train(tmp_path / "own.toml", ["w4", "w5"], [0, 1])
+
+
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
         ("data.length=30", "lower 'length'"),
         ("model.task=language", "needs gpt2 or llama"),
         ("model.lora={ alpha = 2 }", "needs a 'rank'"),
+        ("model.task=embed", "has no head"),
+        ("model.task=stored", "has no head"),
         ("model.lora.rnk=2", "lora.rank"),
         ("model.layers=[]", "not both"),
         ("blocks.attention={ layers = [] }", "give the block another name"),

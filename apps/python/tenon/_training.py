@@ -118,6 +118,11 @@ def train(
         "test_targets": test_targets,
     }
     arrays = {name: as_array(array) for name, array in given.items() if array is not None}
+    if getattr(getattr(arrays.get("inputs"), "dtype", None), "kind", None) == "U":
+        raise InputError(
+            "training reads texts and images from files: leave out the inputs, and name a CSV or "
+            'a folder as "source" in the recipe\'s "data"'
+        )
     device = device_name(device, *arrays.values())
     changes = _as_single_keys(settings or {})
     with turn(), tempfile.TemporaryDirectory(prefix="tenon-") as temporary:

@@ -139,10 +139,18 @@ Split load_new_rows(const Registry& registry, const recipe::DataSettings& settin
   if (!trained.class_names.empty()) options.entries["classes"] = trained.class_names;
   // The training's own format comes first, since results may lie in a folder beside the samples.
   const auto recognizes = source.calls.recognizes;
-  if (recognizes == nullptr || recognizes(source.self.get(), path.c_str()) <= 0) {
-    source = recipe::source_for(registry, path, options);
+  if (recognizes != nullptr && recognizes(source.self.get(), path.c_str()) > 0) {
+    return read_new_rows(source, path, trained, with_targets, threads);
   }
-  return read_new_rows(source, path, trained, with_targets, threads);
+  source = recipe::source_for(registry, path, options);
+  try {
+    return read_new_rows(source, path, trained, with_targets, threads);
+  } catch (const Error& error) {
+    if (settings.source_name != "images" || error.status() != TENON_ERROR_INPUT) throw;
+    fail(TENON_ERROR_INPUT, "the model takes images, but ", path,
+         " is neither an image nor a folder of them. Nor can ", source.title,
+         " give them: ", error.what());
+  }
 }
 
 }  // namespace tenon

@@ -1,5 +1,6 @@
 #include "inference/export.hpp"
 
+#include <filesystem>
 #include <list>
 #include <numeric>
 
@@ -230,8 +231,13 @@ class LentModel {
 
 void export_model(const SavedModel& saved, const tenon_export_options& options) {
   const Offering<tenon_exporter>& exporter = find_exporter(saved, options.format);
-  ExportTarget target(&non_null(options.path, "the path"), exporter.files[0].ends_with('/'),
-                      options.overwrite != 0);
+  const std::string path = &non_null(options.path, "the path");
+  if (const auto& base = saved.job.pretrained) {
+    std::error_code absent;
+    require(!std::filesystem::equivalent(path, base->folder, absent), path,
+            " holds the pretrained model, which an export may not replace; choose another folder");
+  }
+  ExportTarget target(path, exporter.files[0].ends_with('/'), options.overwrite != 0);
   LentModel(saved, options.layer, target).run(exporter);
   target.finish();
 }

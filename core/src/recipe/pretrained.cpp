@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "base/file.hpp"
+#include "base/run_files/layout.hpp"
 #include "recipe/resolver.hpp"
 #include "recipe/source.hpp"
 
@@ -89,6 +91,10 @@ Pretrained open_pretrained(const Setting& model, const Registry& registry,
   }
   Pretrained pretrained{.place = given.place, .name = folder_or_name(given, folder)};
   const auto* source = find_model_source(registry, pretrained.name);
+  if (source == nullptr && files::exists(text(pretrained.name, "/", runs::kRecipeFile))) {
+    reject(given, pretrained.name,
+           " is a run's folder. Export it with --format transformers, and name that folder here");
+  }
   if (source == nullptr) {
     reject(given, "the pretrained model '", pretrained.name,
            "' is missing: there is no such folder with a config.json, and it is no name on the "

@@ -70,6 +70,7 @@ Frame training_frame(const ImageFiles& files, Options options, Dataset dataset) 
 }
 
 Frame model_frame(const std::string& path, const tenon_type& input) {
+  require(input.dtype != TENON_I32, path, ": the model does not take images, but texts or tokens");
   const int64_t channels = input.rank == 3 ? input.dims[2] : 1;
   require((input.rank == 2 || input.rank == 3) && (channels == 1 || channels == 3), path,
           ": the model does not take images: a sample was ", dtype_name(input.dtype), " ",

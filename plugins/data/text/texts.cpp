@@ -95,7 +95,9 @@ void Texts::pad(const Chunk& chunk, int32_t* inputs, int32_t* targets) const {
 }
 
 void Texts::add_columns(tenon_split split) {
-  require(rows_ > 0, origin_, ": there are no texts");
+  // To a private run, rows that are left out were never there, so it gets one error for both.
+  const bool hides_rows = task_ == TextTask::kLanguage && Discretion(dataset_).is_private();
+  require(rows_ > 0 || hides_rows, origin_, ": there are no texts");
   run_in_parallel(dataset_, chunks_.size(), [&](size_t i) { tokenize(chunks_[i]); });
   const Shape shape{place_rows(split), encoder_.length()};
   void* inputs = dataset_.add(

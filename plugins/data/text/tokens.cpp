@@ -80,7 +80,7 @@ std::vector<Option> token_options(const char* kind, const char* length, const ch
           {"vocabulary", TENON_OPTION_INT, vocabulary, "How many values the words are hashed into",
            1, 1 << 29},
           {"tokenizer", TENON_OPTION_TEXT, "",
-           "The path of a tokenizer.json, which replaces tokens and vocabulary"},
+           "The path of a tokenizer.json or vocab.txt, which replaces tokens and vocabulary"},
           {"end_token", TENON_OPTION_INT, "", "The id that follows each text of a language model",
            0, 1 << 29}};
 }

@@ -1,5 +1,6 @@
 #include "tokenizer/tokenizer.hpp"
 
+#include <filesystem>
 #include <mutex>
 
 #include "stored_file.hpp"
@@ -9,6 +10,7 @@
 #include "tokenizer/normalizer.hpp"
 #include "tokenizer/post_processor.hpp"
 #include "tokenizer/pre_tokenizer.hpp"
+#include "tokenizer/settings.hpp"
 
 namespace tenon::data::tokenizer {
 namespace {
@@ -89,8 +91,7 @@ bool cuts_start(const Json& truncation) {
   return direction == "Left";
 }
 
-Tokenizer parse_tokenizer(std::string_view content) {
-  const Json file = parse_json(content);
+Tokenizer parse_tokenizer(const Json& file) {
   require(is_set(file, "model"), "this is no tokenizer.json, since it has no 'model'");
   if (is_set(file, "version") && file.at("version") != "1.0") refuse("a 'version' other than 1.0");
   Tokenizer result;
@@ -121,22 +122,58 @@ Tokenizer parse_tokenizer(std::string_view content) {
   return result;
 }
 
+struct SourceFile {
+  std::string path;
+  std::string content;
+
+  bool operator==(const SourceFile&) const = default;
+
+  // Calls `read`, and names the file in any error.
+  auto about(const auto& read) const {
+    try {
+      return read();
+    } catch (const Error& error) {
+      fail(error.status(), path, ": ", error.what());
+    }
+  }
+
+  Json object() const {
+    return about([&] {
+      Json json = parse_json(content);
+      require(json.is_object(), "this is no JSON object");
+      return json;
+    });
+  }
+};
+
+SourceFile file_beside(const std::string& path, const char* name) {
+  const std::string other = std::filesystem::path(path).replace_filename(name);
+  return {other, std::filesystem::exists(other) ? read_bytes(other, kMaxFileBytes) : "{}"};
+}
+
 }  // namespace
 
 std::shared_ptr<const Tokenizer> read_tokenizer(const std::string& path) {
   // The last one is kept, since a program may pass its texts one at a time.
   static std::mutex mutex;
-  static std::string last_content;
+  static std::vector<SourceFile> last_files;
   static std::shared_ptr<const Tokenizer> last;
-  std::string content = read_bytes(path, kMaxFileBytes);
+  const bool is_list = path.ends_with(".txt");
+  std::vector<SourceFile> files;
+  files.push_back({path, read_bytes(path, kMaxFileBytes)});
+  files.push_back(file_beside(path, "tokenizer_config.json"));
+  if (is_list) files.push_back(file_beside(path, "added_tokens.json"));
   const std::scoped_lock lock(mutex);
-  if (last && content == last_content) return last;
-  try {
-    last = std::make_shared<const Tokenizer>(parse_tokenizer(content));
-  } catch (const Error& error) {
-    fail(error.status(), path, ": ", error.what());
-  }
-  last_content = std::move(content);
+  if (files == last_files) return last;
+  const Json settings = files[1].object();
+  const Json added = is_list ? files[2].object() : Json();
+  last = files[0].about([&] {
+    const std::string& content = files[0].content;
+    Json file = is_list ? from_token_list(content, settings, added) : parse_json(content);
+    apply_settings(file, settings);
+    return std::make_shared<const Tokenizer>(parse_tokenizer(file));
+  });
+  last_files = std::move(files);
   return last;
 }
 

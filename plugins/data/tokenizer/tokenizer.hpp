@@ -34,7 +34,7 @@ struct Tokenizer {
   bool cuts_start = false;  // a long text loses its start, not its end
 };
 
-// A part that is not supported is refused by name.
+// Of a tokenizer.json or BERT's vocab.txt. A part that is not supported is refused by name.
 std::shared_ptr<const Tokenizer> read_tokenizer(const std::string& path);
 
 }  // namespace tenon::data::tokenizer

@@ -39,6 +39,7 @@ class CommitFiles {
   std::optional<std::string> gather() const {
     if (!provide(kHubConfig)) return kHubConfig;
     for (const char* name : kOptionalFiles) provide(name);
+    if (!provide("tokenizer.json") && provide("vocab.txt")) provide("added_tokens.json");
     if (provide(kHubModules)) {
       for (const std::string& name : configs_of_modules(read(kHubModules), origin(kHubModules))) {
         provide(name);
@@ -82,8 +83,9 @@ class CommitFiles {
       return false;
     }
     cache_.add(commit_, name, file->hash, [&](const std::string& path) {
-      repository_->download(*file, path,
-                            name.ends_with(".json") ? kMaxListedJsonBytes : kMaxShardBytes);
+      repository_->download(
+          *file, path,
+          name.ends_with(".json") || name == "vocab.txt" ? kMaxListedJsonBytes : kMaxShardBytes);
     });
     return true;
   }

@@ -15,10 +15,24 @@ int64_t count_classes(const recipe::Job& job, const Data& data) {
   return most + 1;
 }
 
+// Its layers would complain in their own terms, or take the embedding for scores.
+void require_suitable(const recipe::Job& job, const recipe::Pretrained& model, const Data& data) {
+  const bool takes_texts = model.vocabulary > 0;
+  require(takes_texts == data.train.inputs.has_tokens(), model.place, ": ", model.name, " takes ",
+          takes_texts ? "texts" : "images", ", but ", data.train.inputs.origin, " holds ",
+          takes_texts ? "none" : "texts");
+  const bool only_embeds = !model.embedding.empty() && model.head.empty() && model.outputs == 0;
+  require(!only_embeds || job.is_self_supervised() || !data.has_labels(), model.place,
+          ": with this 'task' the model has no head, so it cannot learn classes; set task = "
+          "\"classify\" under [model], or choose a self-supervised loss");
+}
+
 }  // namespace
 
 void fit_head(recipe::Job& job, const Data& data) {
-  if (!job.pretrained || job.pretrained->head.empty() || job.pretrained->outputs > 0) return;
+  if (!job.pretrained) return;
+  require_suitable(job, *job.pretrained, data);
+  if (job.pretrained->head.empty() || job.pretrained->outputs > 0) return;
   job.set_outputs(data.has_labels() ? count_classes(job, data)
                                     : element_count(data.train.targets.sample_shape()));
 }

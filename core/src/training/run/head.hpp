@@ -1,4 +1,4 @@
-// Sizing a pretrained model's new head for the data's targets.
+// Checking that a pretrained model suits the data, and sizing its new head for the targets.
 #pragma once
 
 #include "data/dataset.hpp"
