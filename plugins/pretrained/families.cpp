@@ -6,7 +6,7 @@ namespace tenon::pretrained {
 namespace {
 
 std::string function_of(const Config& config, const char* key, const char* fallback) {
-  const std::string name = config.word(key, fallback);
+  std::string name = config.word(key, fallback);
   if (name == "gelu" || name == "relu" || name == "silu") return name;
   if (name == "swish") return "silu";
   if (name == "gelu_new" || name == "gelu_pytorch_tanh" || name == "gelu_fast") return "gelu_tanh";

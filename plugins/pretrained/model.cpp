@@ -1,5 +1,7 @@
 #include "model.hpp"
 
+#include <set>
+
 namespace tenon::pretrained {
 namespace {
 
@@ -18,7 +20,12 @@ std::vector<std::string> classes_of(const Config& config) {
   if (!config.has("id2label")) return {"LABEL_0", "LABEL_1"};
   const Config labels = config.part("id2label");
   std::vector<std::string> names(labels.json().size());
-  for (size_t i = 0; i < names.size(); ++i) names[i] = labels.word(text(i).c_str());
+  std::set<std::string> seen;
+  for (size_t i = 0; i < names.size(); ++i) {
+    names[i] = labels.word(text(i).c_str());
+    // ImageNet has a bird and a machine that are both called "crane".
+    if (!seen.insert(names[i]).second) names[i] += text(" (", i, ")");
+  }
   return names;
 }
 

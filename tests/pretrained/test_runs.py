@@ -96,7 +96,7 @@ def test_regression_needs_only_its_task(base, command, tmp_path):
 
 def test_a_stored_head_keeps_the_order_of_its_classes(base, command, tmp_path):
     case = tiny.make("bert", tmp_path / "stored")
-    tiny.edit(case.folder / "config.json", id2label={0: "low", 1: "other", 2: "high"})
+    tiny.edit(case.folder / "config.json", id2label={0: "low", 1: "low", 2: "high"})
     words = ["--set", "model.pretrained=stored", "--set", "model.task=stored"]
     command.train("own.toml", "--out", "run", *words, "--lr", 1e-9)
     before, after = (
