@@ -9,6 +9,7 @@ endif()
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
 add_library(tenon_mock_gpu MODULE mock_backend.cpp mock_libraries.cpp)
+target_include_directories(tenon_mock_gpu PRIVATE ..)
 target_link_libraries(tenon_mock_gpu PRIVATE
   tenon_headers tenon_nccl_headers MPI::MPI_CXX ${CMAKE_DL_LIBS})
 target_link_options(tenon_mock_gpu PRIVATE LINKER:--enable-new-dtags)

@@ -1,39 +1,14 @@
 // The CPU backend dressed as MOCK_GPUS GPUs: it is called "cuda", records and replays, refuses what
 // a recording cannot hold, and rounds square roots differently.
-#include <dlfcn.h>
-
 #include <chrono>
 #include <cmath>
-#include <filesystem>
 
 #include "mock_stream.hpp"
+#include "support/cpu_backend.hpp"
 #include "tenon/backend.hpp"
 
 namespace tenon {
 namespace {
-
-tenon_backend cpu;
-void* cpu_self;
-
-void load_cpu_backend() {
-  Dl_info core{};
-  dladdr(reinterpret_cast<void*>(host->fail), &core);
-  const auto file =
-      std::filesystem::path(core.dli_fname).parent_path() / "tenon/backends/libtenon_cpu.so";
-  void* library = dlopen(file.c_str(), RTLD_NOW);
-  require(library != nullptr, "cannot load ", file.string());
-  static tenon_host table = *host;
-  table.declare_plugin = [](auto...) -> tenon_status { return TENON_OK; };
-  table.register_backend = [](tenon_registrar*, const tenon_component* component,
-                              const tenon_backend* backend) -> tenon_status {
-    cpu = *backend;
-    cpu_self = component->self;
-    return TENON_OK;
-  };
-  const auto entry =
-      reinterpret_cast<tenon_plugin_entry_fn>(dlsym(library, TENON_PLUGIN_ENTRY_NAME));
-  check(entry(&table, nullptr));
-}
 
 bool takes_roots(Node node) {
   const tenon_loop* loop = loop_of(node);
@@ -69,7 +44,10 @@ class MockKernel : public Kernel {
 
 class MockGpu : public QueuedDevice {
  public:
-  MockGpu() { check(cpu.open_device(cpu_self, 0, 1, &inner_)); }
+  MockGpu() {
+    const auto& [cpu, self] = test::cpu_backend();
+    check(cpu.open_device(self, 0, 1, &inner_));
+  }
   ~MockGpu() override { inner_.close(inner_.self); }
 
   void* stream() override { return &stream_; }
@@ -136,7 +114,6 @@ class MockGpu : public QueuedDevice {
 };
 
 void offer(const Registrar& registrar) {
-  load_cpu_backend();
   register_backend(registrar, {"cuda", "A mock"},
                    {10, [] { return std::stoi(std::getenv("MOCK_GPUS")); },
                     [](int32_t index) -> Attrs {

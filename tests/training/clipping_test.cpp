@@ -8,6 +8,8 @@ namespace {
 
 using Clipping = PrivateTraining;
 TENON_ON_EVERY_DEVICE(Clipping);
+using RoundedClipping = PrivateTraining;
+TENON_WITH_EVERY_KIND_OF_PRODUCT(RoundedClipping);
 
 Tensor rows_of(const Tensor& tensor, int64_t first, int64_t count) {
   const int64_t width = std::ssize(tensor.values) / tensor.shape[0];
@@ -76,7 +78,7 @@ TEST_P(Clipping, WhatCouldGetPastTheNoiseIsRefusedByLayer) {
 }
 
 // The positions come in pairs with nearly the same input and opposite gradients.
-TEST_P(Clipping, NoSampleExceedsTheClipWhereItsGradientsNearlyCancel) {
+TEST_P(RoundedClipping, NoSampleExceedsTheClipWhereItsGradientsNearlyCancel) {
   const Shape shape{1, 4, 96};
   const int64_t half = element_count(shape) / 2;
   for (const char* layer : {"linear", "convolution", "two_biases"}) {
@@ -102,7 +104,7 @@ TEST_P(Clipping, NoSampleExceedsTheClipWhereItsGradientsNearlyCancel) {
 }
 
 // A ghost norm errs upward under bf16, so a clipped gradient is a little shorter than the clip.
-TEST_P(Clipping, AWideFactorIsClippedInBlocksUnderBf16) {
+TEST_P(RoundedClipping, AWideFactorIsClippedInBlocksUnderBf16) {
   const Shape shape{1, 4, 24};
   for (const char* layer : {"vocabulary", "wide_head"}) {
     set_layer(layer);
@@ -121,7 +123,7 @@ TEST_P(Clipping, AWideFactorIsClippedInBlocksUnderBf16) {
 
 // With the table w, the inputs x and the targets t, the lookup's gradient is t and the product's is
 // x^T t. Rows of x that are nearly minus one-hot make the two cancel.
-TEST_P(Clipping, NoSampleExceedsTheClipWhereATiedTablesUsesCancel) {
+TEST_P(RoundedClipping, NoSampleExceedsTheClipWhereATiedTablesUsesCancel) {
   const Shape shape{1, 4, 96};
   set_layer("looked_up_and_multiplied");
   for (const char* precision : {"fp32", "tf32", "bf16"}) {
@@ -140,12 +142,58 @@ TEST_P(Clipping, NoSampleExceedsTheClipWhereATiedTablesUsesCancel) {
 }
 
 // A loop has a value unrounded as it stores it, and later loops read it rounded.
-TEST_P(Clipping, TheNormAndTheSumSeeTheSameRoundings) {
+TEST_P(RoundedClipping, TheNormAndTheSumSeeTheSameRoundings) {
   // Only a large operand of a product shares its loop with a reduction.
   const Shape shape{1, 2800, 96};
   set_layer("cancelling_branches");
   set_rows(random_tensor(shape, 1), random_tensor(shape, 2));
   EXPECT_LE(norm_of(sums({{"privacy.max_grad_norm", "1e-4"}, {"train.precision", "bf16"}})), 1e-4);
+}
+
+// Here the products' norms add up to 16 times the gradient's, as in a long text.
+TEST_P(RoundedClipping, ALongSampleReachesMostOfTheClip) {
+  const Shape shape{1, 256, 576};
+  set_rows(random_tensor(shape, 1), random_tensor(shape, 2));
+  for (const char* layer : {"linear", "looked_up_and_multiplied"}) {
+    set_layer(layer);
+    const double norm =
+        norm_of(sums({{"privacy.max_grad_norm", "1"}, {"train.precision", "bf16"}}));
+    EXPECT_LE(norm, 1) << layer;
+    EXPECT_GT(norm, backend() == "cpu" ? 0.75 : 0.89) << layer;
+  }
+}
+
+// Two positions nearly cancel, and bf16 holds all their numbers. Some weights round the first
+// position's input up and the second's down, which is the most that the margin must cover.
+TEST_P(RoundedClipping, NoSampleExceedsTheClipWhereScalingRoundsItsPositionsApart) {
+  const Shape shape{1, 2, 16};
+  Tensor inputs{shape, Numbers(32, -1)};
+  std::fill_n(inputs.values.begin(), 16, 1 + 5.0 / 128);
+  set_rows(inputs, {shape, Numbers(32, 1)});
+  set_layer("linear");
+  double largest = 0;
+  for (int step = 0; step < 48; ++step) {
+    const double clip = 0.086 * (1 + step / 200.0);
+    const Numbers got = sums({{"privacy.max_grad_norm", text(clip)}, {"train.precision", "bf16"}});
+    largest = std::max(largest, norm_of(got) / clip);
+  }
+  EXPECT_LE(largest, 1);
+  EXPECT_GT(largest, backend() == "cpu" ? 0.5 : 0.9);
+}
+
+// With 16 slots the Gram matrices are large enough to have their odd rows padded. Every number is
+// just below one of bf16's, so a norm of unrounded factors would be too small.
+TEST_P(RoundedClipping, PaddedRowsChangeNoNorm) {
+  if (backend() == "cpu") GTEST_SKIP() << "it pads nothing";
+  const Shape shape{1, 257, 1024};
+  Tensor inputs = random_tensor(shape, 1, 129, 160);
+  for (double& value : inputs.values) value = std::ceil(value) - 0.49;
+  set_rows(inputs, random_tensor(shape, 2));
+  set_layer("linear");
+  const auto norm = [&](const char* slots) {
+    return norm_of(sums({{"privacy.micro_batch", slots}, {"train.precision", "bf16"}}));
+  };
+  EXPECT_NEAR(norm("16") / norm("4"), 1, 2e-4);
 }
 
 TEST_P(Clipping, AFactorWhoseSquaresUnderflowStillCounts) {
@@ -157,7 +205,7 @@ TEST_P(Clipping, AFactorWhoseSquaresUnderflowStillCounts) {
   }
 }
 
-TEST_P(Clipping, ASampleThatIsNotFiniteAddsNothingAndChangesNoOther) {
+TEST_P(RoundedClipping, ASampleThatIsNotFiniteAddsNothingAndChangesNoOther) {
   const Shape shape{7, 4, 24};
   for (const char* layer : {"tied", "convolution", "own_attention", "looked_up_and_multiplied"}) {
     set_layer(layer);
@@ -165,6 +213,7 @@ TEST_P(Clipping, ASampleThatIsNotFiniteAddsNothingAndChangesNoOther) {
     Tensor targets = random_tensor(shape, 2);
     set_rows(rows_of(inputs, 3, 4), rows_of(targets, 3, 4));
     const Numbers expected = sums();
+    const Numbers narrow = sums({{"train.precision", "bf16"}});
     inputs.values[5] = NAN;
     inputs.values[96 + 5] = INFINITY;
     targets.values[2 * 96 + 5] = 1e30;
@@ -172,6 +221,7 @@ TEST_P(Clipping, ASampleThatIsNotFiniteAddsNothingAndChangesNoOther) {
     for (const char* method : {"auto", "formed"}) {
       EXPECT_LT(distance(sums({{"privacy.gradients", method}}), expected), 1e-5) << layer;
     }
+    EXPECT_LT(distance(sums({{"train.precision", "bf16"}}), narrow), 1e-5) << layer;
   }
 }
 

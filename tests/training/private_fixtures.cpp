@@ -4,6 +4,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "support/cpu_backend.hpp"
 #include "tenon/nn.hpp"
 
 namespace tenon::test {
@@ -195,6 +196,21 @@ const std::map<std::string, Build>& builds() {
   return kBuilds;
 }
 
+// The CPU widens a product's bf16 operands, which gives what a GPU's mixed product does.
+tenon_status offer_mixed_backend(tenon_registrar* registrar) {
+  const CpuBackend& cpu = cpu_backend();
+  tenon_backend table = cpu.table;
+  table.priority = -1;
+  table.describe_device = [](void* self, int32_t index, tenon_attrs* facts) {
+    return guard([&] {
+      check(cpu_backend().table.describe_device(self, index, facts));
+      store(facts, {{"mixed_matmul", true}, {"row_alignment", 16}});
+    });
+  };
+  const tenon_component component{sizeof(component), "mixed", "For tests", nullptr, 0, cpu.self};
+  return host->register_backend(registrar, &component, &table);
+}
+
 void offer_private_parts(const Registrar& registrar) {
   registrar.data_source({"given", "The test's rows"}, {load_given});
   for (const auto& [name, build] : builds()) {
@@ -235,7 +251,10 @@ PrivateTraining::PrivateTraining() {
   static std::once_flag added;
   std::call_once(added, [] {
     training_context().add_plugin([](const tenon_host* table, tenon_registrar* registrar) {
-      return enter_plugin(table, registrar, "private_tests", "1", offer_private_parts);
+      return guard([&] {
+        check(enter_plugin(table, registrar, "private_tests", "1", offer_private_parts));
+        check(offer_mixed_backend(registrar));
+      });
     });
   });
   recipe = R"(data = { source = "given" }

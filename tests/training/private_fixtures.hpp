@@ -26,3 +26,8 @@ class PrivateTraining : public Training {
 };
 
 }  // namespace tenon::test
+
+// Also on "mixed": the CPU, with the facts by which the host shapes a GPU's products.
+#define TENON_WITH_EVERY_KIND_OF_PRODUCT(Suite)                                \
+  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values("cpu", "mixed", "cuda"), \
+                           [](const auto& instance) { return instance.param; })

@@ -34,7 +34,8 @@ class Sensitivity : public PrivateTraining {
     Tensor silent = targets;
     std::fill_n(silent.values.begin(), silent.values.size() / silent.shape[0], 0);
     for (const char* precision : {"fp32", "tf32", "bf16"}) {
-      if (!on_gpu() && precision == std::string("tf32")) continue;
+      if (backend() == "cpu" && precision == std::string("tf32")) continue;
+      if (backend() == "mixed" && precision != std::string("bf16")) continue;
       Settings all = settings;
       all["train.precision"] = precision;
       const double whole = moved(inputs, targets, all);
@@ -54,7 +55,7 @@ class Sensitivity : public PrivateTraining {
     return report.at("privacy").at("summing_margin");
   }
 };
-TENON_ON_EVERY_DEVICE(Sensitivity);
+TENON_WITH_EVERY_KIND_OF_PRODUCT(Sensitivity);
 
 // Positive values make all gradients point much the same way, so the sum is as large as can be.
 TEST_P(Sensitivity, OfOneRowAmong60000) {
@@ -102,6 +103,39 @@ TEST_P(Sensitivity, AmongRowsWhoseInputsCancel) {
       expect_within_clip(text(layer, " on ", rows), inputs, targets);
     }
   }
+}
+
+// A sum over the batch has a term for each position. Only the first row has no padding, so it can
+// also decide whether the CPU skips the others'.
+TEST_P(Sensitivity, AmongLongRowsWithPadding) {
+  set_layer("linear");
+  for (const int64_t rows : {9, 49}) {
+    for (const double low : {0, -1}) {
+      const Shape shape{rows, 128, 288};
+      Tensor inputs = random_tensor(shape, 9, low, 1);
+      Tensor targets = random_tensor(shape, 10, low, 1);
+      for (int64_t i = 128 * 288; i < std::ssize(inputs.values); ++i) {
+        if (i / 288 % 128 >= 111) inputs.values[i] = targets.values[i] = 0;
+      }
+      expect_within_clip(text(rows, " long rows from ", low), inputs, targets);
+    }
+  }
+}
+
+// Each row's second half undoes its first, so the sum is far larger on the way than at its end. A
+// tied table is not formed even for rows this long, and odd slots make kernels cut within a row.
+TEST_P(Sensitivity, AmongLongRowsWhoseHalvesCancel) {
+  const Shape shape{102, 250, 256};
+  const int64_t half = shape[1] * shape[2] / 2;
+  Tensor inputs = random_tensor(shape, 11, 0, 100);
+  Tensor targets = random_tensor(shape, 12, 0, 1);
+  for (int64_t i = 2 * half; i < std::ssize(inputs.values); ++i) {
+    if (i / half % 2 == 0) continue;
+    inputs.values[i] = inputs.values[i - half];
+    targets.values[i] = -targets.values[i - half];
+  }
+  set_layer("looked_up_and_multiplied");
+  expect_within_clip("halves", inputs, targets, {{"privacy.micro_batch", "17"}});
 }
 
 // The same key gives both runs the same noise, so this is the move of the integers.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "compiler/ops/rules.hpp"
+#include "compiler/passes/alignment.hpp"
 #include "compiler/passes/ordering.hpp"
 
 namespace tenon::clipping {
@@ -19,6 +20,16 @@ Values for_each_block(Value factor, const Multiplying& how,
     results.push_back(use(results.empty() ? block : after(block, results.back())));
   }
   return results;
+}
+
+// The compiler would pad only one operand, and give the other an F32 copy that may be unrounded.
+Value block_gram(Value block, const Multiplying& how) {
+  const Value plain = how.multiply(block, block, false, true);
+  const int64_t count = block.dim(1);
+  const int64_t over = count % how.alignment;
+  if (over == 0 || !aligned_product(*plain.get()->node, how.alignment)) return plain;
+  const Value padded = pad(block, 1, 0, how.alignment - over);
+  return slice(slice(how.multiply(padded, padded, false, true), 1, 0, count), 2, 0, count);
 }
 
 }  // namespace
@@ -42,8 +53,8 @@ int64_t Multiplying::block_width(Value factor) const {
 }
 
 Value gram(Value rows, const Multiplying& how) {
-  const Values parts = for_each_block(
-      rows, how, [&](Value block) { return how.multiply(block, block, false, true); });
+  const Values parts =
+      for_each_block(rows, how, [&](Value block) { return block_gram(block, how); });
   return std::accumulate(parts.begin() + 1, parts.end(), parts[0]);
 }
 

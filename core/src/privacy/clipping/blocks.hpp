@@ -12,13 +12,16 @@ namespace tenon::clipping {
 
 struct Multiplying {
   bool in_blocks = false;
-  bool rounds = false;  // each factor, to bf16
+  bool rounds = false;    // each factor, to bf16
+  int64_t alignment = 1;  // to which the compiler pads a large product's rows, in elements
 
-  // F32, as a product gets it.
+  // F32, as a product gets it. A loop does not round a cast that it is not storing.
   Value operand(Value factor) const;
   Value multiply(Value a, Value b, bool transpose_a, bool transpose_b) const;
   // How many columns of a factor [..., C] are taken at once.
   int64_t block_width(Value factor) const;
+  // Whether the factor's Gram matrix stores it whole as bf16, so that later loops read that copy.
+  bool stores(Value factor) const { return rounds && block_width(factor) == factor.dim(-1); }
 };
 
 // The Gram matrices [N, T, T] of rows [N, T, C].

@@ -25,6 +25,7 @@ struct Rule {
   bool form_all = false;
   double gather_cost = 12;    // of a single element, in multiplications
   bool mixed_matmul = false;  // the device's fact
+  int64_t row_alignment = 1;  // likewise, in bytes
   double scale = 1;           // of the sums
 };
 

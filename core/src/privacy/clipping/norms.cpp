@@ -85,18 +85,23 @@ struct Ghost {
   Value gross;       // [N], the sum of the products' norms
   double count;      // of the products
   double additions;  // the most that any number in `net` went through
+  // The norm and the weighted sum read the same bf16 copy of each factor.
+  bool shares_factors = false;
 
   Value with_margins(tenon_precision precision) const {
     const Value square = maximum(net, 0);
-    Value summing_error = full_like(net, additions * 0x1p-23);
+    const double worst_sum = additions * 0x1p-23;
+    Value summing_error = full_like(net, worst_sum);
     if (precision == TENON_PRECISION_FP32) {
       // That worst case would cost strict runs their fourth digit, and is kept for where it
       // matters.
       const Value cancels = less(square * (16 * count), gross * gross);
       summing_error = select(cancels, summing_error, std::sqrt(additions) * 0x1p-24);
     }
-    const Value norm =
-        sqrt(square + summing_error * gross * gross) + gross * (4 * operand_rounding(precision));
+    // Either may round each factor, or else the weighted sum alone rounds the one that it scales.
+    const double u = operand_rounding(precision);
+    const double rounding = shares_factors ? u + worst_sum : 4 * u;
+    const Value norm = sqrt(square + summing_error * gross * gross) + gross * rounding;
     return norm * norm;
   }
 };
@@ -121,8 +126,11 @@ Ghost ghost_of(const Product& product) {
     return static_cast<double>(width + later_blocks);
   };
   const Value left = gram(product.left, product.how);
-  return ghost_of(left, gram(product.right, product.how),
-                  {sizes_of(product).count, additions(product.left), additions(product.right)});
+  Ghost ghost =
+      ghost_of(left, gram(product.right, product.how),
+               {sizes_of(product).count, additions(product.left), additions(product.right)});
+  ghost.shares_factors = product.how.stores(product.left) && product.how.stores(product.right);
+  return ghost;
 }
 
 Value merged_updates(const Lookup& lookup) {
@@ -150,12 +158,13 @@ Ghost ghost_of(const Tied& tied, tenon_precision precision) {
   const Value slack =
       abs(picked) * sqrt(right_squares) * sqrt(update_squares) * (4 * operand_rounding(precision));
   const Value cross =
-      row_sums(picked * ops::wide_matmul(product.right, updates, false, true) + slack);
+      row_sums(picked * product.how.multiply(product.right, updates, false, true) + slack);
 
   const Ghost ghost = ghost_of(product);
   const Value looked_up = row_sums(update_squares);
+  // The gather stores the left factor whole, however wide it is.
   return {ghost.net + looked_up + 2 * cross, ghost.gross + sqrt(looked_up), ghost.count + 1,
-          ghost.additions + static_cast<double>(reads)};
+          ghost.additions + static_cast<double>(reads), product.how.stores(product.right)};
 }
 
 }  // namespace

@@ -22,10 +22,11 @@ void wait_for_parts(Value& factor) { factor = after(factor, factor); }
 
 }  // namespace
 
-void round_factors(Term& term) {
+void round_factors(Term& term, int64_t row_alignment) {
   Product* product = product_in(term);
   if (product == nullptr || product->left.dim(1) == 1) return;
   product->how.rounds = true;
+  product->how.alignment = std::max<int64_t>(row_alignment / element_bytes(TENON_BF16), 1);
   for (Value* factor : {&product->left, &product->right}) *factor = product->how.operand(*factor);
 }
 
@@ -41,14 +42,10 @@ void LateInputs::apply(Term& term) {
 // A lookup's updates are read once, by the kernel that merges them.
 void read_after_rounding(Term& term) {
   if (Product* product = product_in(term)) {
-    // The cross term gathers from the left factor, which stores it whole. So does a Gram matrix of
-    // a whole rounded factor, and the weighted sum reads that copy.
-    const auto is_stored = [&](Value factor) {
-      return product->how.rounds && product->how.block_width(factor) == factor.dim(-1);
-    };
-    if (!std::holds_alternative<Tied>(term) && !is_stored(product->left))
-      wait_for_parts(product->left);
-    if (!is_stored(product->right)) wait_for_parts(product->right);
+    // The cross term gathers from the left factor, which stores it whole.
+    auto& [left, right, how] = *product;
+    if (!std::holds_alternative<Tied>(term) && !how.stores(left)) wait_for_parts(left);
+    if (!how.stores(right)) wait_for_parts(right);
   } else if (auto* conv = std::get_if<Convolution>(&term)) {
     wait_for_parts(conv->images);
     wait_for_parts(conv->output_gradient);

@@ -69,12 +69,14 @@ void allow_for_summing(Mechanism& mechanism, int64_t given_slots) {
   constexpr double kErrorOfOne = 0.5 * 0x1p-24;
   constexpr double kLeastMargin = 0x1p-15;
   constexpr double kMostMargin = 0.01;
+  // A long row whose terms cancel rounds a sum as much as many rows do.
+  constexpr double kLeastRows = 256;
   const double batch = std::max(1.0, mechanism.expected_batch);
   const double per_slot = kErrorOfOne * std::sqrt(batch);
   const auto affordable = static_cast<int64_t>(kMostMargin / per_slot);
   mechanism.most_slots = std::clamp(std::max(affordable, given_slots), kFewestSlots, kMostSlots);
-  mechanism.summing_margin =
-      std::max(kLeastMargin, per_slot * std::min(batch, static_cast<double>(mechanism.most_slots)));
+  const double rows = std::min(batch, static_cast<double>(mechanism.most_slots));
+  mechanism.summing_margin = std::max(kLeastMargin, per_slot * std::max(rows, kLeastRows));
 }
 
 // More than that share of the rows is unlikely, if the public size is about right.
