@@ -197,8 +197,9 @@ class Export {
   }
 
   void write_companions() const {
-    for (const char* name : {kTokenizerFile, "tokenizer_config.json", "special_tokens_map.json",
-                             "chat_template.jinja", kProcessorFile}) {
+    for (const char* name :
+         {kTokenizerFile, "tokenizer_config.json", "special_tokens_map.json", kTokenListFile,
+          "added_tokens.json", "chat_template.jinja", kProcessorFile}) {
       copy(model_.folder / name, name);
     }
     if (model_.task == Task::kLanguage) {
