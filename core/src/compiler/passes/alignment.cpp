@@ -1,5 +1,6 @@
 #include "compiler/passes/alignment.hpp"
 
+#include "compiler/passes/cast.hpp"
 #include "tenon/ops.hpp"
 
 namespace tenon {
@@ -26,8 +27,12 @@ Value aligned_product(const tenon_node& node, int64_t alignment) {
   if (more_rows + more_depth + lacking(columns) == 0) return {};
 
   const auto padded = [&](Value x, int64_t depth_axis, int64_t more_outside) {
+    if (more_depth + more_outside == 0) return x;
+    const bool is_narrow = before_widening(x.get()) != nullptr;
     if (more_depth > 0) x = pad(x, depth_axis, 0, more_depth);
-    return more_outside > 0 ? pad(x, -3 - depth_axis, 0, more_outside) : x;
+    if (more_outside > 0) x = pad(x, -3 - depth_axis, 0, more_outside);
+    // The copy of a bf16 factor is bf16 too.
+    return is_narrow ? cast(cast(x, TENON_BF16), x.dtype()) : x;
   };
   const Values factors{padded(node.inputs[0], turns_a ? -2 : -1, more_rows),
                        padded(node.inputs[1], turns_b ? -1 : -2, lacking(columns))};

@@ -7,14 +7,6 @@
 namespace tenon {
 namespace {
 
-// The bf16 value of which this one is a cast and perhaps a reshape, or null.
-tenon_value* before_widening(tenon_value* value) {
-  const tenon_node& node = *without_reshapes(value)->node;
-  const bool widens = node.op == "tenon.cast" && value->type.dtype == TENON_F32 &&
-                      node.inputs[0]->type.dtype == TENON_BF16;
-  return widens ? node.inputs[0] : nullptr;
-}
-
 // Appends a node that gives `from` as bf16 or f32, in the shape of `like`.
 tenon_value* append_like(NodeList& nodes, const char* op, tenon_value* from, tenon_dtype dtype,
                          const tenon_value& like) {
@@ -130,6 +122,13 @@ class Caster {
 };
 
 }  // namespace
+
+tenon_value* before_widening(tenon_value* value) {
+  const tenon_node& node = *without_reshapes(value)->node;
+  const bool widens = node.op == "tenon.cast" && value->type.dtype == TENON_F32 &&
+                      node.inputs[0]->type.dtype == TENON_BF16;
+  return widens ? node.inputs[0] : nullptr;
+}
 
 void gather_before_widening(Lowered& program) {
   NodeList nodes;

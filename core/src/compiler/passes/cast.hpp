@@ -6,6 +6,9 @@
 
 namespace tenon {
 
+// The bf16 value of which this one is a cast and perhaps a reshape, or null.
+tenon_value* before_widening(tenon_value* value);
+
 // At any precision: a gather from cast(table), where the table is bf16, reads the table itself.
 void gather_before_widening(Lowered& program);
 
