@@ -164,9 +164,7 @@ bool is_generated_product(Node node) {
   const Product product(node);
   if (std::max({product.m, product.n, product.k}) >= kSmall) return false;
   if (is_matmul(node)) {
-    // Generated products use TF32, while cuBLAS has twice that rate for bf16.
-    const int64_t most = node.input(0).dtype() == TENON_BF16 ? kSmall / 4 : kSmall;
-    return product.multiplications() <= most ||
+    return product.multiplications() <= kSmall ||
            std::min({product.m, product.n, product.k}) <= kThin;
   }
   const Value weights = node.op() == "tenon.conv2d_weight_gradient" ? node.output() : node.input(1);

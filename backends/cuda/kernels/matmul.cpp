@@ -159,15 +159,6 @@ std::vector<Placement> matmul_placements(Node node) {
   return {rows, columns};
 }
 
-std::string describe_product(Node node, tenon_precision precision) {
-  std::string key =
-      text(precision, node.attrs().flag("transpose_a"), node.attrs().flag("transpose_b"));
-  for (const Value value : {node.input(0), node.input(1), node.output()}) {
-    key += text(dtype_name(value.dtype()), value.shape());
-  }
-  return key;
-}
-
 }  // namespace
 
 std::unique_ptr<Kernel> Matmuls::prepare(const Task& task) {
@@ -177,8 +168,6 @@ std::unique_ptr<Kernel> Matmuls::prepare(const Task& task) {
   const Node node = task.nodes.front();
   const Problem problem(handle_, node, task.precision);
   const bool tries = task.data_independent && !sums_over_samples(node);
-  const std::string key = describe_product(node, task.precision);
-  if (tries && passed_.contains(key)) return passed_.at(key)();
   std::vector<Algorithm> algorithms = problem.algorithms(tries ? kMostTried : 1, kMostWorkspace);
   if (algorithms.empty()) {
     fail(TENON_ERROR_UNSUPPORTED, "cuBLAS cannot multiply ", node.input(0).shape(), " by ",
@@ -190,17 +179,8 @@ std::unique_ptr<Kernel> Matmuls::prepare(const Task& task) {
   if (!tries) return kernel(0);
   // Those without a workspace have nowhere to keep the partial sums of stream-K.
   std::ranges::copy(problem.algorithms(kMostTried, 0), std::back_inserter(algorithms));
-  size_t last_tried = 0;
-  std::unique_ptr<Kernel> chosen =
-      first_alike_in_all_slots(node, matmul_placements(node), "cuBLAS", algorithms.size(),
-                               [&](size_t rank) { return kernel(last_tried = rank); });
-  // It is another kind of kernel if there was no room for the trial.
-  if (dynamic_cast<MatmulKernel*>(chosen.get()) != nullptr) {
-    passed_[key] = [problem, algorithm = algorithms[last_tried]] {
-      return std::make_unique<MatmulKernel>(problem, algorithm);
-    };
-  }
-  return chosen;
+  return first_alike_in_all_slots(node, matmul_placements(node), "cuBLAS", algorithms.size(),
+                                  kernel);
 }
 
 std::string cublas_version() {
