@@ -114,7 +114,8 @@ def price(result: Result | None) -> str:
 
 def price_section(machines: list[Machine]) -> str:
     rows = []
-    priced = (w.name for w in WORKLOADS.values() if w.group in ("private", "layers"))
+    priced = [w.name for w in WORKLOADS.values() if w.group in ("private", "layers")]
+    machines = [machine for machine in machines if machine.workloads.keys() & set(priced)]
     for name in dict.fromkeys(priced):
         results = [machine.workloads.get(name, {}).get("tenon") for machine in machines]
         if any(results):

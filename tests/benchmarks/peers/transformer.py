@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import torch
 from common import arguments, measure, report
-from everyday import replayed
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.data import DataLoader, TensorDataset
@@ -247,7 +246,11 @@ def step_for(size: Size, peer: str, device: str) -> Callable[[], object]:
         gradients()
         optimizer.step()
 
-    return replayed(step) if x.is_cuda and peer in ("torch-compile", "book-keeping") else step
+    if not x.is_cuda or peer not in ("torch-compile", "book-keeping"):
+        return step
+    from everyday import replayed  # which needs torchvision
+
+    return replayed(step)
 
 
 def bench(size: Size, peer: str, device: str, repeats: int) -> dict[str, object]:
