@@ -128,7 +128,7 @@ def test_frozen_embeddings_stay_in_the_base(base, command, tmp_path):
 
 
 def test_a_killed_run_resumes_to_the_same_weights(base, command, tmp_path):
-    words = ["own.toml", "--epochs", 150, "--set", "train.deterministic=true", "--threads", 1]
+    words = ["own.toml", "--epochs", 800, "--set", "train.deterministic=true", "--threads", 1]
     command.train(*words, "--out", "whole")
     with command.start(
         "train", *words, "--device", "cpu", "--out", "cut", "--checkpoint-every", "0.01s"
