@@ -38,7 +38,7 @@ def table(header: Row, rows: Iterable[Row]) -> str:
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value == int(value) else f"{value:g}"
+    return f"{value:,.0f}" if value == int(value) and abs(value) <= 2**64 else f"{value:g}"
 
 
 def allowed_values(option: dict[str, Any]) -> str:
