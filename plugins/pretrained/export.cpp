@@ -78,17 +78,16 @@ class Export {
     }
     weights.finish();
     const Json& base = facts_.at("pretrained");
-    write_json("adapter_config.json",
-               {{"peft_type", "LORA"},
-                {"task_type", peft_task()},
-                {"base_model_name_or_path", base.at("name")},
-                {"revision", base.value("revision", Json())},
-                {"r", model_.lora->rank},
-                {"lora_alpha", model_.lora->alpha},
-                {"target_modules", targets},
-                {"modules_to_save", whole.empty() ? Json() : Json(whole)},
-                {"fan_in_fan_out", model_.architecture.has_transposed_blocks},
-                {"inference_mode", true}});
+    write_json(kAdapterConfigFile, {{"peft_type", "LORA"},
+                                    {"task_type", peft_task()},
+                                    {"base_model_name_or_path", base.at("name")},
+                                    {"revision", base.value("revision", Json())},
+                                    {"r", model_.lora->rank},
+                                    {"lora_alpha", model_.lora->alpha},
+                                    {"target_modules", targets},
+                                    {"modules_to_save", whole.empty() ? Json() : Json(whole)},
+                                    {"fan_in_fan_out", model_.architecture.has_transposed_blocks},
+                                    {"inference_mode", true}});
     write_companions();
   }
 
@@ -198,12 +197,12 @@ class Export {
 
   void write_companions() const {
     for (const char* name :
-         {kTokenizerFile, "tokenizer_config.json", "special_tokens_map.json", kTokenListFile,
-          "added_tokens.json", "chat_template.jinja", kProcessorFile}) {
+         {kTokenizerFile, kTokenizerConfigFile, kSpecialTokensFile, kTokenListFile,
+          kAddedTokensFile, "chat_template.jinja", kProcessorFile}) {
       copy(model_.folder / name, name);
     }
     if (model_.task == Task::kLanguage) {
-      copy(model_.folder / "generation_config.json", "generation_config.json");
+      copy(model_.folder / kGenerationConfigFile, kGenerationConfigFile);
     }
     if (model_.modules) write_modules(*model_.modules);
   }

@@ -5,10 +5,6 @@
 
 namespace tenon::pretrained {
 
-constexpr const char* kConfigFile = "config.json";
-constexpr const char* kTokenizerFile = "tokenizer.json";
-constexpr const char* kTokenListFile = "vocab.txt";  // all that some BERT models have
-
 enum class Task { kClassify, kRegress, kLanguage, kEmbed };
 
 struct Lora {

@@ -2,12 +2,9 @@
 #pragma once
 
 #include "families.hpp"
+#include "file_names.hpp"
 
 namespace tenon::pretrained {
-
-constexpr const char* kProcessorFile = "preprocessor_config.json";
-constexpr const char* kModulesFile = "modules.json";
-constexpr const char* kSentenceConfigFile = "sentence_bert_config.json";
 
 struct ImageProcessor {
   int64_t side = 0;      // of the square that the model gets

@@ -4,6 +4,8 @@
 
 #include <fstream>
 
+#include "file_names.hpp"
+
 namespace tenon::pretrained {
 namespace {
 
@@ -23,10 +25,10 @@ Json read_header(const Path& file) {
 }  // namespace
 
 Path find_weights(const Path& folder) {
-  for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
+  for (const char* name : {kWeightsFile, kIndexFile}) {
     if (exists(folder / name)) return folder / name;
   }
-  for (const char* name : {"pytorch_model.bin", "pytorch_model.bin.index.json"}) {
+  for (const char* name : kPickleFiles) {
     require(!exists(folder / name), (folder / name).string(),
             " holds the weights as a pickle, which can run code and is never opened; save the "
             "model again with transformers, which writes model.safetensors");

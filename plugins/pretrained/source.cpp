@@ -41,7 +41,7 @@ int32_t recognizes(const char* model) {
   std::error_code unreadable;
   const bool is_folder = std::filesystem::is_directory(model, unreadable);
   const auto has = [&](const char* name) { return exists(Path(model) / name, unreadable); };
-  return (is_folder ? has(kConfigFile) || has("adapter_config.json") : is_hub_name(model)) ? 1 : 0;
+  return (is_folder ? has(kConfigFile) || has(kAdapterConfigFile) : is_hub_name(model)) ? 1 : 0;
 }
 
 Snapshot find_files(const char* model, const std::string& revision) {
@@ -58,7 +58,7 @@ std::string fingerprint(const Model& model) {
   constexpr uint64_t kMostBytes = uint64_t{256} << 20;
   std::vector<Path> files{model.folder / kConfigFile,
                           model.processor ? model.folder / kProcessorFile : model.tokenizer(),
-                          model.folder / "tokenizer_config.json"};
+                          model.folder / kTokenizerConfigFile};
   if (model.modules) {
     files.insert(files.end(), {model.folder / kModulesFile, model.modules->pooling_config,
                                model.folder / kSentenceConfigFile});

@@ -2,16 +2,12 @@
 
 #include <cmath>
 
+#include "base/shapes.hpp"
 #include "data/data_reader.hpp"
 #include "recipe/source.hpp"
 
 namespace tenon {
 namespace {
-
-Shape without_ones(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
 
 // Arrays and tables hold pixels as reals from 0 to 1, or as whole numbers up to 255.
 void turn_into_pixels(Column& column) {

@@ -63,25 +63,25 @@ bool Programs::add(const Builds& builds) {
 }
 
 bool Programs::compile(const Builds& builds, const std::function<bool()>& allocate) {
-  const SavedModel& saved = saved_;
   std::list<Trace> traces;  // they hold some of the constants
   Constants constants;
   for (const auto& [key, build] : builds) {
     if (!builds_.try_emplace(key, build).second) continue;
-    Trace& trace = traces.emplace_back(saved, key.rows, saved.inputs().dtype, nullptr, key.sample);
+    Trace& trace =
+        traces.emplace_back(saved_, key.rows, saved_.inputs().dtype, nullptr, key.sample);
     const bool tunes = is_host_ && !key.as_in_training;
-    const OwnedGraph rewritten(saved.context);
+    const OwnedGraph rewritten(saved_.context);
     // Texts lose by it, partly since a product skips padding in its rows and not in its columns.
     const bool transposes = tunes && key.sample.empty();
     const Value results =
         transposes ? with_transposed_products(build(trace), rewritten) : build(trace);
     const std::string results_state = text("batch/results/", results.shape());
     assign(results_state, results);
-    if (tunes) constants.transpose_weights(saved, results.graph());
-    Entry& entry = entries_[key] = entry_of(saved, trace, results, key.sample, constants);
+    if (tunes) constants.transpose_weights(saved_, results.graph());
+    Entry& entry = entries_[key] = entry_of(saved_, trace, results, key.sample, constants);
     entry.results = results_state;
     entry.model = session_.compile(results.graph());
-    if (key.given.dtype != 0) compile_intake(saved, session_, key, entry);
+    if (key.given.dtype != 0) compile_intake(saved_, session_, key, entry);
   }
   if (!allocate()) return false;
   constants.write(session_, written_);

@@ -3,6 +3,8 @@
 #include <ranges>
 #include <set>
 
+#include "base/shapes.hpp"
+
 namespace tenon::model {
 namespace {
 
@@ -112,10 +114,6 @@ std::map<std::string, std::string> match_tensors(const WeightStore& file,
 std::map<std::string, std::string> match_tensors(
     const WeightStore& file, const Variables& variables,
     const std::map<std::string, recipe::StoredTensor>& table) {
-  const auto without_ones = [](Shape shape) {
-    std::erase(shape, 1);
-    return shape;
-  };
   std::map<std::string, std::string> names;
   Names missing;
   Names misshapen;

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "file_names.hpp"
 #include "hub/cache.hpp"
 #include "hub/listings.hpp"
 #include "hub/names.hpp"
@@ -16,13 +17,8 @@ namespace {
 constexpr uint64_t kMaxListedJsonBytes = uint64_t{128} << 20;
 constexpr uint64_t kMaxShardBytes = uint64_t{1} << 40;
 
-constexpr const char* kHubWeights = "model.safetensors";
-constexpr const char* kHubIndex = "model.safetensors.index.json";
-constexpr const char* kHubModules = "modules.json";
-constexpr std::array kOptionalFiles{"tokenizer.json",          "tokenizer_config.json",
-                                    "special_tokens_map.json", "preprocessor_config.json",
-                                    "generation_config.json",  "sentence_bert_config.json"};
-constexpr std::array kPickles{"pytorch_model.bin", "pytorch_model.bin.index.json"};
+constexpr std::array kOptionalFiles{kTokenizerFile, kTokenizerConfigFile,  kSpecialTokensFile,
+                                    kProcessorFile, kGenerationConfigFile, kSentenceConfigFile};
 
 // The files of one commit: those in the cache, and with a repository also those that it can add.
 class CommitFiles {
@@ -37,11 +33,11 @@ class CommitFiles {
   // Gives a file that is needed and that only a repository could add, or nothing. The weights come
   // last, so that a download that was cut short never looks complete.
   std::optional<std::string> gather() const {
-    if (!provide(kHubConfig)) return kHubConfig;
+    if (!provide(kConfigFile)) return kConfigFile;
     for (const char* name : kOptionalFiles) provide(name);
-    if (!provide("tokenizer.json") && provide("vocab.txt")) provide("added_tokens.json");
-    if (provide(kHubModules)) {
-      for (const std::string& name : configs_of_modules(read(kHubModules), origin(kHubModules))) {
+    if (!provide(kTokenizerFile) && provide(kTokenListFile)) provide(kAddedTokensFile);
+    if (provide(kModulesFile)) {
+      for (const std::string& name : configs_of_modules(read(kModulesFile), origin(kModulesFile))) {
         provide(name);
       }
     }
@@ -50,27 +46,27 @@ class CommitFiles {
 
  private:
   std::optional<std::string> gather_weights() const {
-    if (provide(kHubWeights)) return std::nullopt;
-    if (!provide(kHubIndex)) {
-      if (repository_ == nullptr) return kHubWeights;
+    if (provide(kWeightsFile)) return std::nullopt;
+    if (!provide(kIndexFile)) {
+      if (repository_ == nullptr) return kWeightsFile;
       refuse_other_weights();
     }
-    for (const std::string& shard : shards_in_index(read(kHubIndex), origin(kHubIndex))) {
+    for (const std::string& shard : shards_in_index(read(kIndexFile), origin(kIndexFile))) {
       if (provide(shard)) continue;
-      require(repository_ == nullptr, origin(kHubIndex), " names ", shard, ", which is not there");
+      require(repository_ == nullptr, origin(kIndexFile), " names ", shard, ", which is not there");
       return shard;
     }
     return std::nullopt;
   }
 
   [[noreturn]] void refuse_other_weights() const {
-    for (const char* name : kPickles) {
+    for (const char* name : kPickleFiles) {
       require(!cache_.has(commit_, name) && !repository_->find(commit_, name), model_,
               " has its weights only as a pickle (", name,
               "), which Tenon never opens, since a pickle can run code. Save the model as "
               "safetensors with save_pretrained, and give that folder");
     }
-    fail(TENON_ERROR_INPUT, model_, " has neither ", kHubWeights, " nor ", kHubIndex);
+    fail(TENON_ERROR_INPUT, model_, " has neither ", kWeightsFile, " nor ", kIndexFile);
   }
 
   // Whether the file is in the cache afterwards.
@@ -85,7 +81,7 @@ class CommitFiles {
     cache_.add(commit_, name, file->hash, [&](const std::string& path) {
       repository_->download(
           *file, path,
-          name.ends_with(".json") || name == "vocab.txt" ? kMaxListedJsonBytes : kMaxShardBytes);
+          name.ends_with(".json") || name == kTokenListFile ? kMaxListedJsonBytes : kMaxShardBytes);
     });
     return true;
   }
@@ -135,9 +131,9 @@ Snapshot from_cache(const std::string& model, const std::string& revision, const
              : "");
   }
   // transformers fills the cache without asking for it, and its absence would go unnoticed.
-  if (!cache.has(commit, kHubModules) && !cache.is_absent(commit, kHubModules)) {
+  if (!cache.has(commit, kModulesFile) && !cache.is_absent(commit, kModulesFile)) {
     const std::string warning =
-        text("the cache does not say whether ", model, " has a ", kHubModules,
+        text("the cache does not say whether ", model, " has a ", kModulesFile,
              ", which would set the pooling of its embeddings; ", fetch, " settles that");
     host->log(TENON_LOG_WARNING, warning.c_str());
   }

@@ -6,6 +6,7 @@
 
 #include "../common/modules.hpp"
 #include "../common/sha256.hpp"
+#include "file_names.hpp"
 #include "hub/names.hpp"
 #include "hub/settings.hpp"
 
@@ -89,8 +90,8 @@ void Repository::refuse(const HttpReply& reply, const std::string& revision,
 }
 
 std::string Repository::resolve(const std::string& reference) const {
-  const HttpReply reply = head(reference, kHubConfig);
-  if (!reply.failure.empty()) refuse(reply, reference, kHubConfig);
+  const HttpReply reply = head(reference, kConfigFile);
+  if (!reply.failure.empty()) refuse(reply, reference, kConfigFile);
   std::string commit = reply.header("x-repo-commit");
   if (is_commit(commit)) return commit;
   throw HubUnavailable(TENON_ERROR_NETWORK,
@@ -100,7 +101,7 @@ std::string Repository::resolve(const std::string& reference) const {
 std::optional<RemoteFile> Repository::find(const std::string& commit,
                                            const std::string& name) const {
   const HttpReply reply = head(commit, name);
-  if (lacks_file(reply) && name != kHubConfig) return std::nullopt;
+  if (lacks_file(reply) && name != kConfigFile) return std::nullopt;
   if (!reply.failure.empty()) refuse(reply, commit, name);
   const std::string hash = hash_in(reply);
   if (!is_hex(hash, 40) && !is_hex(hash, 64)) {

@@ -43,6 +43,4 @@ class Repository {
   std::string endpoint_;
 };
 
-constexpr const char* kHubConfig = "config.json";
-
 }  // namespace tenon::pretrained
