@@ -45,6 +45,8 @@ TEST_P(Ops, Streams) { check("streams"); }
 TEST_P(Ops, SampleGradientsAtEveryPrecision) { check("sample gradients"); }
 TEST_P(Ops, MatmulAtEveryPrecision) { check("matmul"); }
 TEST_P(Ops, ConvolutionsAtEveryPrecision) { check("convolutions"); }
+TEST_P(Ops, GroupedConvolutionsAtEveryPrecision) { check("grouped convolutions"); }
+TEST_P(Ops, Resampling) { check("resampling"); }
 TEST_P(Ops, SimilarityAtEveryPrecision) {
   check("short similarity");
   check("similarity");
@@ -57,7 +59,7 @@ TEST_P(Ops, FastProducts) { check("fast products"); }
 
 TEST_P(Ops, Decompositions) {
   const BareDevice bare(device());
-  for (const char* family : {"convolutions", "attention"})
+  for (const char* family : {"convolutions", "grouped convolutions", "attention"})
     check(family, {TENON_PRECISION_FP32, TENON_PRECISION_BF16});
   for (const char* family : {"short similarity", "indexing", "windows", "statistics",
                              "sample gradients", "short recurrent"})

@@ -98,8 +98,9 @@ Tolerance tolerance(const Case& c, tenon_precision precision) {
 }
 
 std::vector<tenon_precision> precisions_for(const std::string& family) {
-  for (const char* with_products : {"matmul", "convolutions", "sample gradients", "similarity",
-                                    "recurrent", "short recurrent", "attention"}) {
+  for (const char* with_products :
+       {"matmul", "convolutions", "sample gradients", "similarity", "recurrent", "short recurrent",
+        "attention", "grouped convolutions"}) {
     if (family == with_products) return kPrecisions;
   }
   return {TENON_PRECISION_FP32};

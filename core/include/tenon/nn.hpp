@@ -37,6 +37,28 @@ inline Value pow(Value x, double exponent) {
 // The exact form, with the normal distribution function.
 inline Value gelu(Value x) { return x * (erf(x * (1 / std::numbers::sqrt2)) * 0.5 + 0.5); }
 inline Value silu(Value x) { return x * sigmoid(x); }
+// At their corners, these have PyTorch's gradients.
+inline Value hardtanh(Value x, double low, double high) { return minimum(high, maximum(low, x)); }
+inline Value relu6(Value x) { return hardtanh(x, 0, 6); }
+inline Value hardsigmoid(Value x) { return relu6(x + 3) * (1.0 / 6); }
+inline Value hardswish(Value x) { return x * hardsigmoid(x); }
+// Without a bound on what they exponentiate, an overflow would make the gradients NaN.
+inline Value elu(Value x, double alpha = 1) {
+  return select(less(0, x), x, (exp(minimum(x, 0)) - 1) * alpha);
+}
+// log(1 + exp(x)). A series keeps the digits of small results.
+inline Value softplus(Value x) {
+  const Value power = exp(minimum(x, 20));
+  const Value e = minimum(power, 1);
+  const Value series = e * (1 - e * (0.5 - e * (1.0 / 3 - e * (0.25 - e * 0.2))));
+  return select(less(20, x), x, select(less(power, 0.0625), series, log(1 + power)));
+}
+// x tanh(softplus(x)), with one exponential.
+inline Value mish(Value x) {
+  const Value e = exp(minimum(x, 10));
+  const Value n = e * (e + 2);
+  return x * (n / (n + 2));
+}
 
 inline Value softmax(Value x, int64_t axis = -1) {
   const Value powers = exp(x - stop_gradient(max(x, {axis})));
@@ -68,6 +90,13 @@ inline Value dropout(Value keys, Value x, double rate) {
   const double keep = 1 - rate;
   const Value draws = random_uniform(keys, {shape.begin() + 1, shape.end()});
   return select(less(draws, keep), x * (1 / keep), 0);
+}
+// The same for whole samples: stochastic depth (Huang et al. 2016), at the end of a residual
+// branch.
+inline Value drop_samples(Value keys, Value x, double rate) {
+  Shape per_sample(x.rank(), 1);
+  per_sample[0] = x.dim(0);
+  return x * dropout(keys, constant(x.graph(), x.dtype(), per_sample, 1), rate);
 }
 
 // A constant with these values, in row-major order. Each of them is a node of the graph, so it

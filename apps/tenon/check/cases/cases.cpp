@@ -375,6 +375,17 @@ Cases window_cases() {
     cases.push_back({"max_pool2d", {reals(s.image, -2, -1)}, attrs});
     cases.push_back({"avg_pool2d", {reals(s.image)}, attrs});
   }
+  // The last window overhangs, would start in the padding, and is larger than the image.
+  for (const Sliding& s :
+       {layouts[3], layouts[5], layouts[6], Sliding{{2, 3, 5, 4}, {2, 2}, {2, 2}, {1, 1}},
+        Sliding{{2, 2, 6, 3}, {3, 3}, {2, 2}, {0, 0}}}) {
+    Attrs attrs = s.with("kernel", s.kernel);
+    attrs.emplace_back("ceil_mode", true);
+    cases.push_back({"max_pool2d", {reals(s.image, -2, -1)}, attrs});
+    cases.push_back({"avg_pool2d", {reals(s.image)}, attrs});
+    attrs.emplace_back("count_include_pad", false);
+    cases.push_back({"avg_pool2d", {reals(s.image)}, attrs});
+  }
   for (const Sliding& s : {layouts[0], layouts[4], layouts[5], layouts[6]}) {
     const Shape patches{s.image[0], s.count(0), s.count(1), s.kernel[0], s.kernel[1], s.image[3]};
     cases.push_back({"max_pool2d", {wholes(s.image)}, s.with("kernel", s.kernel)});
@@ -432,7 +443,8 @@ const std::map<std::string, Cases>& op_cases() {
       {"streams", stream_cases()},        {"sample gradients", sample_gradient_cases()},
       {"recurrent", recurrent_cases()},   {"short recurrent", short_recurrent_cases()},
       {"attention", attention_cases()},   {"fast products", fast_product_cases()},
-      {"similarity", similarity_cases()}, {"short similarity", short_similarity_cases()}};
+      {"similarity", similarity_cases()}, {"short similarity", short_similarity_cases()},
+      {"resampling", resampling_cases()}, {"grouped convolutions", grouped_convolution_cases()}};
   return kFamilies;
 }
 

@@ -40,6 +40,8 @@ Cases recurrent_cases();
 Cases attention_cases();
 // Shapes at which a backend changes its way to multiply or convolve.
 Cases fast_product_cases();
+Cases grouped_convolution_cases();
+Cases resampling_cases();
 // The short ones are also run decomposed, and have reals.
 Cases short_similarity_cases();
 Cases similarity_cases();

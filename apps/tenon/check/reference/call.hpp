@@ -43,6 +43,7 @@ References pointwise_references();
 References shape_references();
 References reduction_references();
 References window_references();
+References resampling_references();
 References secure_references();
 References similarity_references();
 References recurrent_references();

@@ -24,8 +24,8 @@ namespace {
 const References& references() {
   static const References kReferences = [] {
     References all = pointwise_references();
-    for (auto family :
-         {secure_references, shape_references, reduction_references, window_references})
+    for (auto family : {secure_references, shape_references, reduction_references,
+                        window_references, resampling_references})
       all.merge(family());
     all.merge(recurrent_references());
     all.merge(attention_references());

@@ -21,6 +21,12 @@ void require_same_dtype(Value a, Value b) {
           dtype_name(b.dtype()));
 }
 
+void require_factors(Node node) {
+  require_inputs(node, 2);
+  require_real(node.input(0));
+  require_same_dtype(node.input(0), node.input(1));
+}
+
 void require_rank(const char* what, const Shape& shape, int64_t rank) {
   require(std::ssize(shape) == rank, what, " must have ", rank, " axes, but the shape is ", shape);
 }

@@ -17,12 +17,15 @@ constexpr Option kAxes{"axes", TENON_OPTION_INTS, nullptr, "The axes to reduce, 
 constexpr Option kShape{"shape", TENON_OPTION_INTS, nullptr, "The result's shape"};
 constexpr Option kDtype{"dtype", TENON_OPTION_INT, nullptr, "The result's tenon_dtype"};
 constexpr Option kSize{"size", TENON_OPTION_INT, nullptr, "Rows in the table"};
+constexpr Option kWide{"wide", TENON_OPTION_BOOL, "", "If present, it stays f32 under bf16"};
 
 void require_inputs(Node node, size_t count);
 // The input of an op that takes one.
 Value only_input(Node node);
 void require_real(Value value);
 void require_same_dtype(Value a, Value b);
+// Two inputs, of one real type.
+void require_factors(Node node);
 void require_rank(const char* what, const Shape& shape, int64_t rank);
 void require_type(const char* what, Value value, tenon_dtype dtype, const Shape& shape);
 
@@ -54,6 +57,8 @@ void offer_indexing(const Registrar& registrar);
 void offer_batched_indexing(const Registrar& registrar);
 void offer_reductions(const Registrar& registrar);
 void offer_products(const Registrar& registrar);
+void offer_convolutions(const Registrar& registrar);
+void offer_resampling(const Registrar& registrar);
 void offer_patches(const Registrar& registrar);
 void offer_pooling(const Registrar& registrar);
 void offer_statistics(const Registrar& registrar);

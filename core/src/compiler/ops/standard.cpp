@@ -14,9 +14,11 @@ tenon_status standard_ops_entry(const tenon_host* table, tenon_registrar* regist
     ops::offer_batched_indexing(plugin);
     ops::offer_reductions(plugin);
     ops::offer_products(plugin);
+    ops::offer_convolutions(plugin);
     ops::offer_similarity(plugin);
     ops::offer_patches(plugin);
     ops::offer_pooling(plugin);
+    ops::offer_resampling(plugin);
     ops::offer_statistics(plugin);
     ops::offer_recurrent(plugin);
     ops::offer_attention(plugin);

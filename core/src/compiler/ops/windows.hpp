@@ -10,7 +10,7 @@ constexpr Option kStride{"stride", TENON_OPTION_INTS, nullptr, "Steps down and a
 constexpr Option kPadding{"padding", TENON_OPTION_INTS, nullptr, "Rows and columns on each side"};
 
 struct Windows {
-  // Checks them against the node's "stride" and "padding".
+  // Checks them against the node's "stride" and "padding", and any "dilation" and "ceil_mode".
   Windows(Node node, Shape image_shape, Shape kernel_shape);
 
   Shape image;  // [N, H, W, C]
@@ -18,8 +18,11 @@ struct Windows {
   Shape kernel;
   Shape stride;
   Shape padding;
+  Shape dilation;
   Shape count;
+  bool overhangs = false;  // the last window of an axis reaches past the padding
 
+  bool is_dilated() const { return dilation != Shape{1, 1}; }
   int64_t taps() const { return kernel[0] * kernel[1]; }
   Shape output_shape(int64_t channels) const { return {image[0], count[0], count[1], channels}; }
   Shape patches_shape() const {
@@ -43,7 +46,15 @@ struct Windows {
 // 1 where 0 <= index < length.
 Value in_range(Value index, int64_t length);
 
+// With a last axis of length 1.
+Value for_all_channels(Value x);
+
 // Gathers from [N, ..., C] along all the axes between, taken as one.
 Value gather_pixels(Value x, Value indices);
+
+// [N, OH, OW, KH, KW, C], with minus infinity where `pixels` has no pixel of the images.
+Value pool_candidates(Value patches, Value pixels, const Shape& image);
+// The gradient for the images of the candidates' maxima.
+Value route_to_maxima(Value candidates, const Windows::Cover& cover, Value dy);
 
 }  // namespace tenon::ops

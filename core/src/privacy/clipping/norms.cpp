@@ -4,6 +4,7 @@
 
 #include "compiler/ops/windows.hpp"
 #include "privacy/clipping/blocks.hpp"
+#include "tenon/images.hpp"
 
 namespace tenon::clipping {
 namespace {
@@ -245,11 +246,9 @@ Value weighted_sum(const Term& term, Value weights) {
     const AttrsView attrs = conv->node->read_attrs();
     // A pixel under no patch is in no norm, and a kernel may still multiply it by zero.
     const Value images = select(less(abs(conv->images), INFINITY), conv->images, 0);
-    return emit("tenon.conv2d_weight_gradient", {images, scaled(conv->output_gradient)},
-                {{"stride", attrs.ints("stride")},
-                 {"padding", attrs.ints("padding")},
-                 {"shape", attrs.ints("shape")},
-                 {"wide", true}});
+    return sliding_of(conv->node)
+        .emit("_weight_gradient", {images, scaled(conv->output_gradient)},
+              {{"shape", attrs.ints("shape")}, {"wide", true}});
   }
   if (const auto* lookup = std::get_if<Lookup>(&term)) {
     return scatter_add(scaled(merged_updates(*lookup)), lookup->indices, lookup->rows);

@@ -5,6 +5,7 @@
 #include "compiler/ops/rules.hpp"
 #include "compiler/passes/primitives.hpp"
 #include "privacy/clipping/blocks.hpp"
+#include "tenon/images.hpp"
 
 namespace tenon::clipping {
 namespace {
@@ -78,10 +79,9 @@ Formed form(const Term& term) {
     return {form(tied->product).gradients + form(tied->lookup).gradients};
   }
   if (const auto* conv = std::get_if<Convolution>(&term)) {
-    return {as_rows(conv->images.graph()
-                        .emit_with("tenon.conv2d_sample_gradients",
-                                   {conv->images, conv->output_gradient}, conv->node->read_attrs())
-                        .output())};
+    return {as_rows(sliding_of(conv->node)
+                        .emit("_sample_gradients", {conv->images, conv->output_gradient},
+                              {{"shape", conv->node->read_attrs().ints("shape")}}))};
   }
   if (const auto* lookup = std::get_if<Lookup>(&term)) {
     return {as_rows(emit("tenon.batched_scatter_add", {lookup->updates, lookup->indices},
@@ -118,11 +118,14 @@ std::optional<Term> TermFinder::sum_over_samples(const tenon_node& node) {
     return input.dim(0) == separation_.samples() &&
            separation_.holds(input, input.elements() / input.dim(0));
   };
-  if (node.op == "tenon.conv2d_weight_gradient" &&
-      std::ranges::all_of(node.inputs, has_a_row_each)) {
-    return Convolution{node.inputs[0], node.inputs[1], &node};
+  const auto conv = convolution_of(&node);
+  if (!conv || conv->pass != ConvolutionPass::kWeightGradient ||
+      !std::ranges::all_of(node.inputs, has_a_row_each)) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  const Convolution term{node.inputs[0], node.inputs[1], &node};
+  // Groups have few weights, and a ghost norm would need Gram matrices for each group.
+  return conv->groups == 1 ? Term(term) : form(term);
 }
 
 std::vector<int64_t> TermFinder::steps_on(int64_t length) const {

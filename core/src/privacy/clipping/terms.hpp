@@ -26,7 +26,7 @@ struct Product {
   Value right;
   Multiplying how{};
 };
-// A "tenon.conv2d_weight_gradient", whose images are the samples.
+// A convolution's weight gradient, whose images are the samples. It has one group.
 struct Convolution {
   Value images;
   Value output_gradient;
