@@ -26,14 +26,17 @@ TENON_API void tenon_model_destroy(tenon_model* model);
 
 /* JSON, which lasts until the next call on the model:
  *   weights_file, input_dtype, input_shape and output_shape (of one sample), vocabulary,
- *   task ("classification", "regression" or "embedding"), and for a classifier classes (a name for
- *   each output) and probabilities (whether its loss made its outputs a softmax's logits). */
+ *   task ("classification", "multilabel_classification", "position_classification", "regression"
+ *   or "embedding"), and for a classifier classes (a name for each output, or two for a single
+ *   logit), probabilities (whether its loss made its outputs logits) and sigmoid (if each of them
+ *   is a label's own). */
 TENON_API tenon_status tenon_model_describe(tenon_model* model, const char** json);
 
 /* Scores the run's test set. `data`, unless NULL, is where the run's data is now, as for a trainer.
  * `test`, unless NULL, names other labelled files, all of which are scored. The JSON lasts until
  * the next call on the model:
- *   test_loss, test_accuracy (null unless the targets are classes), test_samples, held_out. */
+ *   test_loss, test_accuracy (null unless the targets are classes), test_samples, held_out, and
+ *   the other scores and curves of docs/metrics.md. */
 TENON_API tenon_status tenon_model_evaluate(tenon_model* model, const char* data, const char* test,
                                             const char** json);
 
@@ -79,13 +82,20 @@ typedef struct tenon_results {
   tenon_tensor** tensor; /* a place for all rows at once, float32 [rows, columns] */
 } tenon_results;
 
-/* Gives each sample's outputs, flattened: logits for a classifier, unless `softmax` is nonzero. */
+/* Gives each sample's outputs, flattened: logits for a classifier, unless `softmax` is nonzero.
+ * That gives probabilities, by the sigmoid where the description says so. */
 TENON_API tenon_status tenon_model_predict(tenon_model* model, const tenon_samples* samples,
                                            int32_t softmax, const tenon_results* results);
 /* Gives the outputs of the named layer, flattened. NULL means the layer of the recipe's
  * [embeddings], else the input of the last layer that has parameters. */
 TENON_API tenon_status tenon_model_embed(tenon_model* model, const tenon_samples* samples,
                                          const char* layer, const tenon_results* results);
+
+/* Since 1.1. Writes a folder for tenon_model_open, whole or not at all: the run's files as they
+ * were when the model was opened, without the checkpoint. Nonzero `overwrite` replaces a folder
+ * that holds no other files. */
+TENON_API tenon_status tenon_model_save(const tenon_model* model, const char* folder,
+                                        int32_t overwrite);
 
 /* Writes an ONNX file, whole or not at all. `layer`, unless NULL, ends the graph at that layer's
  * embeddings. A file that is there already is replaced only if `overwrite` is nonzero. */

@@ -138,6 +138,12 @@ typedef struct tenon_layer {
                         tenon_value* input, tenon_value** output);
 } tenon_layer;
 
+enum {
+  /* Since 1.1. The outputs are logits, and the loss takes labels that are true or false: a real
+   * target from 0 to 1 for each output, or the classes 0 and 1 for a single output. */
+  TENON_LOSS_BINARY = 1
+};
+
 /* Gives each sample's loss, F32 [N]. Targets are as in TENON_COLUMN_TARGETS. */
 typedef struct tenon_loss {
   size_t size;
@@ -146,13 +152,43 @@ typedef struct tenon_loss {
   /* 0, or how many augmented views of each sample the loss compares, in place of targets. `output`
    * then has all the first views, then all the second, and so on; `target` is NULL. */
   int32_t views;
+  /* Since 1.1, and optional. It gives two F32 [N] that follow from the targets, or leaves both
+   * NULL. The loss of a batch is then the sum of `factors` times the losses over the sum of
+   * `weights`, and not their mean. A private step never calls for it. If such a loss has the option
+   * "ignore", of texts, the host turns the classes that it names into -1. */
+  tenon_status (*weigh)(void* self, tenon_scope* scope, const tenon_attrs* options,
+                        tenon_value* output, tenon_value* target, tenon_value** factors,
+                        tenon_value** weights);
+  uint32_t flags; /* since 1.1 */
 } tenon_loss;
 
+/* Since 1.1. What a metric is finished from, and where its other results go. Filled by the host,
+ * and valid during one callback. */
+typedef struct tenon_metric_totals {
+  size_t size;
+  size_t width;        /* S */
+  const double* means; /* [S], as for `finish`; NULL where there is `kept` */
+  double deviation;    /* of each mean's noise; 0 unless the rows are private */
+  const float* kept;   /* [samples, S], from `keep` */
+  size_t samples;
+  int64_t classes;       /* the length of the output's last axis */
+  int32_t is_multilabel; /* nonzero if the target has a 0 or a 1 for each output */
+  double* class_values;  /* [classes], all NaN, for a metric with `by_class` to fill */
+  void* self;
+  /* Copies a curve for the run's page. Both axes run from 0 to 1, and `x` does not fall. */
+  tenon_status (*set_curve)(void* self, const char* title, const char* x_name, const char* y_name,
+                            const double* x, const double* y, size_t count);
+} tenon_metric_totals;
+
 /* Since 1.1. A score of a model on a whole split, such as F1. The host adds up each sample's
- * statistics on the device, and the metric turns those sums into its value. It has no variables. */
+ * statistics on the device, and the metric turns those sums into its value. It has no variables.
+ * A classifier's target is I32: class numbers, with -1 for none, or under TENON_LOSS_BINARY a 0 or
+ * a 1 for each output. A single logit arrives as the scores of two classes. Where a sample has many
+ * labels, give its mean over them: the host weighs it by their number, unless the rows are private.
+ */
 typedef struct tenon_evaluation_metric {
   size_t size;
-  /* Gives F32 [N, S], in which a row depends on its own sample alone. */
+  /* Gives F32 [N, S], in which a row depends on its own sample alone. Optional beside `keep`. */
   tenon_status (*build)(void* self, tenon_scope* scope, const tenon_attrs* options,
                         tenon_value* output, tenon_value* target, tenon_value** statistics);
   /* Optional; without it the value is the first statistic's mean. `means` are the S sums over the
@@ -163,6 +199,14 @@ typedef struct tenon_evaluation_metric {
    * only with one, and the host clips theirs to it. */
   double bound;
   int32_t lower_is_better;
+  /* Optional, in place of `finish`. */
+  tenon_status (*summarize)(void* self, const tenon_attrs* options,
+                            const tenon_metric_totals* totals, double* value);
+  /* Optional, for a score that sums cannot give exactly, such as AUROC. As `build`, which it
+   * replaces unless the rows are private, but `summarize` gets every sample's row. */
+  tenon_status (*keep)(void* self, tenon_scope* scope, const tenon_attrs* options,
+                       tenon_value* output, tenon_value* target, tenon_value** rows);
+  int32_t by_class; /* nonzero if it also has a value for each class */
 } tenon_evaluation_metric;
 
 /* Gives one parameter's next value. Each parameter has a scope of its own. `rate` is an F32 scalar:

@@ -216,12 +216,25 @@ struct Op {
 };
 using Layer = std::function<Value(Scope, Options, Value input)>;
 using Loss = std::function<Value(Scope, Options, Value output, Value target)>;
+// As tenon_loss.
+struct WeightedLoss {
+  struct Weights {
+    Value factors;
+    Value weights;
+  };
+  Loss build;
+  std::function<Weights(Scope, Options, Value output, Value target)> weigh{};
+  uint32_t flags = 0;
+};
 // As tenon_evaluation_metric.
 struct EvaluationMetric {
-  std::function<Value(Scope, Options, Value output, Value target)> build;
+  std::function<Value(Scope, Options, Value output, Value target)> build{};
   std::function<double(Options, const std::vector<double>& means)> finish{};
   double bound = 0;
   bool lower_is_better = false;
+  std::function<double(Options, const tenon_metric_totals&)> summarize{};
+  std::function<Value(Scope, Options, Value output, Value target)> keep{};
+  bool by_class = false;
 };
 using Optimizer = std::function<Value(Scope, Options, Value parameter, Value gradient, Value rate)>;
 using Schedule = std::function<Value(Scope, Options)>;
@@ -322,14 +335,31 @@ class Registrar {
     add(host->register_layer, description, std::move(layer), table);
   }
 
-  void loss(const Description& description, Loss loss, int32_t views = 0) const {
-    const tenon_loss table{
-        sizeof(table),
-        [](void* self, tenon_scope* scope, const tenon_attrs* options, tenon_value* output,
-           tenon_value* target, tenon_value** losses) {
-          return guard([&] { *losses = as<Loss>(self)(scope, options, output, target).get(); });
-        },
-        views};
+  void loss(const Description& description, Loss build, int32_t views = 0) const {
+    loss(description, WeightedLoss{std::move(build)}, views);
+  }
+
+  void loss(const Description& description, WeightedLoss loss, int32_t views = 0) const {
+    auto table = sized<tenon_loss>();
+    table.views = views;
+    table.flags = loss.flags;
+    table.build = [](void* self, tenon_scope* scope, const tenon_attrs* options,
+                     tenon_value* output, tenon_value* target, tenon_value** losses) {
+      return guard(
+          [&] { *losses = as<WeightedLoss>(self).build(scope, options, output, target).get(); });
+    };
+    if (loss.weigh || loss.flags != 0) host_1_1();
+    if (loss.weigh) {
+      table.weigh = [](void* self, tenon_scope* scope, const tenon_attrs* options,
+                       tenon_value* output, tenon_value* target, tenon_value** factors,
+                       tenon_value** weights) {
+        return guard([&] {
+          const auto given = as<WeightedLoss>(self).weigh(scope, options, output, target);
+          *factors = given.factors.get();
+          *weights = given.weights.get();
+        });
+      };
+    }
     add(host->register_loss, description, std::move(loss), table);
   }
 
@@ -337,12 +367,28 @@ class Registrar {
     auto table = sized<tenon_evaluation_metric>();
     table.bound = metric.bound;
     table.lower_is_better = metric.lower_is_better ? 1 : 0;
-    table.build = [](void* self, tenon_scope* scope, const tenon_attrs* options,
-                     tenon_value* output, tenon_value* target, tenon_value** statistics) {
-      return guard([&] {
-        *statistics = as<EvaluationMetric>(self).build(scope, options, output, target).get();
-      });
-    };
+    table.by_class = metric.by_class ? 1 : 0;
+    if (metric.build) {
+      table.build = [](void* self, tenon_scope* scope, const tenon_attrs* options,
+                       tenon_value* output, tenon_value* target, tenon_value** statistics) {
+        return guard([&] {
+          *statistics = as<EvaluationMetric>(self).build(scope, options, output, target).get();
+        });
+      };
+    }
+    if (metric.keep) {
+      table.keep = [](void* self, tenon_scope* scope, const tenon_attrs* options,
+                      tenon_value* output, tenon_value* target, tenon_value** rows) {
+        return guard(
+            [&] { *rows = as<EvaluationMetric>(self).keep(scope, options, output, target).get(); });
+      };
+    }
+    if (metric.summarize) {
+      table.summarize = [](void* self, const tenon_attrs* options,
+                           const tenon_metric_totals* totals, double* value) {
+        return guard([&] { *value = as<EvaluationMetric>(self).summarize(options, *totals); });
+      };
+    }
     if (metric.finish) {
       table.finish = [](void* self, const tenon_attrs* options, const double* means, size_t count,
                         double* value) {

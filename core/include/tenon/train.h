@@ -20,6 +20,14 @@ TENON_API tenon_status tenon_recipe_list(const char** names);
 TENON_API tenon_status tenon_data_fetch(tenon_context* context, const char* name, const char* root,
                                         const char** path);
 
+/* Since 1.1. `count` UTF-8 texts, each of `bytes[i]` bytes. Filled by the caller. */
+typedef struct tenon_texts {
+  size_t size;
+  const char* const* items;
+  const size_t* bytes;
+  size_t count;
+} tenon_texts;
+
 /* Filled by the caller, and not kept. A text may be NULL or empty. */
 typedef struct tenon_trainer_options {
   size_t size;
@@ -41,6 +49,13 @@ typedef struct tenon_trainer_options {
   const tenon_tensor* targets;
   const tenon_tensor* test_inputs;
   const tenon_tensor* test_targets;
+  /* Since 1.1. In place of `inputs` and `test_inputs`, for the recipe's tokenizer. A language model
+   * needs no targets. */
+  const tenon_texts* texts;
+  const tenon_texts* test_texts;
+  /* Since 1.1, and optional. The label that each class number of the targets stands for, as found
+   * in the rows. If the recipe lists `classes`, as a private one must, they take that order. */
+  const tenon_texts* labels;
 } tenon_trainer_options;
 
 /* Filled by the core, valid during the callback. */
@@ -98,7 +113,7 @@ TENON_API tenon_status tenon_trainer_run(tenon_trainer* trainer, const tenon_run
  *   epochs [{epoch, step, train_loss, train_accuracy, test_loss, test_accuracy, seconds}],
  *   test_loss, test_accuracy, best {metric, epoch, value}, train_seconds (the whole run, evaluation
  *   included), device_busy (a fraction of that) and epoch_transfer_bytes. Extra metrics stand
- *   beside test_loss, by name.
+ *   beside test_loss, by name, and docs/metrics.md describes them and `curves`.
  * With a folder: run_folder, resumed_from_step if it has a checkpoint, and at the end model_file
  * and best_file.
  * A private job adds expected_batch_size, micro_batch, privacy {...}, an epsilon to each epoch and
