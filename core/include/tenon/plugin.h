@@ -39,7 +39,7 @@ typedef struct tenon_option {
   const char* help;
   tenon_option_kind kind;
   const char* fallback; /* a TOML literal; "" if the key may be absent; NULL if it is required */
-  const char* choices;  /* for a text, "one|other"; NULL allows any */
+  const char* choices;  /* a text's "one|other", or NULL for any; words that INTS also takes */
   double minimum;       /* inclusive bounds on numbers, in force where minimum < maximum */
   double maximum;
 } tenon_option;

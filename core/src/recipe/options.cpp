@@ -87,6 +87,9 @@ tenon_attrs::Entry entry_for(const Setting& setting, const OptionSpec& spec) {
   switch (spec.kind) {
     case TENON_OPTION_INT:
     case TENON_OPTION_INTS:
+      if (setting.kind == Kind::kText && spec.kind == TENON_OPTION_INTS && !spec.choices.empty()) {
+        return choice(setting, spec);
+      }
       return numbers(setting, spec, spec.kind == TENON_OPTION_INTS, &Setting::integer);
     case TENON_OPTION_REAL:
     case TENON_OPTION_REALS:
