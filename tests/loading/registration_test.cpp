@@ -174,7 +174,7 @@ TEST_F(Registration, KeepsWhatItKnowsOfANewerPluginsOptions) {
   EXPECT_TRUE(fails([&] { use("{ type = 'mine', mode = 'c' }"); }, "mode"));
 
   // What must not be ignored comes as a new kind.
-  width.option.kind = TENON_OPTION_TEXTS + 1;
+  width.option.kind = TENON_OPTION_LISTS + 1;
   mine.name = "stricter";
   EXPECT_TRUE(fails([&] { offer(host->register_layer, mine, kLayer, "later"); }, "unknown kind"));
 }

@@ -27,7 +27,10 @@ enum {
   TENON_OPTION_INTS = 5, /* a single number stands for a list of one */
   TENON_OPTION_REALS = 6,
   TENON_OPTION_LAYERS = 7, /* arrives as its length; built with `scope_apply` */
-  TENON_OPTION_TEXTS = 8 /* a single text stands for a list of one, a whole number for its digits */
+  /* A single text stands for a list of one, and a whole number for its digits. */
+  TENON_OPTION_TEXTS = 8,
+  /* Since 1.1. A table of such lists. It arrives as its keys, with each list under "NAME.KEY". */
+  TENON_OPTION_LISTS = 9
 };
 
 /* A key that a recipe may set. The host checks it before the component sees it. A host ignores
@@ -329,9 +332,12 @@ enum {
 typedef int32_t tenon_column_kind;
 enum {
   TENON_KIND_NUMBERS = 1,
-  TENON_KIND_PIXELS = 2, /* U8, which the host scales to 0..1 */
-  TENON_KIND_TOKENS = 3, /* I32 [N, T], with -1 as the padding at each row's end */
-  TENON_KIND_CLASSES = 4 /* I32; only for targets */
+  TENON_KIND_PIXELS = 2,  /* U8, which the host scales to 0..1 */
+  TENON_KIND_TOKENS = 3,  /* I32 [N, T], with -1 as the padding at each row's end */
+  TENON_KIND_CLASSES = 4, /* I32; only for targets */
+  /* F32 [N, D], which the source has made of a table's cells and has scaled. No tensor and no other
+   * source can stand in for it. */
+  TENON_KIND_ENCODED = 5
 };
 
 /* Since 1.1. One part of every sample of a split. Filled by the source, and not kept. */
@@ -368,6 +374,10 @@ typedef struct tenon_data_request {
   const char* const* texts;
   const size_t* text_bytes;
   size_t text_count;
+  /* Since 1.1. NULL, or for a source that computes statistics and has no test split: it sets each
+   * row's byte to 1 if the host will hold that row out, else to 0. It takes `self`. */
+  void (*hold_out)(const void* self, int64_t rows, uint8_t* is_held);
+  const void* self;
 } tenon_data_request;
 
 /* A file of points for clustering or searching. Filled by the caller, and not kept. Columns go by
@@ -384,6 +394,12 @@ typedef struct tenon_table_request {
    * file has a header, the points are those columns, in this order. */
   const char* const* wanted_columns;
   size_t wanted_count;
+  /* Since 1.1, and optional. These are as the options of the source "table". */
+  const char* id_column;
+  const char* encoding;
+  const char* decimal;
+  int32_t header; /* 1 if there is one, -1 if there is none, and 0 to find out */
+  int32_t threads;
 } tenon_table_request;
 
 /* An open file of points, filled by the source. Its user calls `close` once. */
@@ -401,6 +417,9 @@ typedef struct tenon_table {
   const void* values;
   /* Since 1.1. NULL, or the header's name for each of `columns`. They last until `close`. */
   const char* const* column_names;
+  /* Since 1.1. Likewise NULL, or each row's cell of `id_column`, and its line in the file. */
+  const char* const* ids;
+  const int64_t* lines;
 } tenon_table;
 
 /* A file format or a named set. Without a test split, the host holds rows out. */

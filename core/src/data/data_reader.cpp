@@ -36,6 +36,7 @@ void check_kind(const Column& column) {
     return;
   }
   const bool fits = column.kind == TENON_KIND_NUMBERS ||
+                    (column.kind == TENON_KIND_ENCODED && column.dtype == TENON_F32) ||
                     (column.kind == TENON_KIND_PIXELS && column.dtype == TENON_U8) ||
                     (column.has_tokens() && is_i32 && column.shape.size() == 2);
   require(fits, column.origin, ": the column '", column.name,

@@ -6,7 +6,8 @@ namespace tenon::model {
 namespace {
 
 // In the order of tenon_column_kind.
-constexpr std::array<std::string_view, 4> kKinds{"numbers", "pixels", "tokens", "classes"};
+constexpr std::array<std::string_view, 5> kKinds{"numbers", "pixels", "tokens", "classes",
+                                                 "encoded"};
 
 void describe_column(const Column& column, const std::string& prefix, nlohmann::ordered_json& to) {
   to[prefix + "dtype"] = dtype_name(column.dtype);

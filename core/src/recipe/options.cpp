@@ -83,6 +83,13 @@ Names texts(const Setting& setting) {
   return values;
 }
 
+Names keys_of_lists(const Setting& table) {
+  expect(table.kind == Kind::kTable, table, table.key, "a table, as in { ward = [\"a\", \"b\"] }");
+  Names keys;
+  for (const Setting& item : table.items) keys.push_back(item.key);
+  return keys;
+}
+
 tenon_attrs::Entry entry_for(const Setting& setting, const OptionSpec& spec) {
   switch (spec.kind) {
     case TENON_OPTION_INT:
@@ -101,6 +108,8 @@ tenon_attrs::Entry entry_for(const Setting& setting, const OptionSpec& spec) {
       return choice(setting, spec);
     case TENON_OPTION_TEXTS:
       return texts(setting);
+    case TENON_OPTION_LISTS:
+      return keys_of_lists(setting);
     case TENON_OPTION_LAYERS:
       expect(setting.kind == Kind::kList, setting, spec.name, "a list of layers");
       return Shape{std::ssize(setting.items)};
@@ -149,6 +158,10 @@ tenon_attrs read_options(const Setting& table, const std::vector<OptionSpec>& sp
   for (const OptionSpec& spec : specs) {
     if (const auto setting = setting_for(table, spec, owner)) {
       options.entries[spec.name] = entry_for(*setting, spec);
+      if (spec.kind != TENON_OPTION_LISTS) continue;
+      for (const Setting& list : setting->items) {
+        options.entries[text(spec.name, ".", list.key)] = texts(list);
+      }
     }
   }
   return options;

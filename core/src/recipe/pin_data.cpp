@@ -33,16 +33,33 @@ void assign(Setting& setting, const std::vector<Item>& list) {
   }
 }
 
+// `entry` has the keys of a table of lists.
+bool assign_lists(Setting& table, const tenon_attrs::Entry& entry, const tenon_attrs& settled) {
+  const auto* keys = std::get_if<Names>(&entry);
+  if (keys == nullptr || keys->empty()) return false;
+  if (!settled.entries.contains(text(table.key, ".", keys->front()))) return false;
+  for (const std::string& key : *keys) {
+    Setting& list = table.items.emplace_back();
+    list.key = key;
+    list.place = table.place;
+    assign(list, AttrsView(&settled).strings(text(table.key, ".", key).c_str()));
+  }
+  return true;
+}
+
 }  // namespace
 
 void pin_data(Setting& root, const tenon_attrs& settled) {
   const auto table = std::ranges::find(root.items, "data", &Setting::key);
   require(table != root.items.end(), root.place, ": there is no [data]");
   for (const auto& [key, value] : settled.entries) {
+    if (key.find('.') != std::string::npos) continue;
     Setting setting;
     setting.key = key;
     setting.place = table->place;
-    std::visit([&](const auto& held) { assign(setting, held); }, value);
+    if (!assign_lists(setting, value, settled)) {
+      std::visit([&](const auto& held) { assign(setting, held); }, value);
+    }
     const auto old = std::ranges::find(table->items, key, &Setting::key);
     (old != table->items.end() ? *old : table->items.emplace_back()) = std::move(setting);
   }

@@ -58,7 +58,7 @@ std::vector<OptionSpec> read_options(const tenon_component& component, const std
     require(!spec.name.empty(), what, " has an option without a name");
     require(std::ranges::count(options, spec.name, &OptionSpec::name) == 0, what,
             " has two options named '", spec.name, "'");
-    require(spec.kind >= TENON_OPTION_INT && spec.kind <= TENON_OPTION_TEXTS, "the option '",
+    require(spec.kind >= TENON_OPTION_INT && spec.kind <= TENON_OPTION_LISTS, "the option '",
             spec.name, "' of ", what, " has the unknown kind ", spec.kind);
     if (option.fallback != nullptr) spec.fallback = option.fallback;
     if (option.choices != nullptr) spec.choices = split_text(option.choices, '|');

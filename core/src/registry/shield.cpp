@@ -83,7 +83,7 @@ tenon_world shielded(const tenon_world& world) {
 }
 
 tenon_table shielded(const tenon_table& table) {
-  static_assert(offsetof(tenon_table, column_names) + sizeof(void*) == sizeof(table),
+  static_assert(offsetof(tenon_table, lines) + sizeof(void*) == sizeof(table),
                 "list the new callback");
   return shield<&tenon_table::read>(table);
 }

@@ -14,7 +14,8 @@ namespace {
 using Json = nlohmann::json;
 
 Json describe_option(const OptionSpec& option) {
-  constexpr std::array kKinds = {"int", "real", "bool", "text", "ints", "reals", "layers", "texts"};
+  constexpr std::array kKinds = {"int",   "real",   "bool",  "text", "ints",
+                                 "reals", "layers", "texts", "lists"};
   Json described = {{"name", option.name},
                     {"help", option.help},
                     {"kind", kKinds.at(option.kind - TENON_OPTION_INT)},
