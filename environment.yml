@@ -26,4 +26,8 @@ dependencies:
   - libexif
   - libutf8proc
   - pcre2
+  - libiconv
+  - fast_float
+  - simdjson
+  - libduckdb
   - openmpi

@@ -51,6 +51,10 @@ requirements:
     - libexif
     - libutf8proc
     - pcre2
+    - libiconv
+    - fast_float
+    - simdjson
+    - libduckdb
     - openmpi
     - if: toolkit != "none"
       then:

@@ -104,7 +104,8 @@ struct tenon_host {
    * and gives them back as options when it reads new rows. `from_rows` is nonzero if adding or
    * removing one row could change them, which a private run refuses. Beside its own options, a
    * source may set "standardize" to 1, to have the host scale each column of its inputs. Since 1.1
-   * it may set "published_rows", where the size of its training split is no secret. */
+   * it may set "published_rows", where the size of its training split is no secret; "mean" and
+   * "std", if it has measured them; and "standardize_targets" to 1, to have real targets scaled. */
   tenon_status (*dataset_settle)(tenon_dataset*, const tenon_attrs* options, int32_t from_rows);
   /* Optional; in order from row 0. A row without a name goes by its number. */
   tenon_status (*dataset_name_row)(tenon_dataset*, tenon_split, const char* name);

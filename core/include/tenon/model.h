@@ -55,6 +55,10 @@ TENON_API tenon_status tenon_samples_from_texts(const tenon_model* model, const 
 TENON_API tenon_status tenon_samples_from_images(const tenon_model* model,
                                                  const char* const* images, const size_t* bytes,
                                                  size_t count, tenon_samples** samples);
+/* Since 1.1. Reads a table's rows from UTF-8 CSV text, with commas and a header on its first line,
+ * as the model's own table was read. */
+TENON_API tenon_status tenon_samples_from_csv(const tenon_model* model, const char* csv,
+                                              size_t bytes, tenon_samples** samples);
 /* Takes rows as the model was trained on them, before any `mean` and `std`. The host's values are
  * copied. Those on the model's device are not, and must last as long as the samples. */
 TENON_API tenon_status tenon_samples_from_tensor(const tenon_model* model,

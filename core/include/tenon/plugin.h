@@ -398,6 +398,7 @@ typedef struct tenon_table_request {
   const char* id_column;
   const char* encoding;
   const char* decimal;
+  const char* thousands;
   int32_t header; /* 1 if there is one, -1 if there is none, and 0 to find out */
   int32_t threads;
 } tenon_table_request;

@@ -118,6 +118,16 @@ Split load_given_texts(const recipe::DataSettings& settings, const Data& trained
   return read_given(settings.source, trained, texts, "text", threads);
 }
 
+Split load_given_csv(const Registry& registry, const recipe::DataSettings& settings,
+                     const Data& trained, std::string_view csv, int32_t threads) {
+  const auto format = registry.data_sources.find("table");
+  require(format != registry.data_sources.end(), "no plugin offers the data source 'table'");
+  const char* start = csv.data();
+  const size_t bytes = csv.size();
+  return read_conformed(recipe::use_of_format(format->second, settings.source.options, "the table"),
+                        "", {&start, &bytes, 1}, trained, false, threads);
+}
+
 Split load_given_images(const Registry& registry, const recipe::DataSettings& settings,
                         const Data& trained, const GivenItems& images, int32_t threads) {
   const auto format = registry.data_sources.find("images");

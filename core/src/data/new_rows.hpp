@@ -19,9 +19,11 @@ struct GivenItems {
   size_t count;
 };
 
-// Both as load_new_rows, without targets.
+// All as load_new_rows, without targets.
 Split load_given_texts(const recipe::DataSettings& settings, const Data& trained,
                        const GivenItems& texts, int32_t threads);
+Split load_given_csv(const Registry& registry, const recipe::DataSettings& settings,
+                     const Data& trained, std::string_view csv, int32_t threads);
 Split load_given_images(const Registry& registry, const recipe::DataSettings& settings,
                         const Data& trained, const GivenItems& images, int32_t threads);
 

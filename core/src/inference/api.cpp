@@ -161,6 +161,18 @@ tenon_status tenon_samples_from_images(const tenon_model* model, const char* con
   });
 }
 
+tenon_status tenon_samples_from_csv(const tenon_model* model, const char* csv, size_t bytes,
+                                    tenon_samples** samples) {
+  return guard([&] {
+    tenon_samples*& result = non_null(samples, "the place for the samples");
+    const auto& saved = non_null(model, "the model").saved;
+    result = new tenon_samples{
+        model, Samples(tenon::load_given_csv(tenon::registry_of(saved.context), saved.job.data,
+                                             saved.trained, {&non_null(csv, "the table"), bytes},
+                                             model->threads))};
+  });
+}
+
 tenon_status tenon_samples_from_tensor(const tenon_model* model, const tenon_tensor* tensor,
                                        tenon_samples** samples) {
   return guard([&] {
