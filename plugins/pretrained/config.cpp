@@ -6,15 +6,7 @@ namespace tenon::pretrained {
 namespace {
 
 constexpr uint64_t kMostConfigBytes = uint64_t{16} << 20;
-constexpr int kMostDepth = 64;
 constexpr int64_t kMostCount = 1 << 24;
-
-// The parser takes any depth, but copying and printing recurse.
-bool nests_within(const Json& json, int depth) {
-  if (!json.is_structured()) return true;
-  return depth > 0 && std::all_of(json.begin(), json.end(),
-                                  [&](const Json& item) { return nests_within(item, depth - 1); });
-}
 
 }  // namespace
 
@@ -27,16 +19,6 @@ std::string read_bytes(const Path& file, uint64_t most) {
   std::ifstream stream(file, std::ios::binary);
   require(stream.read(bytes.data(), std::ssize(bytes)).good(), "cannot read ", file.string());
   return bytes;
-}
-
-Json parse_json(std::string_view bytes, const std::string& place) {
-  try {
-    Json json = Json::parse(bytes);
-    require(nests_within(json, kMostDepth), place, " may nest at most ", kMostDepth, " deep");
-    return json;
-  } catch (const Json::exception& error) {
-    fail(TENON_ERROR_INPUT, place, " is not valid JSON: ", error.what());
-  }
 }
 
 Config::Config(const Path& file)

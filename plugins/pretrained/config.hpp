@@ -2,9 +2,8 @@
 #pragma once
 
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
-#include "tenon/base.hpp"
+#include "../common/json.hpp"
 
 namespace tenon::pretrained {
 
@@ -13,8 +12,6 @@ using Path = std::filesystem::path;
 
 // The bytes of a file that has at most `most`.
 std::string read_bytes(const Path& file, uint64_t most);
-
-Json parse_json(std::string_view bytes, const std::string& place);
 
 class Config {
  public:

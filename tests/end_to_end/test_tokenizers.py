@@ -313,7 +313,7 @@ REFUSED = {
     r"'\w' in a pattern": split_by(r"\w+"),
     "can match an empty text": split_by("a*"),
     "the pattern is wrong": split_by("(a"),
-    "limit of 32 levels": {"decoder": json.loads("[" * 40 + "]" * 40)},
+    "at most 64 levels": {"decoder": json.loads("[" * 70 + "]" * 70)},
     "over the limit of 33554432": {"decoder": " " * 2**25},
     "has no 'model'": {"model": None},
 }

@@ -6,39 +6,10 @@
 namespace tenon::data::tokenizer {
 namespace {
 
-constexpr int kMaxDepth = 32;
 constexpr size_t kMaxSteps = 32;
 constexpr uint64_t kMaxIds = 1 << 24;
 
-// The parser has no such limit, and takes memory for each level.
-void require_shallow(std::string_view content) {
-  int64_t depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < content.size(); ++i) {
-    const char c = content[i];
-    if (c == '\\') ++i;
-    if (c == '"') in_string = !in_string;
-    if (in_string) continue;
-    if (c == ']' || c == '}') --depth;
-    if (c == '[' || c == '{') {
-      require(++depth <= kMaxDepth, "byte ", i, " is nested over the limit of ", kMaxDepth,
-              " levels");
-    }
-  }
-}
-
 }  // namespace
-
-Json parse_json(std::string_view content) {
-  require_shallow(content);
-  try {
-    return Json::parse(content);
-  } catch (const Json::parse_error& error) {
-    fail(TENON_ERROR_INPUT, "this is not valid JSON, at byte ", error.byte);
-  } catch (const Json::out_of_range&) {
-    fail(TENON_ERROR_INPUT, "a number is too large");
-  }
-}
 
 bool is_set(const Json& part, const char* key) {
   return part.contains(key) && !part.at(key).is_null();

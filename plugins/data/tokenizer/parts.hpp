@@ -13,8 +13,6 @@ using Ids = std::vector<int32_t>;
 
 constexpr size_t kMaxTokenBytes = 4096;
 
-Json parse_json(std::string_view content);
-
 // Whether the key is there, and not null.
 bool is_set(const Json& part, const char* key);
 const std::string& string_of(const Json& value);

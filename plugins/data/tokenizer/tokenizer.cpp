@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "../../common/json.hpp"
 #include "stored_file.hpp"
 #include "text/text_file.hpp"
 #include "tokenizer/added_tokens.hpp"
@@ -139,7 +140,7 @@ struct SourceFile {
 
   Json object() const {
     return about([&] {
-      Json json = parse_json(content);
+      Json json = parse_json(content, "this");
       require(json.is_object(), "this is no JSON object");
       return json;
     });
@@ -169,7 +170,7 @@ std::shared_ptr<const Tokenizer> read_tokenizer(const std::string& path) {
   const Json added = is_list ? files[2].object() : Json();
   last = files[0].about([&] {
     const std::string& content = files[0].content;
-    Json file = is_list ? from_token_list(content, settings, added) : parse_json(content);
+    Json file = is_list ? from_token_list(content, settings, added) : parse_json(content, "this");
     apply_settings(file, settings);
     return std::make_shared<const Tokenizer>(parse_tokenizer(file));
   });

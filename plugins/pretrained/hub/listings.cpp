@@ -1,23 +1,13 @@
 #include "hub/listings.hpp"
 
-#include <nlohmann/json.hpp>
-
+#include "../../common/json.hpp"
 #include "hub/names.hpp"
-#include "tenon/base.hpp"
 
 namespace tenon::pretrained {
 namespace {
 
 constexpr size_t kMaxShards = 1024;
 constexpr size_t kMaxListedModules = 64;
-
-nlohmann::json parse_listing(const std::string& json, const std::string& origin) {
-  try {
-    return nlohmann::json::parse(json);
-  } catch (const nlohmann::json::exception& error) {
-    fail(TENON_ERROR_INPUT, origin, " is not JSON: ", error.what());
-  }
-}
 
 std::string listed_path(const nlohmann::json& value, const std::string& origin) {
   require(value.is_string(), origin, " has a path that is not a text");
@@ -30,7 +20,7 @@ std::string listed_path(const nlohmann::json& value, const std::string& origin) 
 }  // namespace
 
 std::set<std::string> shards_in_index(const std::string& json, const std::string& origin) {
-  const nlohmann::json index = parse_listing(json, origin);
+  const nlohmann::json index = parse_json(json, origin);
   const auto map = index.find("weight_map");
   require(map != index.end() && map->is_object() && !map->empty(), origin, " has no weight_map");
   std::set<std::string> shards;
@@ -45,7 +35,7 @@ std::set<std::string> shards_in_index(const std::string& json, const std::string
 }
 
 std::set<std::string> configs_of_modules(const std::string& json, const std::string& origin) {
-  const nlohmann::json modules = parse_listing(json, origin);
+  const nlohmann::json modules = parse_json(json, origin);
   require(modules.is_array(), origin, " is not a list of modules");
   require(modules.size() <= kMaxListedModules, origin, " is over the limit of ", kMaxListedModules,
           " modules");
