@@ -24,6 +24,9 @@ dependencies:
   - libjpeg-turbo
   - libpng
   - libexif
+  - libtiff
+  - libwebp-base
+  - icu
   - libutf8proc
   - pcre2
   - libiconv

@@ -88,7 +88,12 @@ Recipe open_recipe(const std::string& name, const Arguments& arguments) {
   return recipe;
 }
 
+std::string toml_text(const std::string& words) {
+  return Json(words).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 void apply_flags(const Recipe& recipe, const Arguments& arguments) {
+  if (arguments.has("label")) recipe.set("data.label", toml_text(arguments.string("label")));
   for (const std::string& setting : arguments.all("set")) {
     const size_t equals = setting.find('=');
     require(equals != std::string::npos, "--set takes TABLE.KEY=VALUE, not '", setting, "'");

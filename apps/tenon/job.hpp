@@ -15,6 +15,8 @@ std::vector<Flag> job_flags(std::initializer_list<Flag> own);
 TrainerOptions trainer_options(const Arguments& arguments);
 // With the keys that the flags replace.
 Recipe open_recipe(const std::string& name, const Arguments& arguments);
+// As a value for Recipe::set, which would take a bare 1 or true for something else.
+std::string toml_text(const std::string& words);
 void apply_flags(const Recipe& recipe, const Arguments& arguments);
 Trainer prepare(const Context& context, const Recipe& recipe, const TrainerOptions& options);
 std::string device_reason(const Context& context, const TrainerOptions& options,

@@ -7,10 +7,12 @@
 #include "console.hpp"
 #include "dry_run.hpp"
 #include "job.hpp"
+#include "no_recipe.hpp"
 #include "privacy.hpp"
 #include "profile.hpp"
 #include "progress.hpp"
 #include "signals.hpp"
+#include "understood.hpp"
 
 namespace tenon::app {
 namespace {
@@ -47,6 +49,7 @@ void print_start(const Json& report, const std::string& reason) {
                   format_count(report.at("parameters")), " parameters, ",
                   report.value("precision", ""), ", batches of ", batch_size_of(report)));
   print_line("data    " + samples_of(report));
+  print_understood(report.at("understood"));
   print_fitting(report);
   if (report.contains("privacy")) print_privacy_plan(report.at("privacy"));
   if (report.contains("resumed_from_step")) {
@@ -166,9 +169,13 @@ void train(const Arguments& arguments) {
   const double between_checkpoints = checkpoint_seconds(arguments);
   TrainerOptions options = trainer_options(arguments);
   options.resume = arguments.has("resume");
+  const std::string& operand = arguments.operands()[0];
+  const bool has_recipe = !is_data(operand);
+  const Recipe recipe =
+      has_recipe ? open_recipe(operand, arguments) : recipe_for_data(operand, arguments);
+  if (!has_recipe && options.out.empty()) options.out = new_run_folder(operand);
   if (!options.out.empty()) catch_stop_signals();
   Profile profile(arguments);
-  const Recipe recipe = open_recipe(arguments.operands()[0], arguments);
   const Context context = load_plugins(arguments);
   const Trainer trainer = prepare(context, recipe, options);
   const Json plan = Json::parse(trainer.report());
@@ -186,6 +193,9 @@ void train(const Arguments& arguments) {
   Json report = Json::parse(trainer.report());
   report["reason"] = reason;
   if (ended) print_summary(report);
+  if (ended && !has_recipe) {
+    print_line(text("recipe  ", options.out, "/recipe.toml, for you to edit and train again"));
+  }
   profile.finish(report);
   if (arguments.has("json")) print_json(report);
   finish(ended ? 0 : kStoppedWithCheckpoint);
@@ -207,14 +217,17 @@ Command train_command() {
   return {
       "train",
       "RECIPE",
-      "Train a shipped recipe or a TOML file",
+      "Train a shipped recipe, a TOML file, or a ready model on your data",
       "Trains a model, and prints its loss and accuracy on both sets after each epoch.\n"
-      "RECIPE is a TOML file or a shipped name, such as mnist, cifar10 or dp-mnist.\n\n"
+      "RECIPE is a TOML file or a shipped name, such as mnist, cifar10 or dp-mnist.\n"
+      "Give a table or a folder of images in its place, and Tenon writes the recipe.\n\n"
+      "  tenon train visits.csv --label outcome\n"
       "  tenon train mnist --data sample\n"
       "  tenon train mnist --target-epsilon 3 --lr 0.003\n"
       "  tenon train cifar10 --device cuda --precision bf16 --out runs/cifar10 --resume\n"
       "  tenon train my.toml --set optimizer.type=sgd --lr 0.1 --json",
-      job_flags({{"out", "DIR", "the run's folder: recipe, weights, metrics and checkpoint"},
+      job_flags({{"label", "COLUMN", "the column to predict; replaces data.label"},
+                 {"out", "DIR", "the run's folder: recipe, weights, metrics and checkpoint"},
                  {"resume", nullptr, "go on from the checkpoint in --out, or start if it has none"},
                  {"checkpoint-every", "SECONDS", "the time between checkpoints; 300 by default"},
                  {"overwrite", nullptr, "allow --out to replace an earlier run's files"},

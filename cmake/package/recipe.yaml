@@ -49,6 +49,9 @@ requirements:
     - libjpeg-turbo
     - libpng
     - libexif
+    - libtiff
+    - libwebp-base
+    - icu
     - libutf8proc
     - pcre2
     - libiconv

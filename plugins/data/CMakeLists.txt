@@ -2,7 +2,8 @@ find_package(libdeflate REQUIRED CONFIG)
 find_package(ZLIB REQUIRED)
 find_package(CURL 7.85 REQUIRED)
 find_package(LibArchive REQUIRED)
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libpng libjpeg libexif)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libpng libjpeg libexif libwebp libwebpdemux libtiff-4>=4.5)
+pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-uc)
 
 # The readers of tables, which the fuzz targets link too.
 file(GLOB shared CONFIGURE_DEPENDS
@@ -35,5 +36,11 @@ target_include_directories(tenon_decode PRIVATE .)
 target_link_libraries(tenon_decode PRIVATE fmt::fmt PkgConfig::codecs LibArchive::LibArchive)
 tenon_export_only(tenon_decode tenon_decoders)
 tenon_ship(tenon_decode lib/tenon)
+
+add_library(tenon_words MODULE words/words.cpp)
+target_include_directories(tenon_words PRIVATE .)
+target_link_libraries(tenon_words PRIVATE PkgConfig::icu)
+tenon_export_only(tenon_words tenon_find_words)
+tenon_ship(tenon_words lib/tenon)
 
 tenon_ship_files(tenon_samples share/tenon/samples/mnist samples/mnist/*)

@@ -94,6 +94,12 @@ std::vector<std::string> find_tables(const std::string& path, Dataset dataset) {
   return test.empty() ? std::vector{train} : std::vector{train, test};
 }
 
+void pass_over_unlabelled(const std::string& test, Dataset dataset, Discretion discretion) {
+  require(dataset.request().input == nullptr, test, " has no labels, so it cannot be scored");
+  discretion.warn(
+      text(test, " has no labels, so it is not the test set; 'tenon predict' takes it"));
+}
+
 void run_in_parallel(Dataset dataset, size_t count, const std::function<void(size_t)>& job) {
   const int32_t asked = dataset.request().threads;
   const size_t allowed = asked > 0 ? asked : allowed_threads();
@@ -176,7 +182,7 @@ bool InputFile::inflate_at_once(void* into, uint64_t bytes) const {
 }
 
 void InputFile::inflate_rest(void* into, uint64_t bytes) {
-  if (inflate_at_once(into, bytes)) return;
+  if (is_gzipped() && inflate_at_once(into, bytes)) return;
   read(into, bytes);
   const uint64_t end = offset_;
   char extra = 0;

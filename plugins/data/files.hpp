@@ -41,6 +41,10 @@ std::vector<std::string> find_tables(const std::string& path, Dataset dataset);
 // For a warning that no row can cause or change.
 inline void warn(const std::string& message) { host->log(TENON_LOG_WARNING, message.c_str()); }
 
+// A test split without labels cannot be scored, so training holds out rows in its place. If it is
+// what a model is to be scored on, this fails. The warning goes through `discretion`.
+void pass_over_unlabelled(const std::string& test, Dataset dataset, Discretion discretion = {});
+
 // Runs the jobs 0 to count - 1 on the threads that the host allows. The first in that order that
 // fails ends the work, and its failure is passed on.
 void run_in_parallel(Dataset dataset, size_t count, const std::function<void(size_t)>& job);
@@ -58,7 +62,7 @@ class InputFile {
   // Refuses, without reading, a file that cannot hold the `bytes` more that `what` needs.
   void require_room(uint64_t bytes, const std::string& what) const;
   bool is_gzipped() const;
-  // For a gzipped file. Like read, but faster, and fails if the content goes on.
+  // Like read, but faster for a gzipped file, and fails if the content goes on.
   void inflate_rest(void* into, uint64_t bytes);
   // For any other: the `bytes` that require_room has found, mapped. It fails likewise.
   std::pair<std::shared_ptr<const MappedFile>, const char*> map_rest(uint64_t bytes) const;

@@ -7,7 +7,9 @@
 #include "files.hpp"
 #include "sources.hpp"
 #include "stored_rows.hpp"
+#include "tables/cells.hpp"
 #include "tables/elements.hpp"
+#include "text/labels.hpp"
 
 namespace tenon::data {
 namespace {
@@ -72,14 +74,16 @@ class IdxFile {
       dataset_.add(column, row_reader(array, column.dtype));
       return [this, array] { require_finite(array); };
     }
-    return [this, dtype = column.dtype, memory = dataset_.add(column)] {
-      if (dtype == TENON_U8) return file_.inflate_rest(memory, bytes());
-      const auto content = std::make_shared<std::vector<char>>(bytes());
-      file_.inflate_rest(content->data(), bytes());
-      const StoredArray array = array_at({content, content->data()});
-      require_finite(array);
-      row_reader(array, dtype)(0, shape_[0], memory);
-    };
+    return [this, dtype = column.dtype, memory = dataset_.add(column)] { read_all(dtype, memory); };
+  }
+
+  void read_all(tenon_dtype dtype, void* memory) {
+    if (dtype == TENON_U8) return file_.inflate_rest(memory, bytes());
+    const auto content = std::make_shared<std::vector<char>>(bytes());
+    file_.inflate_rest(content->data(), bytes());
+    const StoredArray array = array_at({content, content->data()});
+    require_finite(array);
+    row_reader(array, dtype)(0, shape_[0], memory);
   }
 
  private:
@@ -162,9 +166,31 @@ DataColumn inputs_in(const IdxFile& images, tenon_split split) {
   return {"inputs", split, TENON_KIND_NUMBERS, TENON_F32, shape, images.path()};
 }
 
-void load_idx(const std::string& folder, Options, Dataset dataset) {
+// Other names, such as those of a model that was trained on CIFAR's files, go with class numbers.
+bool names_labels(Options options) {
+  const std::string first = options.strings("classes").at(0);
+  return read_number(first.substr(0, first.find(','))).has_value();
+}
+
+// Each label is the name of a listed class.
+void add_named_labels(IdxFile& file, const Classes& classes, tenon_split split) {
+  std::vector<int32_t> rows(file.shape()[0]);
+  file.read_all(TENON_I32, rows.data());
+  LabelSet labels;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    rows[row] = labels.add(std::to_string(rows[row]),
+                           [&] { return text(file.path(), ": row ", row, " (counting from 0)"); });
+  }
+  classes.add_targets(labels, rows, split, file.path());
+}
+
+void load_idx(const std::string& folder, Options options, Dataset dataset) {
   require_folder(folder);
   const std::vector<ListedFile> files = list_files(folder);
+  std::optional<Classes> classes;
+  if (options.has("classes") && dataset.wants_targets()) {
+    classes.emplace(options, LabelSet(), dataset, LabelsFrom::kCells);
+  }
   std::list<IdxFile> opened;
   std::vector<std::function<void()>> jobs;
   for (const tenon_split split : {TENON_SPLIT_TRAIN, TENON_SPLIT_TEST}) {
@@ -175,6 +201,15 @@ void load_idx(const std::string& folder, Options, Dataset dataset) {
     const bool is_new = dataset.request().input != nullptr;
     if (split == TENON_SPLIT_TRAIN && is_new && !find_file(files, "t10k-images").empty()) continue;
     require(!images_path.empty(), folder, ": ", prefix, "-images-idx3-ubyte[.gz] is missing");
+    if (!dataset.wants_targets()) {
+      IdxFile& images = opened.emplace_back(images_path, dataset);
+      jobs.push_back(images.add(inputs_in(images, split)));
+      continue;
+    }
+    if (split == TENON_SPLIT_TEST && labels_path.empty()) {
+      pass_over_unlabelled(images_path, dataset);
+      break;
+    }
     require(!labels_path.empty(), folder, ": ", prefix, "-labels-idx1-ubyte[.gz] is missing");
     IdxFile& images = opened.emplace_back(images_path, dataset);
     IdxFile& labels = opened.emplace_back(labels_path, dataset);
@@ -185,8 +220,12 @@ void load_idx(const std::string& folder, Options, Dataset dataset) {
             images.path(), ": the images' shape ", images.shown_shape(), " does not go with ",
             first.shown_shape(), " in ", first.path());
     jobs.push_back(images.add(inputs_in(images, split)));
-    jobs.push_back(labels.add(
-        {"targets", split, TENON_KIND_CLASSES, TENON_I32, labels.shape(), labels.path()}));
+    if (classes && names_labels(options)) {
+      add_named_labels(labels, *classes, split);
+    } else {
+      jobs.push_back(labels.add(
+          {"targets", split, TENON_KIND_CLASSES, TENON_I32, labels.shape(), labels.path()}));
+    }
   }
   run_in_parallel(dataset, jobs);
 }

@@ -1,4 +1,5 @@
 #include "sources.hpp"
+#include "text/labels.hpp"
 
 namespace tenon::data {
 namespace {
@@ -23,14 +24,16 @@ void offer_format(const Registrar& registrar, const Description& description, Fo
 }
 
 void offer(const Registrar& registrar) {
-  offer_format(registrar, {"idx", "A folder of IDX files named as MNIST's, gzipped or not"}, kIdx,
-               kNamedFiles);
+  offer_format(
+      registrar,
+      {"idx", "A folder of IDX files named as MNIST's, gzipped or not", {classes_option()}}, kIdx,
+      kNamedFiles);
   offer_format(registrar, {"cifar", "A folder of CIFAR-10 binary batches"}, kCifar, kNamedFiles);
+  offer_format(registrar, {"images", "Images in a folder for each class", image_options()}, kImages,
+               kPictures);
   offer_format(registrar,
-               {"images", "PNG and JPEG images in a folder for each class", image_options()},
-               kImages, kPictures);
-  offer_format(registrar, {"arrays", "NumPy's .npz or .npy files", array_options()}, kArrays,
-               kNamedFiles);
+               {"arrays", "NumPy's .npz or .npy files, or a safetensors file", array_options()},
+               kArrays, kNamedFiles, {.open_table = open_array_points});
   offer_format(registrar,
                {"table", "A CSV of numbers and labels, or a folder with train.csv and test.csv",
                 table_options()},

@@ -24,20 +24,12 @@ tenon_status read_points(void* self, int64_t first, int64_t count, double* value
 
 }  // namespace
 
-void open_points(const tenon_table_request& request, tenon_table& table) {
-  const std::string label = request.label_column != nullptr ? request.label_column : "";
+void lend_points(std::unique_ptr<Table> points, std::vector<int32_t> classes, tenon_table& table) {
   auto open = std::make_unique<OpenPoints>();
-  if (request.labels_for > 0) {
-    open->classes = read_label_file(request.path, label, request.labels_for);
-    table.rows = request.labels_for;
-  } else {
-    ColumnChoice choice{label,
-                        {request.ignored_columns, request.ignored_columns + request.ignored_count}};
-    if (request.wanted_columns != nullptr) {
-      choice.wanted.emplace(request.wanted_columns, request.wanted_columns + request.wanted_count);
-    }
-    open->points = open_table(request.path, choice);
-    open->classes = open->points->classes();
+  open->points = std::move(points);
+  open->classes = std::move(classes);
+  table.rows = std::ssize(open->classes);
+  if (open->points) {
     table.rows = open->points->rows();
     table.columns = open->points->columns();
     table.read = read_points;
@@ -50,6 +42,21 @@ void open_points(const tenon_table_request& request, tenon_table& table) {
   table.classes = open->classes.empty() ? nullptr : open->classes.data();
   table.close = [](void* self) { delete static_cast<OpenPoints*>(self); };
   table.self = open.release();
+}
+
+void open_points(const tenon_table_request& request, tenon_table& table) {
+  const std::string label = request.label_column != nullptr ? request.label_column : "";
+  if (request.labels_for > 0) {
+    return lend_points(nullptr, read_label_file(request.path, label, request.labels_for), table);
+  }
+  ColumnChoice choice{label,
+                      {request.ignored_columns, request.ignored_columns + request.ignored_count}};
+  if (request.wanted_columns != nullptr) {
+    choice.wanted.emplace(request.wanted_columns, request.wanted_columns + request.wanted_count);
+  }
+  std::unique_ptr<Table> points = open_table(request.path, choice);
+  std::vector<int32_t> classes = points->classes();
+  lend_points(std::move(points), std::move(classes), table);
 }
 
 }  // namespace tenon::data

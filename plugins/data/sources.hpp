@@ -57,6 +57,13 @@ inline bool holds_samples(const tenon_data_request& request) {
 
 // A .npy or text file, as tenon_data_source's `open_table`.
 void open_points(const tenon_table_request& request, tenon_table& table);
+// Whether it is named as a .npz, safetensors or .fvecs file, perhaps with ":NAME" after it.
+bool is_array_file(const std::string& path);
+// Like open_points, for those files too.
+void open_array_points(const tenon_table_request& request, tenon_table& table);
+class Table;
+// Either may be empty.
+void lend_points(std::unique_ptr<Table> points, std::vector<int32_t> classes, tenon_table& table);
 
 void offer_named_sets(const Registrar& registrar);
 void offer_random(const Registrar& registrar);

@@ -156,7 +156,7 @@ std::string data_keys(const Model& model) {
   if (const auto& processor = model.processor) {
     return format(
         "{}source = \"images\"\nstandardize = false\nsize = {}\nchannels = {}\n"
-        "filter = \"{}\"\n{}",
+        "bits = 8\nfilter = \"{}\"\n{}",
         task, processor->side, model.architecture.channels, processor->filter,
         processor->shortest > 0 ? text("fit = \"shortest\"\nresize = ", processor->shortest, "\n")
                                 : "");

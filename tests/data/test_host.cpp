@@ -130,7 +130,11 @@ const auto& find_source(const std::string& name) {
   };
   table.attrs_text = option_text;
   table.attrs_ints = option_ints;
-  table.attrs_reals = [](auto...) -> const double* { return nullptr; };
+  table.attrs_reals = [](auto* attrs, const char* key, size_t* count) -> const double* {
+    thread_local double value = 0;
+    const int64_t* whole = option_ints(attrs, key, count);
+    return whole != nullptr ? &(value = *whole) : nullptr;
+  };
   table.attrs_set_text = [](tenon_attrs* result, const char*, const char* path) -> tenon_status {
     // Only `fetch` gives attributes that are not null.
     if (result != nullptr) *reinterpret_cast<std::string*>(result) = path;

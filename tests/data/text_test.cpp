@@ -125,7 +125,7 @@ TEST_F(Text, LabelsAreNumbersOrListedNames) {
   EXPECT_EQ(table(content, {{"classes", "1, 0, -1"}}).train_targets.values<int32_t>(),
             (Numbers{0, 2}));
   EXPECT_TRUE(is_refused(table(content, {{"classes", "0,1"}}), {":3:", "not in 'classes'"}));
-  EXPECT_TRUE(is_refused(table(content, {{"classes", "a,A"}}), {"'A' twice"}));
+  EXPECT_TRUE(is_refused(table(content, {{"classes", "a,a"}}), {"'a' twice"}));
 }
 
 TEST_F(Text, TheTestSplitHasTheClassesOfTheTrainingSplit) {

@@ -66,8 +66,8 @@ def test_bad_arrays_are_named(tenon, tmp_path):
         np.savez(tmp_path / "bad", **arrays)
         refusal(tenon, "bad.npz").says("bad.npz", *parts)
 
-    refused("'a, b'", "x_train", a=ROWS, b=LABELS)
-    refused("no targets", "y_test", x_train=ROWS, y_train=LABELS, x_test=ROWS)
+    refused("'a', 'b'", "x_train", a=ROWS, b=LABELS)
+    refused("no targets", "y_train", x_train=ROWS, x_test=ROWS, y_test=LABELS)
     refused("20 rows", "has 19", x=ROWS, y=LABELS[1:])
     refused("(x)", "row 4", "NaN", x=np.where(np.arange(20)[:, None] == 4, np.nan, ROWS), y=LABELS)
     refused("(y)", "pickled", x=ROWS, y=LABELS.astype(object))

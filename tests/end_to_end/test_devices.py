@@ -8,7 +8,9 @@ from harness import SAMPLE
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 BRIEF = ("--epochs", 1)
-SELDOM_NEEDED = "libdnnl|libcurl|libarchive|libpng|libjpeg|libexif|libmpi|libnccl"
+SELDOM_NEEDED = (
+    "libdnnl|libcurl|libarchive|libpng|libjpeg|libexif|libtiff|libwebp|libicu|libmpi|libnccl"
+)
 CUDA_PLUGIN = "lib/tenon/backends/libtenon_cuda.so"
 
 

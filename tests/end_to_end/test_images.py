@@ -52,12 +52,15 @@ def write_every_kind(folder):
 @pytest.mark.parametrize(("fit", "mode"), [("stretch", "RGB"), ("crop", "RGB"), ("stretch", "L")])
 def test_one_folder_may_mix_every_kind_of_image(tenon, pets, fit, mode):
     write_every_kind(pets / "cat")
-    reading = Reading(tenon, "pets", size=[12, 16], fit=fit, channels=len(mode))
+    reading = Reading(tenon, "pets", size=[12, 16], fit=fit, channels=len(mode), bits=8)
     paths = sorted(map(str, (pets / "cat").iterdir()))
     for path, row in zip(paths, reading.inputs(pets / "cat"), strict=True):
         image = ImageOps.exif_transpose(Image.open(path))
         if image.mode == "I;16":  # Pillow would clip it
             image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
         resize = ImageOps.fit if fit == "crop" else Image.Image.resize
         wanted = np.atleast_3d(resize(image.convert(mode), (16, 12), Image.Resampling.BILINEAR))
         # Pillow rounds between its two passes.

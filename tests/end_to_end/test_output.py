@@ -37,6 +37,9 @@ def check_lines(text):
         r"device  cpu \(.+\), because it was asked for",
         "recipe  mnist: 25,450 parameters, fp32, batches of 256",
         "data    4,000 training and 1,000 test samples",
+        "inputs  an image 28 high and 28 wide, with 1 channel of bytes, from .+/train-images.+",
+        "targets class numbers from 0 to 9",
+        "test    the rows of .+/t10k-images.+",
         *(rf"epoch {epoch}/3  train {scores}  test {scores}  {seconds}" for epoch in (1, 2, 3)),
         r"result  test accuracy [\d.]+%, loss [\d.]+",
         r"device  cpu \(.+\), busy \d+% of the run",
@@ -82,7 +85,7 @@ def test_a_dumb_terminal_is_a_log(tenon):
 def test_a_log_is_current_while_the_run_goes_on(tenon):
     with tenon.start("train", *SAMPLE, "--device", "cpu", "--epochs", 100_000) as process:
         try:
-            lines = [process.stdout.readline() for _ in range(4)]
+            lines = [process.stdout.readline() for _ in range(7)]
             assert process.poll() is None
         finally:
             process.kill()

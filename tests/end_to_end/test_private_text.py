@@ -100,3 +100,29 @@ def test_classes_are_never_numbered_from_private_rows(tenon):
     run("lines", "--set", "data.classes=neg,pos")
     for fixed in ("numbered.csv", "imdb"):
         run(fixed)
+
+
+def test_a_language_file_without_a_target_trains_on_noise_alone(tenon):
+    (tenon.folder / "test.txt").write_text("some words\n")
+    (tenon.folder / "language.toml").write_text("""
+        model.layers = [{ type = "embedding", dim = 4 }, { type = "dense", units = 9 }]
+        optimizer.type = "sgd"
+        train = { epochs = 1, batch_size = 4 }
+        privacy = { noise_multiplier = 0, rows = 8 }
+        [data]
+        source = "lines.txt"
+        task = "language"
+        vocabulary = 9
+        length = 4""")
+
+    def weights(lines, *words):
+        (tenon.folder / "lines.txt").write_text(lines)
+        tenon.train(
+            "language.toml", "--out", "run", "--overwrite", "--set=data.test=test.txt", *words
+        )
+        return (tenon.folder / "run/model.safetensors").read_bytes()
+
+    untrained = weights("a b\n" * 30, "--lr", 0)
+    assert weights("") == weights("one\n" * 30) == untrained != weights("a b\n" * 30)
+    (tenon.folder / "lines.txt").write_text("one\n")
+    assert tenon.train("language.toml", "--noise-multiplier", 1).json["epsilon"] > 0

@@ -78,6 +78,17 @@ def test_resuming_a_finished_run_changes_nothing(tenon, recipe, run):
     assert again["epochs"] == first["epochs"] and again["resumed_from_step"] == 50
 
 
+@pytest.mark.parametrize("name", [MODEL, RECIPE, "run.json", "metrics.jsonl"])
+def test_resuming_writes_a_damaged_result_again(tenon, recipe, run, name):
+    first = tenon.train(recipe, "--out", run).json
+    kept = {file: (run / file).read_bytes() for file in (MODEL, RECIPE, "metrics.jsonl")}
+    whole = (run / name).read_bytes()
+    (run / name).write_bytes(whole[: len(whole) // 2])
+    assert tenon.train(recipe, "--out", run, "--resume").json["epochs"] == first["epochs"]
+    assert {file: (run / file).read_bytes() for file in kept} == kept
+    assert tenon("eval", run, "--device", "cpu", "--json").json["test_samples"] == 50
+
+
 def test_more_epochs_extend_a_run(tenon, recipe, run, device):
     whole = tenon.train(recipe, "--epochs", 8, "--out", "whole", device=device).json
     for epochs in (3, 8):

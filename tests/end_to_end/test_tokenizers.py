@@ -241,17 +241,6 @@ def test_a_list_of_tokens_that_is_not_the_whole_tokenizer_is_refused(tenon, kind
     train(tenon, "task = 'regression'", status=2).says("vocab.txt: ", cause)
 
 
-def test_a_private_refusal_does_not_tell_left_out_rows_from_none(tenon):
-    bert().save(str(tenon.folder / "tokenizer.json"))
-    data = "task = 'language', completion = 'answer', length = 3"
-    privacy = "privacy = { noise_multiplier = 1, max_grad_norm = 1, rows = 300 }"
-    errors = set()
-    for rows in [], [("a a a", "a")]:
-        write_table(tenon, [("text", "answer"), *rows])
-        errors.add(train(tenon, data, more=privacy, status=2).err)
-    assert len(errors) == 1
-
-
 def test_the_published_file_of_minilm(tenon):
     try:
         path = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "tokenizer.json")

@@ -10,7 +10,8 @@ file(GLOB targets CONFIGURE_DEPENDS *target*.cpp)
 add_library(tenon_fuzz_targets STATIC ${targets} ../data/fixtures.cpp ../data/test_host.cpp
   "${core}/base/file.cpp" "${core}/base/safetensors.cpp"
   "${core}/training/folder/checkpoint.cpp" "${core}/base/run_files/records.cpp"
-  "${PROJECT_SOURCE_DIR}/plugins/data/download/unpack.cpp")
+  "${PROJECT_SOURCE_DIR}/plugins/data/download/unpack.cpp"
+  "${PROJECT_SOURCE_DIR}/plugins/data/arrays/vecs.cpp")
 target_include_directories(tenon_fuzz_targets PUBLIC .. "${core}")
 target_link_libraries(tenon_fuzz_targets PUBLIC
   tenon_hub tenon_tables tenon_families GTest::gtest nlohmann_json::nlohmann_json libdeflate::libdeflate_shared
@@ -28,12 +29,12 @@ if(TENON_LIBFUZZER)
   target_link_options(tenon_fuzzer PRIVATE -fsanitize=fuzzer)
   tenon_place(tenon_fuzzer tests)
   # The sanitizers' functions are in the executable.
-  foreach(module tenon_data tenon_decode)
+  foreach(module tenon_data tenon_decode tenon_words)
     target_link_libraries(${module} PRIVATE tenon_fuzz_mmap -Wl,-z,undefs)
     add_dependencies(tenon_fuzzer ${module})
   endforeach()
 else()
   tenon_add_tests(fuzz mutations_test.cpp)
   target_link_libraries(tenon_fuzz_tests PRIVATE tenon_fuzz_targets)
-  add_dependencies(tenon_fuzz_tests tenon_data tenon_decode)
+  add_dependencies(tenon_fuzz_tests tenon_data tenon_decode tenon_words)
 endif()

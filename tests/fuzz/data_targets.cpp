@@ -46,6 +46,7 @@ void read_cifar(const std::string& input, const fs::path& folder) {
 Seeds text_seeds() {
   return {"text,label\nGood film<br />,pos\n\"Bad, \"\"very\"\"\nbad\",neg\n",
           "\xEF\xBB\xBFReviews\r\n\r\nID;Label;Text\r\n1;1;caf\xC3\xA9\r\n;;\r\n2;0;it's 4\r\n",
+          "text,label\n\u0E20\u0E32\u0E29\u0E32 \u597D\u3067\u30AB e\u0301.g. \uFB01,x\n",
           "text,label\na,x\nb,y\n" + kNextFile + "label,text\ny,c\n"};
 }
 

@@ -23,6 +23,8 @@ struct Target {
 std::vector<Target> all_targets();
 std::vector<Target> data_targets();
 std::vector<Target> table_targets();
+std::vector<Target> image_targets();
+std::vector<Target> vector_targets();
 Target safetensors_target();
 Target checkpoint_target();
 Target archive_target();
@@ -40,6 +42,12 @@ bool accepts(const Target& target, const std::string& input, const fs::path& fol
 
 // Reports a finding unless `condition` holds.
 void expect(bool condition, const char* promise);
+
+// Little-endian.
+template <class Number>
+std::string packed(const std::vector<Number>& numbers) {
+  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)};
+}
 
 // Gives the file's path.
 std::string write(const fs::path& path, const std::string& content);

@@ -59,6 +59,7 @@ def test_images_of_any_kind_and_size_are_resized_as_by_pillow(viewer, tmp_path):
     given += [noise(7, 8), noise(9, 4, 4), noise(40, 30, 3)[::-2], noise(6, 5, 3)]
     given += [tmp_path / "a.png", str(tmp_path / "b.jpg")]
     opened = [*given[:4], *map(Image.fromarray, given[4:8]), *map(Image.open, given[8:])]
+    opened[5] = Image.alpha_composite(Image.new("RGBA", (4, 9), "white"), opened[5])
     resized = [image.convert("RGB").resize((5, 6), Image.Resampling.BICUBIC) for image in opened]
     expected = np.stack(resized).transpose(0, 3, 1, 2)
     assert_array_equal(np.rint(255 * viewer.embed(given)), expected.reshape(10, -1))
@@ -66,6 +67,16 @@ def test_images_of_any_kind_and_size_are_resized_as_by_pillow(viewer, tmp_path):
     # Arrays of a sample's own shape have their channels first.
     assert_array_equal(viewer.embed(list(expected)), viewer.embed(expected))
     assert_array_equal(viewer.embed(colour), viewer.embed(str(tmp_path / "a.png")))
+
+
+def test_an_array_of_images_may_have_its_channels_last(viewer, tmp_path):
+    last = noise(8, 6, 5, 3)
+    first = last.transpose(0, 3, 1, 2)
+    assert_array_equal(viewer.embed(last), viewer.embed(first))
+    layers = [{"type": "conv2d", "channels": 2, "kernel": 3}, {"type": "flatten"}, HEAD]
+    recipe = {"model": {"layers": layers}, "optimizer": {"type": "sgd"}, "train": {"epochs": 1}}
+    models = [tenon.train(recipe, x, np.arange(8) % 2, device="cpu") for x in (first, last)]
+    assert_array_equal(models[0].predict(first), models[1].predict(last))
 
 
 def test_wrong_samples_are_named(reader, viewer, tmp_path):

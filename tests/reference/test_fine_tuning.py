@@ -53,10 +53,11 @@ def compiled_inside(model):
         lambda model: model.bfloat16().state_dict(),
         lambda model: nn.DataParallel(model).cpu().state_dict(),
         lambda model: model.state_dict(prefix="_orig_mod.module."),
+        lambda model: model.state_dict(prefix="_module."),
         lambda model: torch.optim.swa_utils.AveragedModel(model).state_dict(),
         compiled_inside,
     ],
-    ids=["f16", "bf16", "parallel", "compiled", "averaged", "compiled_inside"],
+    ids=["f16", "bf16", "parallel", "compiled", "opacus", "averaged", "compiled_inside"],
 )
 def test_a_state_dict_loads_as_it_is_saved(start_from, tmp_path, save):
     model = pretrained()

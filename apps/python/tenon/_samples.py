@@ -71,7 +71,8 @@ def _is_image(item: object, sample: list[int]) -> bool:
         return isinstance(item, (str, os.PathLike)) or _is_pillows(item)
     sides = [side for side in item.shape if side != 1]
     is_sample = sides in ([side for side in sample if side != 1], [math.prod(sample)])
-    return item.dtype == np.uint8 and item.ndim > 1 and len(sample) > 1 and not is_sample
+    has_levels = item.dtype in (np.uint8, np.uint16)
+    return has_levels and item.ndim > 1 and len(sample) > 1 and not is_sample
 
 
 def _pixels(item: Any, row: int) -> np.ndarray:
@@ -80,14 +81,17 @@ def _pixels(item: Any, row: int) -> np.ndarray:
         from PIL import ImageOps
 
         image = ImageOps.exif_transpose(item)
-        if image.mode.startswith("I;16"):  # which Pillow would clip
-            item = np.rint(np.asarray(image) / 257).astype(np.uint8)
+        if image.mode.startswith("I"):  # which Pillow would clip to bytes
+            item = np.asarray(image).clip(0, 65535).astype(np.uint16)
+        elif image.has_transparency_data:
+            item = np.asarray(image.convert("RGBA"))
         else:
-            item = np.asarray(image if image.mode in ("L", "RGB", "RGBA") else image.convert("RGB"))
-    if not isinstance(item, np.ndarray) or item.dtype != np.uint8:
+            item = np.asarray(image if image.mode == "L" else image.convert("RGB"))
+    if not isinstance(item, np.ndarray) or item.dtype not in (np.uint8, np.uint16):
         kind = f"{item.dtype} array" if isinstance(item, np.ndarray) else type(item).__name__
         raise InputTypeError(
-            f"image {row} (counting from 0) is a {kind}, not a path, a PIL image or a uint8 array"
+            f"image {row} (counting from 0) is a {kind}, not a path, a PIL image or a uint8 "
+            "or uint16 array"
         )
     if item.ndim not in (2, 3) or item.size == 0 or (item.ndim == 3 and item.shape[2] > 4):
         raise InputError(
@@ -100,9 +104,10 @@ def _pixels(item: Any, row: int) -> np.ndarray:
 def _png(pixels: np.ndarray) -> bytes:
     """Without compression. Each row starts with a zero, for no filter."""
     height, width, channels = pixels.shape
-    rows = np.zeros((height, 1 + width * channels), np.uint8)
-    rows[:, 1:] = pixels.reshape(height, -1)
-    header = struct.pack(">IIBB3x", width, height, 8, _PNG_COLOUR_TYPES[channels])
+    levels = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">"))
+    rows = np.zeros((height, 1 + width * channels * levels.itemsize), np.uint8)
+    rows[:, 1:] = levels.reshape(height, -1).view(np.uint8)
+    header = struct.pack(">IIBB3x", width, height, 8 * levels.itemsize, _PNG_COLOUR_TYPES[channels])
     parts = [b"\x89PNG\r\n\x1a\n"]
     for name, body in (b"IHDR", header), (b"IDAT", zlib.compress(rows.data, 0)), (b"IEND", b""):
         checksum = zlib.crc32(body, zlib.crc32(name))

@@ -7,7 +7,7 @@
 /* A parsed recipe. Its keys are checked when a trainer is made from it. */
 typedef struct tenon_recipe tenon_recipe;
 
-/* `name` is a shipped recipe's or, if it has a slash or an extension, a TOML file's. */
+/* `name` is a shipped recipe's, a TOML file's if it has a slash or a dot, or "" for no keys. */
 TENON_API tenon_status tenon_recipe_open(const char* name, tenon_recipe** recipe);
 TENON_API void tenon_recipe_destroy(tenon_recipe* recipe);
 /* `key` is "table.key", or "model.layers.POSITION.key". `value` is TOML; a bare word is a text. */
@@ -107,7 +107,7 @@ TENON_API tenon_status tenon_trainer_run(tenon_trainer* trainer, const tenon_run
 /* JSON about the job and its latest run, which lasts until the next such call on the trainer:
  *   recipe, backend, device, device_name, reason, precision, parameters, trained_parameters,
  *   train_samples, test_samples, batch_size, seed, total_steps, kernels_per_step, peak_host_bytes,
- *   peak_device_bytes, step_bytes, seconds {load, prepare, train, evaluate, save};
+ *   peak_device_bytes, step_bytes, understood, seconds {load, prepare, train, evaluate, save};
  * once a run has begun: status, as in run.json, and steps_done;
  * and once it has ended an epoch:
  *   epochs [{epoch, step, train_loss, train_accuracy, test_loss, test_accuracy, seconds}],

@@ -7,6 +7,7 @@
 
 #include "data/data_reader.hpp"
 #include "data/given_tensors.hpp"
+#include "recipe/reading.hpp"
 #include "runtime/profile/hooks.hpp"
 
 namespace tenon {
@@ -68,6 +69,9 @@ void settle_files(Data& data, const recipe::DataSettings& settings) {
     data.settled.entries[key] = std::filesystem::absolute(path).string();
   };
   data.settled.entries["source"] = settings.source_name;
+  if (const AttrsView options(&settings.source.options); options.has(recipe::kReading)) {
+    store(&data.settled, {{recipe::kReading, options.integer(recipe::kReading)}});
+  }
   settle("path", settings.path);
   settle("test", settings.test_path);
 }
@@ -88,7 +92,7 @@ void split_rows(Data& data, const std::vector<bool>& is_held) {
   const Split all = std::move(data.train);
   const auto side = [&](const char* name, bool held) {
     std::vector<int32_t> rows;
-    for (int32_t row = 0; row < all.rows(); ++row) {
+    for (int32_t row = 0; row < all.real_rows(); ++row) {
       if (is_held[row] == held) rows.push_back(row);
     }
     const bool is_empty = rows.empty();
@@ -144,6 +148,7 @@ Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, 
     data.published_rows = settled.integer("published_rows");
   }
   data.settled.entries.erase("published_rows");
+  data.train.is_empty = data.settled.entries.erase("has_no_rows") > 0;
   for (const auto& [key, value] : data.settled.entries)
     settings.source.options.entries[key] = value;
 
@@ -187,7 +192,7 @@ void check_labels(const Split& split, int64_t outputs, bool is_private) {
                " the model has ", outputs, " outputs, for the labels 0 to ", outputs - 1,
                outputs == 1
                    ? "; to predict the number itself, set task = \"regression\" under [data]"
-                   : "");
+                   : "; if the labels are names, list them in 'classes' under [data]");
       }
       // It would count as a wrong answer.
       if (high < 0) refuse(row, " has no label at any position; leave it out");

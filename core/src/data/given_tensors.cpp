@@ -12,18 +12,30 @@ using tensors::Borrowed;
 
 constexpr int64_t kValuesPerRead = int64_t{1} << 16;
 
-// Images come with their channels first, or as bytes with no such axis.
-Shape stored_shape(Shape shape, tenon_dtype dtype) {
-  if (shape.size() == 4) return {shape[0], shape[2], shape[3], shape[1]};
+// Images may come with their channels first, or as bytes with no such axis.
+Shape stored_shape(const Borrowed& tensor, tenon_dtype dtype) {
+  Shape shape = tensor.shape();
+  if (tensor.has_channels_first()) return {shape[0], shape[2], shape[3], shape[1]};
   if (shape.size() == 1 || (shape.size() == 3 && dtype == TENON_U8)) shape.push_back(1);
   return shape;
+}
+
+// Whether only its last axis is short enough for an image's channels.
+bool ends_with_channels(const Shape& shape) {
+  constexpr int64_t kMostChannels = 4;
+  return shape.size() == 4 && std::min(shape[1], shape[2]) > kMostChannels &&
+         shape[3] <= kMostChannels;
+}
+
+Value with_channels_last(const Borrowed& tensor, Value chunk) {
+  return tensor.has_channels_first() ? transpose(chunk, {0, 2, 3, 1}) : chunk;
 }
 
 template <class T>
 void convert_rows(const Borrowed& tensor, int64_t first, int64_t count, T* to) {
   constexpr double kLargest = std::is_integral_v<T> ? INT32_MAX : static_cast<double>(FLT_MAX);
   const int64_t columns = tensor.columns();
-  const int64_t channels = tensor.shape().size() == 4 ? tensor.shape()[1] : 1;
+  const int64_t channels = tensor.has_channels_first() ? tensor.shape()[1] : 1;
   const int64_t piece = std::clamp<int64_t>(kValuesPerRead / columns, 1, count);
   std::vector<double> values(piece * columns);
   for (int64_t row = 0; row < count; ++row, to += columns) {
@@ -88,7 +100,7 @@ void check_on_device(const Borrowed& tensor, const Column& column, bool is_priva
 Column view_of(const Borrowed& tensor, Column column) {
   require(!column.has_tokens() || (!tensor.is_real() && tensor.shape().size() == 2), tensor.name(),
           ": tokens are whole numbers of the shape [rows, length], not ", tensor.description());
-  column.shape = stored_shape(tensor.shape(), column.dtype);
+  column.shape = stored_shape(tensor, column.dtype);
   check_size(make_type(column.dtype, column.shape), tensor.name());
   column.origin = tensor.name();
   column.source = std::make_shared<TensorSource>(tensor, column.dtype);
@@ -113,7 +125,7 @@ Column targets_of(const Borrowed& tensor, const Column& inputs) {
   const Shape& shape = tensor.shape();
   if (tensor.is_real()) {
     return copied_to_host(tensor, {kTargets, TENON_KIND_NUMBERS, TENON_F32,
-                                   shape.size() == 4 ? stored_shape(shape, 0) : shape});
+                                   shape.size() == 4 ? stored_shape(tensor, 0) : shape});
   }
   // A class for each row, or for each of its tokens or pixels.
   const bool is_by_position = shape.size() < 4 && inputs.shape.size() >= shape.size() &&
@@ -135,13 +147,18 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
   const int64_t vocabulary = source.has("vocabulary") ? source.integer("vocabulary") : 0;
   const auto fill = [&](Split& split, const tenon_tensor* given_inputs,
                         const tenon_tensor* given_targets, const char* prefix) {
-    const Borrowed inputs(given_inputs, text(prefix, "inputs"), site);
+    Borrowed inputs(given_inputs, text(prefix, "inputs"), site);
+    const bool channels_last = source.has("layout") ? source.string("layout") == "channels_last"
+                                                    : ends_with_channels(inputs.shape());
+    inputs.set_channels_last(channels_last);
     Column like{kInputs, TENON_KIND_NUMBERS, TENON_F32};
     if (inputs.dtype() == TENON_U8) like = {kInputs, TENON_KIND_PIXELS, TENON_U8};
     if (vocabulary > 0) like = {kInputs, TENON_KIND_TOKENS, TENON_I32, {}, {}, vocabulary};
     split.inputs = checked(inputs, view_of(inputs, like), job.data.is_private);
     if (given_targets != nullptr) {
-      split.targets = targets_of({given_targets, text(prefix, "targets"), site}, split.inputs);
+      Borrowed targets(given_targets, text(prefix, "targets"), site);
+      targets.set_channels_last(channels_last);
+      split.targets = targets_of(targets, split.inputs);
       return;
     }
     require(job.is_self_supervised(), prefix, "targets are missing, and the loss needs them");
@@ -163,25 +180,29 @@ Value input_faults(Value chunk, const Column& column) {
   return 1 - less(abs(cast(chunk, TENON_F32)), INFINITY);
 }
 
-Column view_new_inputs(const Borrowed& tensor, const Data& trained) {
-  const Column like = trained.wanted_inputs(stored_shape(tensor.shape(), tensor.dtype()));
+Column view_new_inputs(Borrowed tensor, const Data& trained) {
+  const Shape exact = trained.train.inputs.batch_shape(tensor.rows());
+  tensor.set_channels_last(stored_shape(tensor, tensor.dtype()) != exact &&
+                           (tensor.shape() == exact || ends_with_channels(tensor.shape())));
+  const Column like = trained.wanted_inputs(stored_shape(tensor, tensor.dtype()));
   const Shape wanted = like.batch_shape(tensor.rows());
   const bool fits_type = like.dtype == TENON_U8
                              ? tensor.dtype() == TENON_U8
                              : like.dtype == TENON_F32 || like.dtype == TENON_I32;
-  require(fits_type && stored_shape(tensor.shape(), like.dtype) == wanted, tensor.name(), " are ",
+  require(fits_type && stored_shape(tensor, like.dtype) == wanted, tensor.name(), " are ",
           tensor.description(), ", but the model takes rows of ", dtype_name(like.dtype), " ",
           channels_first(like.sample_shape()));
   return view_of(tensor, like);
 }
 
 Column read_new_inputs(const Borrowed& tensor, const Data& trained) {
-  return checked(tensor, view_new_inputs(tensor, trained), false);
+  const Column view = view_new_inputs(tensor, trained);
+  return checked(*view.on_device, view, false);
 }
 
 tensors::Sweep converter_of(const Column& column) {
   return {*column.on_device, [&](Value chunk) {
-            return cast(chunk.rank() == 4 ? transpose(chunk, {0, 2, 3, 1}) : chunk, column.dtype);
+            return cast(with_channels_last(*column.on_device, chunk), column.dtype);
           }};
 }
 
@@ -199,7 +220,7 @@ Moments moments_on_device(const Split& split) {
   const float* origin = first.data();
 
   const tensors::Sweep sweep(*inputs.on_device, [&](Value chunk) {
-    if (chunk.rank() == 4) chunk = transpose(chunk, {0, 2, 3, 1});
+    chunk = with_channels_last(*inputs.on_device, chunk);
     const Shape by_channel{chunk.elements() / channels, channels};
     const Value offsets = reshape(cast(chunk, TENON_F32), by_channel) -
                           state(chunk.graph(), kOriginState, TENON_F32, {channels});

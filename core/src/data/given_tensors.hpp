@@ -14,7 +14,7 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
 // As inputs for a model that was trained on `trained`.
 Column read_new_inputs(const tensors::Borrowed& tensor, const Data& trained);
 // Likewise, but no value is read or checked. Even a tensor on the host is the column's `on_device`.
-Column view_new_inputs(const tensors::Borrowed& tensor, const Data& trained);
+Column view_new_inputs(tensors::Borrowed tensor, const Data& trained);
 // Not zero where a chunk of a tensor holds what that column may not.
 Value input_faults(Value chunk, const Column& column);
 

@@ -9,31 +9,28 @@
 namespace tenon {
 namespace {
 
-// Arrays and tables hold pixels as reals from 0 to 1, or as whole numbers up to 255.
-void turn_into_pixels(Column& column) {
+// Arrays and tables hold pixels as reals from 0 to 1, or as whole numbers up to 255. Each row is
+// judged alone. Nothing but zeros and ones is black and white in an image, and else small counts.
+void turn_into_pixels(Column& column, bool are_images) {
   const Column reals = column;
-  const auto each_value = [&](const auto& visit) {
-    reals.each_piece([&](int64_t, int64_t count, const char* rows) {
-      std::for_each_n(reinterpret_cast<const float*>(rows), element_count(reals.batch_shape(count)),
-                      visit);
-    });
-  };
-  float least = INFINITY;
-  float most = -INFINITY;
-  bool whole = true;
-  each_value([&](float x) {
-    least = std::min(least, x);
-    most = std::max(most, x);
-    whole &= x == std::floor(x);
-  });
-  require(least >= 0 && most <= (whole ? 255.0F : 1.0F), column.origin,
-          ": the model takes pixels, as whole numbers up to 255 or reals from 0 to 1, but the "
-          "values here run from ",
-          least, " to ", most);
-  const float scale = most <= 1 ? 255 : 1;
+  const int64_t width = element_count(reals.sample_shape());
   column.dtype = TENON_U8;
   auto* next = reinterpret_cast<uint8_t*>(column.allocate());
-  each_value([&](float x) { *next++ = static_cast<uint8_t>(std::lrint(x * scale)); });
+  reals.each_piece([&](int64_t first, int64_t count, const char* rows) {
+    for (int64_t row = 0; row < count; ++row) {
+      const std::span values(reinterpret_cast<const float*>(rows) + row * width, width);
+      const auto [least, most] = std::ranges::minmax(values);
+      const bool whole = std::ranges::all_of(values, [](float x) { return x == std::floor(x); });
+      if (least < 0 || most > (whole ? 255.0F : 1.0F)) {
+        fail(TENON_ERROR_INPUT, column.origin,
+             ": the model takes pixels, as whole numbers up to 255 or reals from 0 to 1, but the "
+             "values of row ",
+             first + row, " (counting from 0) run from ", least, " to ", most);
+      }
+      const float scale = !whole || (are_images && most <= 1) ? 255 : 1;
+      for (const float x : values) *next++ = static_cast<uint8_t>(std::lrint(x * scale));
+    }
+  });
 }
 
 // Axes of length 1 make no difference, and a sample with one long axis may come as a flat row.
@@ -43,7 +40,8 @@ void conform(Column& column, const Column& wanted, const std::string& what) {
   const bool has_channels = sample.size() > 1 && sample.back() > 1;
   const bool fits =
       given == without_ones(sample) || (!has_channels && given == Shape{element_count(sample)});
-  if (fits && column.dtype == TENON_F32 && wanted.dtype == TENON_U8) turn_into_pixels(column);
+  if (fits && column.dtype == TENON_F32 && wanted.dtype == TENON_U8)
+    turn_into_pixels(column, sample.size() == 3);
   require(fits && column.dtype == wanted.dtype, column.origin, ": ", what, " is ",
           dtype_name(column.dtype), " ", column.sample_shape(), " here, but was ",
           dtype_name(wanted.dtype), " ", sample, " in training");

@@ -54,7 +54,7 @@ HostRows::HostRows(const tenon_tensor& tensor, Column column) : column_(std::mov
   const Shape& shape = column_.on_device->shape();
   const Shape strides = given.strides != nullptr ? Shape(given.strides, given.strides + given.ndim)
                                                  : row_major_strides(shape);
-  const bool is_image = shape.size() == 4;
+  const bool is_image = column_.on_device->has_channels_first();
   row_stride_ = strides[0];
   if (is_image) {
     channels_ = shape[1];

@@ -37,7 +37,7 @@ void compile_intake(const SavedModel& saved, const Session& session, const Progr
   entry.given = text("batch/given/", dtype_name(key.given.dtype), given);
   entry.intake = compile_built(saved.context, session, "read a tensor", [&](Graph graph) {
     const Value chunk = state(graph, entry.given, key.given.dtype, given);
-    const Value laid_out = chunk.rank() == 4 ? transpose(chunk, {0, 2, 3, 1}) : chunk;
+    const Value laid_out = key.given.has_channels_first ? transpose(chunk, {0, 2, 3, 1}) : chunk;
     assign(batch_state(kInputs, key.rows, key.sample), reshape(cast(laid_out, dtype), stored));
     const Value faults = input_faults(chunk, saved.inputs());
     assign(Programs::kFaultsState, max(max(tensors::as_table(faults), {1}), {0}));

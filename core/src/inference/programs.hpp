@@ -17,6 +17,7 @@ class Programs {
   struct Given {
     tenon_dtype dtype = 0;
     Shape sample{};
+    bool has_channels_first = false;
     auto operator<=>(const Given&) const = default;
   };
 

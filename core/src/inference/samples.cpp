@@ -38,7 +38,9 @@ Samples::Samples(const tenon_tensor* tensor, const SavedModel& saved, tenon_devi
 Programs::Given Samples::given() const {
   if (host_rows_ || !split_.inputs.on_device) return {};
   const tensors::Borrowed& tensor = *split_.inputs.on_device;
-  return {tensor.dtype(), {tensor.shape().begin() + 1, tensor.shape().end()}};
+  return {tensor.dtype(),
+          {tensor.shape().begin() + 1, tensor.shape().end()},
+          tensor.has_channels_first()};
 }
 
 void Samples::read_tokens(int64_t row, std::vector<int32_t>& tokens) const {

@@ -10,15 +10,15 @@ namespace {
 
 using recipe::Names;
 
-// PyTorch's DataParallel puts "module." in front of each name, and torch.compile puts "_orig_mod."
-// after the name of the module that it wraps.
+// PyTorch's DataParallel puts "module." in front of each name, and Opacus "_module.". torch.compile
+// puts "_orig_mod." after the name of the module that it wraps.
 std::string unwrapped(const std::string& name, const Variables& variables) {
   constexpr std::string_view kParallel = "module.";
   if (variables.contains(name)) return name;
   std::string plain;
   for (const auto part : std::views::split(name, '.')) {
     const std::string_view word(part.begin(), part.end());
-    if (word != "_orig_mod") plain += text(plain.empty() ? "" : ".", word);
+    if (word != "_orig_mod" && word != "_module") plain += text(plain.empty() ? "" : ".", word);
   }
   size_t start = 0;
   // A limit keeps the time linear in the name's length.

@@ -59,7 +59,11 @@ using tenon::non_null;
 tenon_status tenon_recipe_open(const char* name, tenon_recipe** recipe) {
   return guard([&] {
     tenon_recipe*& result = non_null(recipe, "the place for the recipe");
-    const std::string path = tenon::recipe::recipe_path(&non_null(name, "the recipe's name"));
+    if (non_null(name, "the recipe's name") == '\0') {
+      result = new tenon_recipe{"", "", tenon::recipe::parse_generated("", "the recipe")};
+      return;
+    }
+    const std::string path = tenon::recipe::recipe_path(name);
     result = new tenon_recipe{name, path.substr(0, path.rfind('/') + 1),
                               tenon::recipe::parse_file(path)};
   });

@@ -4,6 +4,7 @@
 #include "recipe/metrics.hpp"
 #include "recipe/missing_plugin.hpp"
 #include "recipe/privacy.hpp"
+#include "recipe/reading.hpp"
 #include "recipe/source.hpp"
 #include "recipe/updates.hpp"
 #include "runtime/precision.hpp"
@@ -23,6 +24,7 @@ DataSettings read_data(const tenon_recipe& recipe, const Registry& registry,
   const auto& source = read_data_keys(hinted, registry, recipe.folder, files, data);
   if (pretrained) table = with_data_defaults(table, *pretrained, source.options);
   data.source = resolver.use(source, table, "data source", "data", data_keys());
+  if (is_stored_with_run(recipe)) keep_reading(recipe.root, data);
   data.augment = resolver.layers(table.find("augment"), Resolver::beside_model("augment"));
   return data;
 }

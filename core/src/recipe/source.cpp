@@ -2,6 +2,7 @@
 
 #include "base/file.hpp"
 #include "recipe/options.hpp"
+#include "recipe/reading.hpp"
 #include "registry/context.hpp"
 
 namespace tenon::recipe {
@@ -29,7 +30,10 @@ std::vector<OptionSpec> source_options() {
 // It stands in a run's recipe for rows that no file has.
 const Source& tensor_source() {
   static const Source kSource{
-      {.name = kTensorSource, .options = {option("vocabulary", TENON_OPTION_INT, "", 1, 1 << 29)}},
+      {.name = kTensorSource,
+       .options = {option("vocabulary", TENON_OPTION_INT, "", 1, 1 << 29),
+                   option("layout", TENON_OPTION_TEXT, "", 0, 0,
+                          {"channels_first", "channels_last"})}},
       {.size = sizeof(tenon_data_source),
        .load = [](void*, const char*, const tenon_attrs*, tenon_dataset*) {
          return host->fail(TENON_ERROR_INPUT,
@@ -126,9 +130,12 @@ Names data_keys() {
 tenon_recipe for_tensors(tenon_recipe recipe) {
   if (recipe.root.find("data") == nullptr) override_setting(recipe.root, "data", "{}");
   Setting& table = *std::ranges::find(recipe.root.items, "data", &Setting::key);
-  const bool has_source = table.find("source") != nullptr;
+  const Setting* source = table.find("source");
+  const bool has_source = source != nullptr && source->text != kTensorSource;
   std::erase_if(table.items, [&, keys = data_keys()](const Setting& item) {
-    const bool is_sources = std::ranges::count(keys, item.key) == 0 && item.key != "vocabulary";
+    const bool is_for_tensors =
+        item.key == "vocabulary" || (item.key == "layout" && item.overridden);
+    const bool is_sources = std::ranges::count(keys, item.key) == 0 && !is_for_tensors;
     return item.key == "path" || item.key == "test" || (has_source && is_sources);
   });
   override_setting(recipe.root, "data.source", text("'", tensor_source().name, "'"));
@@ -165,9 +172,10 @@ const Source& read_data_keys(const Setting& table, const Registry& registry,
 UseOf<tenon_data_source> source_for(const Registry& registry, const std::string& path,
                                     const tenon_attrs& options) {
   require(files::exists(path), "there is no file or folder '", path, "'");
-  // Formats of every kind have classes, so that key says nothing of the kind.
+  // Formats of every kind have these keys, which thus say nothing of the kind.
   Names keys = names_of(options.entries);
   std::erase(keys, "classes");
+  std::erase(keys, kReading);
   return use_of_format(*by_contents(registry, path, keys, ""), options, path);
 }
 

@@ -1,11 +1,10 @@
 #include "arrays/named_arrays.hpp"
 
-#include <fmt/ranges.h>
-
 #include <filesystem>
 
+#include "arrays/vecs.hpp"
 #include "files.hpp"
-#include "modules.hpp"
+#include "sources.hpp"
 #include "text/text_file.hpp"
 
 namespace tenon::data {
@@ -51,62 +50,63 @@ std::vector<std::string> split_words() {
   return words;
 }
 
-void unzip(const std::string& path, std::string_view file, Discretion discretion,
-           const std::function<ZipMember*(const std::string&)>& place) {
-  const auto read = decoders().unzip;
-  try {
-    read(file, place);
-  } catch (const std::runtime_error& error) {
-    fail(TENON_ERROR_INPUT, path, ": cannot read it as a .npz file: ",
-         discretion.either(error.what(), "it is damaged, or no zip archive"));
+bool is_named_for_a_split(const std::string& name, const auto& kinds) {
+  return std::ranges::any_of(
+      split_words(), [&](const std::string& split) { return is_named(name, kinds, split); });
+}
+
+Bundle::value_type array_in(const std::string& path, Discretion discretion) {
+  return {fs::path(path).stem(), [=] {
+            const auto file = std::make_shared<const MappedFile>(path);
+            return std::make_unique<NpyFile>(path, file->bytes(), file, discretion, file);
+          }};
+}
+
+Bundle arrays_in(const std::string& folder, Discretion discretion) {
+  Bundle bundle;
+  for (const ListedFile& file : list_files(folder)) {
+    if (file.lower_name.ends_with(".npy")) bundle.insert(array_in(file.path, discretion));
   }
+  return bundle;
 }
 
 }  // namespace
 
+bool names_inputs(const std::string& name) { return is_named_for_a_split(name, kInputNames); }
+bool names_targets(const std::string& name) { return is_named_for_a_split(name, kTargetNames); }
+
 size_t count_arrays(const std::string& path) {
-  if (!is_folder(path)) return extension_of(path) == ".npy" || extension_of(path) == ".npz" ? 1 : 0;
+  if (!is_folder(path)) return extension_of(path) == ".npy" || is_array_file(path) ? 1 : 0;
   return std::ranges::count_if(list_files(path), [](const ListedFile& file) {
-    return file.lower_name.ends_with(".npy") &&
-           std::ranges::any_of(split_words(), [&](const std::string& split) {
-             return is_named(fs::path(file.path).stem(), kInputNames, split);
-           });
+    return file.lower_name.ends_with(".npy") && names_inputs(fs::path(file.path).stem());
   });
 }
 
 NamedArrays::NamedArrays(const std::string& path, bool with_targets,
-                         const std::vector<std::string>& extras, Discretion discretion)
-    : path_(path), discretion_(discretion) {
-  std::vector<Source> sources;
-  if (!is_folder(path)) archive_ = std::make_shared<const MappedFile>(path);
-  const bool is_array = archive_ && !archive_->bytes().starts_with("PK");
-  if (archive_ && !is_array) {
-    unzip(path, archive_->bytes(), discretion_, [&](const std::string& name) {
-      if (name.ends_with(".npy")) sources.push_back({name.substr(0, name.size() - 4), name});
-      return nullptr;
-    });
-  } else {
-    archive_.reset();
-    for (const auto& file :
-         list_files(is_array ? fs::absolute(path).parent_path().string() : path)) {
-      if (file.lower_name.ends_with(".npy"))
-        sources.push_back({fs::path(file.path).stem(), file.path});
-    }
-  }
+                         const std::vector<std::string>& extras, Discretion discretion) {
+  using Source = Bundle::value_type;
+  require(!is_named_as_vecs(path), path, ": only 'cluster' and 'neighbors' read this format");
+  const bool is_bundle = !is_folder(path) && (extension_of(path) == ".safetensors" ||
+                                              MappedFile(path).bytes().starts_with("PK"));
+  const bool is_array = !is_folder(path) && !is_bundle;
+  const Bundle sources =
+      is_bundle
+          ? open_bundle(path, discretion)
+          : arrays_in(is_array ? fs::absolute(path).parent_path().string() : path, discretion);
   const auto find = [&](const auto& kinds, const std::string& split) {
     const Source* found = nullptr;
     for (const Source& source : sources) {
-      if (!is_named(source.name, kinds, split)) continue;
-      require(found == nullptr, path, ": ", excerpt(source.name), " and ",
-              excerpt(found != nullptr ? found->name : ""),
+      if (!is_named(source.first, kinds, split)) continue;
+      require(found == nullptr, path, ": ", excerpt(source.first), " and ",
+              excerpt(found != nullptr ? found->first : ""),
               " are names for the same thing; keep one");
       found = &source;
     }
     return found;
   };
-  const Source given{fs::path(path).stem(), path};
+  const Source given = array_in(path, discretion);
   if (!with_targets && extras.empty() && (is_array || sources.size() == 1)) {
-    splits_.push_back({&open(is_array ? given : sources[0])});
+    splits_.push_back({&open(is_array ? given : *sources.begin())});
     return;
   }
 
@@ -115,17 +115,21 @@ NamedArrays::NamedArrays(const std::string& path, bool with_targets,
   bool has_train = false;
   for (const std::string& split : split_words()) {
     const bool is_test = std::ranges::count(kTestNames, split) > 0;
-    if (is_array && !is_named(given.name, input_names, split)) continue;
+    if (is_array && !is_named(given.first, input_names, split)) continue;
     const Source* inputs = is_array ? &given : find(input_names, split);
     if (inputs == nullptr || (has_train && !is_test)) continue;
     const Source* targets = with_targets ? find(target_names, split) : nullptr;
-    require(targets != nullptr || !with_targets, path, ": ", excerpt(inputs->name),
+    if (with_targets && targets == nullptr && has_train) {
+      unlabelled_test_ = text(path, " (", inputs->first, ")");
+      continue;
+    }
+    require(targets != nullptr || !with_targets, path, ": ", excerpt(inputs->first),
             " has no targets beside it, with a name such as 'y", split.empty() ? "" : "_", split,
             "'");
     splits_.push_back({&open(*inputs), targets != nullptr ? &open(*targets) : nullptr});
     for (const std::string& name : extras) {
       const Source* extra = find(std::array{without_punctuation(name)}, split);
-      require(extra != nullptr, path, ": ", excerpt(inputs->name), " has no array ",
+      require(extra != nullptr, path, ": ", excerpt(inputs->first), " has no array ",
               excerpt(text(name, split.empty() ? "" : "_", split)),
               " beside it, which 'extra_columns' needs");
       splits_.back().extras.push_back(&open(*extra));
@@ -134,25 +138,13 @@ NamedArrays::NamedArrays(const std::string& path, bool with_targets,
     if (is_test) break;
   }
   if (!splits_.empty()) return;
-  std::vector<std::string> names(sources.size());
-  std::ranges::transform(sources, names.begin(), &Source::name);
   fail(TENON_ERROR_INPUT, path, ": name the arrays x and y, or x_train, y_train, x_test and y_test",
        extras.empty() ? "" : ", and those of 'extra_columns' likewise", "; the names here are ",
-       excerpt(fmt::format("{}", fmt::join(names, ", "))));
+       list_names(sources));
 }
 
-const NpyFile& NamedArrays::open(const Source& source) {
-  if (!archive_) {
-    const auto file = std::make_shared<const MappedFile>(source.origin);
-    return arrays_.emplace_back(source.origin, file->bytes(), file, discretion_, file);
-  }
-  const auto member = std::make_shared<ZipMember>();
-  unzip(path_, archive_->bytes(), discretion_,
-        [&](const std::string& name) { return name == source.origin ? member.get() : nullptr; });
-  std::shared_ptr<const void> owner = archive_;
-  if (member->unpacked) owner = member;
-  return arrays_.emplace_back(text(path_, " (", source.name, ")"), member->bytes, owner,
-                              discretion_, member->unpacked ? nullptr : archive_);
+const NpyFile& NamedArrays::open(const Bundle::value_type& source) {
+  return *arrays_.emplace_back(source.second());
 }
 
 }  // namespace tenon::data

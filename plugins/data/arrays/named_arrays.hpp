@@ -1,14 +1,16 @@
-// The arrays of a .npz file or a folder, and which of them are inputs, targets and extras.
+// The arrays of a file or a folder, and which of them are inputs, targets and extras.
 #pragma once
 
-#include <list>
-
-#include "tables/npy.hpp"
+#include "arrays/bundle.hpp"
 
 namespace tenon::data {
 
-// A .npy or .npz file, or how many of a folder's .npy files are named as inputs.
+// A file of arrays, or how many of a folder's .npy files are named as inputs.
 size_t count_arrays(const std::string& path);
+
+// Whether it is a name such as "x" or "train_images", or for targets "y" or "labels".
+bool names_inputs(const std::string& name);
+bool names_targets(const std::string& name);
 
 class NamedArrays {
  public:
@@ -23,20 +25,15 @@ class NamedArrays {
 
   // The training split, then the test split if there is one.
   const std::vector<Split>& splits() const { return splits_; }
+  // The name of test inputs that lack the targets that were wanted; else empty.
+  const std::string& unlabelled_test() const { return unlabelled_test_; }
 
  private:
-  struct Source {
-    std::string name;    // without ".npy"
-    std::string origin;  // a path, unless it is in a .npz file
-  };
+  const NpyFile& open(const Bundle::value_type& source);
 
-  const NpyFile& open(const Source& source);
-
-  std::shared_ptr<const MappedFile> archive_;
-  std::list<NpyFile> arrays_;
+  std::vector<std::unique_ptr<NpyFile>> arrays_;
   std::vector<Split> splits_;
-  std::string path_;
-  Discretion discretion_;
+  std::string unlabelled_test_;
 };
 
 }  // namespace tenon::data

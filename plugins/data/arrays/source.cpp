@@ -7,6 +7,7 @@
 
 #include "arrays/named_arrays.hpp"
 #include "extra_columns.hpp"
+#include "files.hpp"
 #include "sources.hpp"
 #include "stored_rows.hpp"
 #include "text/labels.hpp"
@@ -30,8 +31,13 @@ void add_array(const NpyFile& array, DataColumn column, bool channels_first, Dat
   const bool are_classes = column.kind == TENON_KIND_CLASSES;
   double most = column.dtype == TENON_F32 ? static_cast<double>(FLT_MAX) : INT32_MAX;
   if (are_classes) most = kMaxClasses - 1;
-  const auto row = find_row_outside(stored, are_classes ? -1 : -most, most, dataset);
+  const bool are_pixels = column.dtype == TENON_U8;
+  const auto row = are_pixels ? find_row_outside(stored, 0, 255, dataset)
+                              : find_row_outside(stored, are_classes ? -1 : -most, most, dataset);
   if (!row) return;
+  require(!are_pixels, array.path(),
+          ": the model takes pixels, as whole numbers up to 255, but row ", *row,
+          " (counting from 0) has another value");
   fail(TENON_ERROR_INPUT, array.path(), ": row ", *row, " (counting from 0) has a value that is ",
        are_classes ? text("neither a class number up to ", kMaxClasses - 1, " nor -1 for none")
                    : "NaN, infinite or too large");
@@ -78,7 +84,8 @@ bool add_inputs(const NpyFile& array, tenon_split split, Options options, Datase
     column.kind = TENON_KIND_TOKENS;
     column.dtype = TENON_I32;
     column.vocabulary = options.integer("vocabulary");
-  } else if (array.type() == "u1") {
+  } else if (array.type() == "u1" || (input != nullptr && input->dtype == TENON_U8 &&
+                                      holds_integers(array) && array.type() != "b1")) {
     column.kind = TENON_KIND_PIXELS;
     column.dtype = TENON_U8;
   }
@@ -178,6 +185,9 @@ void load(const std::string& path, Options options, Dataset dataset) {
   const std::vector<std::string> extras = extra_column_names(options);
   const NamedArrays arrays(path, dataset.wants_targets(), extras, Discretion(dataset));
   std::vector<NamedArrays::Split> splits = arrays.splits();
+  if (splits.size() == 1 && !arrays.unlabelled_test().empty()) {
+    pass_over_unlabelled(arrays.unlabelled_test(), dataset);
+  }
   if (dataset.request().input != nullptr) splits.erase(splits.begin(), splits.end() - 1);
   const NpyFile* first = splits[0].targets;
   const bool per_position = first != nullptr && has_class_per_position(*first, options, dataset);

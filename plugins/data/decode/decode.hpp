@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,19 @@ struct Picture {
   int64_t channels = 0;  // 1 or 3
   int orientation = 1;   // as in EXIF; the pixels are as stored
   std::unique_ptr<uint8_t[]> pixels{};
+  // With over 8 bits for a level, it has these in place of `pixels`: 0 is black, and 1 white.
+  bool is_deep = false;
+  std::unique_ptr<float[]> reals{};
+  // Only its opacity varied, and its one colour is the background's.
+  bool has_vanished = false;
+
+  int64_t levels() const { return height * width * channels; }
+};
+
+struct Decoding {
+  bool with_pixels = true;
+  // The grey, from 0 to 1, that shows through a transparent image. Without it, opacity is ignored.
+  std::optional<float> background{};
 };
 
 struct ZipMember {
@@ -24,8 +38,8 @@ struct ZipMember {
 
 // Both throw a std::runtime_error that gives the cause.
 struct Decoders {
-  // PNG or JPEG, by its content.
-  Picture (*picture)(std::string_view file, bool with_pixels);
+  // PNG, JPEG, BMP, WebP or TIFF, by its content.
+  Picture (*picture)(std::string_view file, const Decoding& decoding);
   // `place` gives where to put the member of that name, or null to pass over it.
   void (*unzip)(std::string_view file, const std::function<ZipMember*(const std::string&)>& place);
 };

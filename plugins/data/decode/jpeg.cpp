@@ -54,7 +54,7 @@ void read_pixels(jpeg_decompress_struct& jpeg, Picture& picture) {
 
 }  // namespace
 
-Picture decode_jpeg(std::string_view file, bool with_pixels) {
+Layered decode_jpeg(std::string_view file, bool with_pixels) {
   jpeg_error_mgr errors{};
   jpeg_progress_mgr progress{};
   jpeg_decompress_struct jpeg{};
@@ -83,7 +83,7 @@ Picture decode_jpeg(std::string_view file, bool with_pixels) {
     break;
   }
   if (with_pixels) read_pixels(jpeg, picture);
-  return picture;
+  return {std::move(picture)};
 }
 
 }  // namespace tenon::data

@@ -19,9 +19,16 @@ void take_bytes(png_structp png, png_bytep into, size_t count) {
   rest.remove_prefix(count);
 }
 
+// `stored` has `levels` of 16 bits, with the high byte first.
+void widen(const uint8_t* stored, int64_t levels, float* reals) {
+  for (int64_t i = 0; i < levels; ++i) {
+    reals[i] = static_cast<float>(stored[2 * i] << 8 | stored[2 * i + 1]) / 65535;
+  }
+}
+
 }  // namespace
 
-Picture decode_png(std::string_view file, bool with_pixels) {
+Layered decode_png(std::string_view file, bool with_pixels) {
   png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, refuse,
                                            [](png_structp, const char*) {});
   png_infop info = png_create_info_struct(png);
@@ -36,28 +43,37 @@ Picture decode_png(std::string_view file, bool with_pixels) {
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, unused, 4);
   png_read_info(png, info);
 
-  const bool colour = (png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR) != 0;
-  Picture picture = start_picture(png_get_image_height(png, info), png_get_image_width(png, info),
-                                  colour ? 3 : 1);
+  const int kind = png_get_color_type(png, info);
+  const bool has_alpha =
+      (kind & PNG_COLOR_MASK_ALPHA) != 0 || png_get_valid(png, info, PNG_INFO_tRNS) != 0;
+  Layered layered{start_picture(png_get_image_height(png, info), png_get_image_width(png, info),
+                                (kind & PNG_COLOR_MASK_COLOR) != 0 ? 3 : 1),
+                  has_alpha ? Alpha::kStraight : Alpha::kNone};
+  Picture& picture = layered.picture;
+  picture.is_deep = png_get_bit_depth(png, info) > 8;
   png_uint_32 exif_bytes = 0;
   if (png_bytep exif = nullptr; png_get_eXIf_1(png, info, &exif_bytes, &exif) != 0) {
-    picture.orientation =
-        exif_orientation(std::string("Exif\0\0", 6) + std::string(exif, exif + exif_bytes));
+    picture.orientation = exif_orientation({reinterpret_cast<const char*>(exif), exif_bytes});
   }
-  if (!with_pixels) return picture;
+  if (!with_pixels) return layered;
 
   png_set_expand(png);
-  png_set_scale_16(png);
-  png_set_strip_alpha(png);
   png_set_interlace_handling(png);
   png_read_update_info(png, info);
-  const size_t row_bytes = picture.width * picture.channels;
+  const int64_t row_levels = picture.width * layered.depth();
+  const size_t row_bytes = row_levels * (picture.is_deep ? 2 : 1);
   if (png_get_rowbytes(png, info) != row_bytes) refuse(png, "its kind of pixel is not known");
-  picture.pixels = std::make_unique_for_overwrite<uint8_t[]>(picture.height * row_bytes);
+  auto stored = std::make_unique_for_overwrite<uint8_t[]>(picture.height * row_bytes);
   std::vector<png_bytep> rows(picture.height);
-  for (size_t row = 0; row < rows.size(); ++row) rows[row] = &picture.pixels[row * row_bytes];
+  for (size_t row = 0; row < rows.size(); ++row) rows[row] = &stored[row * row_bytes];
   png_read_image(png, rows.data());
-  return picture;
+  if (picture.is_deep) {
+    layered.allocate();
+    widen(stored.get(), picture.height * row_levels, picture.reals.get());
+  } else {
+    picture.pixels = std::move(stored);
+  }
+  return layered;
 }
 
 }  // namespace tenon::data

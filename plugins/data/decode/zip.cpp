@@ -1,5 +1,6 @@
 #include <archive.h>
 #include <archive_entry.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <stdexcept>
@@ -8,6 +9,8 @@
 
 namespace tenon::data {
 namespace {
+
+size_t host_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 // False if it is damaged, or not of that size. Its checksum is compared at its end.
 bool read_member(archive* zip, std::string_view file, size_t size, ZipMember& member) {
@@ -59,6 +62,11 @@ void unzip(std::string_view file, const std::function<ZipMember*(const std::stri
       throw std::runtime_error(std::string(name) + " claims more bytes than the file can hold");
     }
     room -= size;
+    if (size > file.size() && size > host_memory() / 2) {
+      throw std::runtime_error(std::string(name) +
+                               " would unpack to over half of this machine's memory; save it "
+                               "without compression");
+    }
     check(read_member(zip.get(), file, size, *member));
   }
 }

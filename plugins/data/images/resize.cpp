@@ -15,31 +15,40 @@ Picture blank(int64_t height, int64_t width, int64_t channels) {
 }
 
 // The luma of ITU-R BT.601, in 16 bits of fraction.
-void make_grey(Picture& picture) {
-  const uint8_t* rgb = picture.pixels.get();
-  for (int64_t i = 0; i < picture.height * picture.width; ++i, rgb += 3) {
-    picture.pixels[i] = (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16;
-  }
+uint8_t luma(const uint8_t* rgb) {
+  return (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16;
+}
+
+float luma(const float* rgb) { return (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2]) / 65536; }
+
+template <class Level>
+void make_grey(Picture& picture, Level* levels) {
+  for (int64_t i = 0; i < picture.height * picture.width; ++i) levels[i] = luma(&levels[3 * i]);
   picture.channels = 1;
 }
 
-Picture upright(const Picture& stored) {
+// `levels` are the picture's pixels or its reals.
+template <class Level>
+void turn_upright(Picture& stored, std::unique_ptr<Level[]>& levels) {
   const int turn = stored.orientation;
   const bool last_row_first = turn == 3 || turn == 4 || turn == 6 || turn == 7;
   const bool last_column_first = turn == 2 || turn == 3 || turn == 7 || turn == 8;
   const Frame frame = frame_of(stored);
-  Picture turned = blank(frame.height, frame.width, frame.channels);
-  uint8_t* next = turned.pixels.get();
+  auto turned = std::make_unique_for_overwrite<Level[]>(stored.levels());
+  Level* next = turned.get();
   for (int64_t y = 0; y < frame.height; ++y) {
     for (int64_t x = 0; x < frame.width; ++x) {
       auto [row, column] = turn >= 5 ? std::pair(x, y) : std::pair(y, x);
       if (last_row_first) row = stored.height - 1 - row;
       if (last_column_first) column = stored.width - 1 - column;
       const int64_t at = (row * stored.width + column) * frame.channels;
-      next = std::copy_n(&stored.pixels[at], frame.channels, next);
+      next = std::copy_n(&levels[at], frame.channels, next);
     }
   }
-  return turned;
+  levels = std::move(turned);
+  stored.height = frame.height;
+  stored.width = frame.width;
+  stored.orientation = 1;
 }
 
 // Along one axis, new pixel i has its centre at margin + (skipped + i + 0.5) * step.
@@ -178,27 +187,50 @@ void resize_as_pillow(const Picture& picture, const Frame& frame, uint8_t* sampl
 }
 
 // Rows are blended first, since that runs over long stretches of memory.
-void resize_quickly(const Picture& picture, const Frame& frame, uint8_t* sample) {
+template <class Level>
+void resize_quickly(const Picture& picture, const Level* levels, const Frame& frame,
+                    Level* sample) {
   const auto [down, across] = axes_of(picture, frame);
   const auto columns = taps_for<float>(across, frame.filter);
   const int64_t channels = picture.channels;
   std::vector<float> line(picture.width * channels);
   for (const auto& rows : taps_for<float>(down, frame.filter)) {
     std::ranges::fill(line, 0);
-    const uint8_t* row = &picture.pixels[rows.first * line.size()];
+    const Level* row = &levels[rows.first * line.size()];
     for (const float weight : rows.weights) {
       for (float& value : line) value += weight * *row++;
     }
     for (const auto& [first, weights] : columns) {
       for (int64_t channel = 0; channel < frame.channels; ++channel) {
         const float* values = &line[first * channels + channel % channels];
-        float sum = 0.5F;  // rounds
+        float sum = std::is_integral_v<Level> ? 0.5F : 0;  // rounds
         for (size_t tap = 0; tap < weights.size(); ++tap)
           sum += weights[tap] * values[tap * channels];
-        *sample++ = static_cast<uint8_t>(sum);
+        *sample++ = static_cast<Level>(sum);
       }
     }
   }
+}
+
+// Gives false if that leaves it to be resized.
+template <class Level>
+bool copy_upright(Picture& picture, std::unique_ptr<Level[]>& levels, const Frame& frame,
+                  Level* sample) {
+  if (picture.channels > frame.channels) make_grey(picture, levels.get());
+  if (picture.orientation != 1) turn_upright(picture, levels);
+  const bool fits = picture.height == frame.height && picture.width == frame.width &&
+                    picture.channels == frame.channels &&
+                    frame.shorter_edge <= std::min(frame.height, frame.width);
+  if (fits) std::copy_n(levels.get(), frame.bytes(), sample);
+  return fits;
+}
+
+void round_to_bytes(Picture& picture) {
+  picture.pixels = std::make_unique_for_overwrite<uint8_t[]>(picture.levels());
+  for (int64_t i = 0; i < picture.levels(); ++i) {
+    picture.pixels[i] = std::lrint(std::clamp(picture.reals[i], 0.0F, 1.0F) * 255);
+  }
+  picture.reals.reset();
 }
 
 }  // namespace
@@ -209,16 +241,22 @@ Frame frame_of(const Picture& picture) {
 }
 
 void make_sample(Picture picture, const Frame& frame, uint8_t* sample) {
-  if (picture.channels > frame.channels) make_grey(picture);
-  if (picture.orientation != 1) picture = upright(picture);
-  if (picture.height == frame.height && picture.width == frame.width &&
-      picture.channels == frame.channels &&
-      frame.shorter_edge <= std::min(frame.height, frame.width)) {
-    std::copy_n(picture.pixels.get(), frame.bytes(), sample);
-  } else if (frame.filter == Filter::kQuick) {
-    resize_quickly(picture, frame, sample);
+  if (picture.is_deep) round_to_bytes(picture);
+  if (copy_upright(picture, picture.pixels, frame, sample)) return;
+  if (frame.filter == Filter::kQuick) {
+    resize_quickly(picture, picture.pixels.get(), frame, sample);
   } else {
     resize_as_pillow(picture, frame, sample);
+  }
+}
+
+void make_sample(Picture picture, const Frame& frame, float* sample) {
+  if (!picture.is_deep) {
+    std::vector<uint8_t> pixels(frame.bytes());
+    make_sample(std::move(picture), frame, pixels.data());
+    std::ranges::transform(pixels, sample, [](uint8_t level) { return level / 255.0F; });
+  } else if (!copy_upright(picture, picture.reals, frame, sample)) {
+    resize_quickly(picture, picture.reals.get(), frame, sample);
   }
 }
 

@@ -24,5 +24,7 @@ Frame frame_of(const Picture& picture);
 
 // Turns it upright, converts its colours and resizes it.
 void make_sample(Picture picture, const Frame& frame, uint8_t* sample);
+// The same as reals from 0 to 1, which keep every bit of a deep picture.
+void make_sample(Picture picture, const Frame& frame, float* sample);
 
 }  // namespace tenon::data

@@ -4,6 +4,8 @@
 #include <filesystem>
 
 #include "files.hpp"
+#include "images/split_names.hpp"
+#include "reading.hpp"
 #include "tables/cells.hpp"
 #include "text/text_file.hpp"
 
@@ -15,12 +17,20 @@ namespace fs = std::filesystem;
 constexpr int kMaxDepth = 32;
 constexpr std::array kSystemFolders = {"__macosx",     "__pycache__", "@eadir",
                                        "$recycle.bin", "lost+found",  "system volume information"};
-constexpr std::array kExtensions = {".png", ".jpg", ".jpeg", ".jpe", ".jfif"};
-constexpr std::array kOtherExtensions = {".bmp",  ".gif",  ".webp", ".tif", ".tiff",
-                                         ".heic", ".avif", ".ppm",  ".pgm"};
+constexpr std::array kFirstExtensions = {".png", ".jpg", ".jpeg", ".jpe", ".jfif"};
+// Tenon 1.0 left these out.
+constexpr std::array kLaterExtensions = {".bmp", ".webp", ".tif", ".tiff"};
+constexpr std::array kOtherExtensions = {".gif", ".heic", ".avif", ".ppm", ".pgm"};
+// What a test split calls its only folder, if its images have no labels.
+constexpr std::array kNoClassNames = {"unknown", "unlabeled", "unlabelled", "images", "test"};
 
 bool is_among(const fs::path& part, const auto& names) {
   return std::ranges::count(names, fold_name(part.string())) > 0;
+}
+
+bool is_image(const fs::path& path) {
+  return is_among(path.extension(), kFirstExtensions) ||
+         is_among(path.extension(), kLaterExtensions);
 }
 
 // What lies directly in a folder, sorted.
@@ -35,7 +45,7 @@ struct Listing {
       if (name.native().starts_with('.') || is_among(name, kSystemFolders)) continue;
       if (entry.is_directory(error)) {
         folders.push_back(entry.path());
-      } else if (is_among(name.extension(), kExtensions)) {
+      } else if (is_image(name)) {
         images.push_back(entry.path());
       } else if (is_among(name.extension(), kOtherExtensions)) {
         others.push_back(entry.path());
@@ -44,14 +54,10 @@ struct Listing {
     for (auto* paths : {&folders, &images, &others}) std::ranges::sort(*paths);
   }
 
-  // Empty if there is none.
-  std::string folder_named(const auto& names) const {
-    for (const char* name : names) {
-      for (const std::string& folder : folders) {
-        if (fold_name(fs::path(folder).filename().string()) == name) return folder;
-      }
-    }
-    return "";
+  std::vector<std::string> folder_names() const {
+    std::vector<std::string> names;
+    for (const std::string& folder : folders) names.push_back(fs::path(folder).filename());
+    return names;
   }
 
   std::vector<std::string> folders;
@@ -79,20 +85,29 @@ bool walk(const std::string& folder, const std::function<bool(const Listing&)>& 
 }
 
 void collect(const std::string& folder, std::vector<std::string>& paths, Discretion discretion = {},
-             const std::string& shown = "") {
+             const std::string& shown = "", bool as_first_read = false) {
   std::vector<std::string> others;
   walk(
       folder,
       [&](const Listing& listing) {
-        paths.insert(paths.end(), listing.images.begin(), listing.images.end());
+        for (const std::string& image : listing.images) {
+          const bool is_read =
+              !as_first_read || is_among(fs::path(image).extension(), kFirstExtensions);
+          (is_read ? paths : others).push_back(image);
+        }
         others.insert(others.end(), listing.others.begin(), listing.others.end());
         return false;
       },
       shown);
-  warn_of(others, "only PNG and JPEG images are read", discretion);
+  warn_of(others,
+          as_first_read ? "with reading = 1, only PNG and JPEG images are read"
+                        : "only PNG, JPEG, BMP, WebP and TIFF images are read",
+          discretion);
 }
 
-ImageFiles by_class(const std::string& folder, Options options, Discretion discretion) {
+ImageFiles by_class(const std::string& folder, Options options, Dataset dataset) {
+  const Discretion discretion(dataset);
+  const bool as_first_read = has_first_reading(options) && dataset.request().input == nullptr;
   ImageFiles files{folder};
   const Listing listing(folder);
   std::vector<std::string> empty;
@@ -101,7 +116,7 @@ ImageFiles by_class(const std::string& folder, Options options, Discretion discr
     const bool is_listed = discretion.is_private() && is_listed_class(options, name);
     const size_t first = files.paths.size();
     collect(inner, files.paths, discretion,
-            discretion.either("", text("a folder in ", is_listed ? inner : folder)));
+            discretion.either("", text("a folder in ", is_listed ? inner : folder)), as_first_read);
     if (files.paths.size() == first) {
       empty.push_back(inner);
       continue;
@@ -110,25 +125,64 @@ ImageFiles by_class(const std::string& folder, Options options, Discretion discr
     const auto place = [&] { return discretion.either(inner, files.position_of(first)); };
     files.labels.resize(files.paths.size(), files.classes.add(name, place));
   }
-  warn_of(empty, "there is no PNG or JPEG image in it", discretion);
+  warn_of(empty, "there is no image in it", discretion);
   warn_of(listing.images, "an image has no class unless it is in a folder named for one",
           discretion);
   return files;
 }
 
 // One private image could make a training split, and all that lies beside it would be left out.
-void require_plain_split(const Listing& top, const std::string& train, Options options) {
+void require_plain_split(const Listing& top, const SplitFolders& named, Options options) {
+  const std::string& train = named.train;
   const auto is_class = [&](const std::string& folder) {
     const std::string name = fs::path(folder).filename();
     return options.has("classes") ? is_listed_class(options, name) : read_number(name).has_value();
   };
   const bool has_rival = std::ranges::any_of(top.folders, [&](const std::string& folder) {
     if (folder == train) return is_class(folder) && !Listing(folder).images.empty();
-    return is_class(folder) || is_among(fs::path(folder).filename(), kTrainNames);
+    return is_class(folder);
   });
-  require(!has_rival, fs::path(train).parent_path().string(),
+  require(!has_rival && named.rivals.empty(), fs::path(train).parent_path().string(),
           ": it has a training split, but also a second one or a class's folder; keep only one of "
           "them, or give the split's folder as 'source' and the test set as 'test' under [data]");
+}
+
+// Unpacking an archive often gives a folder with nothing in it but the data set's own.
+std::string unwrap_folder(const std::string& folder, Options options) {
+  const Listing top(folder);
+  if (top.folders.size() != 1 || !top.images.empty()) return folder;
+  const std::string name = top.folder_names()[0];
+  const Listing inner(top.folders[0]);
+  const bool is_wrapper = inner.images.empty() && inner.folders.size() > 1 &&
+                          !is_listed_class(options, name) && !read_number(name);
+  return is_wrapper ? top.folders[0] : folder;
+}
+
+// In fold1/cats, fold1/dogs, fold2/cats and fold2/dogs, either level may be the classes.
+void require_clear_level(const std::string& folder, const Listing& top) {
+  if (top.folders.size() < 2) return;
+  const std::vector<std::string> inner = Listing(top.folders[0]).folder_names();
+  const bool repeats = inner.size() > 1 && find_split_folders(inner, false).train.empty() &&
+                       std::ranges::all_of(top.folders, [&](const std::string& path) {
+                         const Listing listing(path);
+                         return listing.images.empty() && listing.folder_names() == inner;
+                       });
+  if (!repeats) return;
+  const std::vector<std::string> outer = top.folder_names();
+  fail(TENON_ERROR_INPUT, folder, ": the classes may be ", excerpt(outer[0]), " and ",
+       excerpt(outer[1]), ", or the folders in each of them, such as ", excerpt(inner[0]), " and ",
+       excerpt(inner[1]),
+       ". Under [data], list the outer ones in 'classes', or give one of them as ",
+       "'source' and another as 'test'");
+}
+
+bool has_labels(const std::string& test, const ImageFiles& train, Options options) {
+  const std::vector<std::string> names = Listing(test).folder_names();
+  if (names.size() != 1 || !is_among(names[0], kNoClassNames)) return !names.empty();
+  if (options.has("classes")) return is_listed_class(options, names[0]);
+  return std::ranges::any_of(train.classes.all(), [&](const Label& label) {
+    return fold_name(label.name) == fold_name(names[0]);
+  });
 }
 
 }  // namespace
@@ -144,35 +198,54 @@ std::string ImageFiles::position_of(size_t row) const {
 }
 
 bool holds_images(const std::string& path) {
-  if (!is_folder(path)) return is_among(fs::path(path).extension(), kExtensions);
+  if (!is_folder(path)) return is_image(path);
   return walk(path, [](const Listing& listing) { return !listing.images.empty(); });
 }
 
-std::vector<ImageFiles> find_labelled_images(const std::string& folder, Options options,
-                                             Discretion discretion) {
-  require(is_folder(folder), folder, ": images get their classes from their folders; give the ",
+std::vector<ImageFiles> find_labelled_images(const std::string& path, Options options,
+                                             Dataset dataset) {
+  require(is_folder(path), path, ": images get their classes from their folders; give the ",
           "folder that holds one for each class");
+  const Discretion discretion(dataset);
+  const bool is_new = dataset.request().input != nullptr;
+  const bool may_infer = !has_first_reading(options) && !discretion.is_private();
+  const std::string folder = may_infer ? unwrap_folder(path, options) : path;
   const Listing top(folder);
-  const std::string train = top.folder_named(kTrainNames);
+  const SplitFolders named = find_split_folders(top.folders, has_first_reading(options));
+  const auto& [train, test, rivals] = named;
   // "train" may also be a class, with "car" and "bus".
   const bool is_split = !train.empty() && !Listing(train).folders.empty();
-  if (is_split && discretion.is_private()) require_plain_split(top, train, options);
-  std::vector<ImageFiles> splits{by_class(is_split ? train : folder, options, discretion)};
+  if (is_split && discretion.is_private()) require_plain_split(top, named, options);
+  if (is_split && may_infer && !rivals.empty() &&
+      !is_among(fs::path(train).filename(), kTrainNames)) {
+    fail(TENON_ERROR_INPUT, train, " and ", rivals[0],
+         " could both be the training split; give one as 'source' under [data]");
+  }
+  if (!is_split && may_infer && !is_new && !options.has("classes"))
+    require_clear_level(folder, top);
+  const auto classes_in = [&](const std::string& split) {
+    return by_class(may_infer ? unwrap_folder(split, options) : split, options, dataset);
+  };
+  std::vector<ImageFiles> splits{is_split ? classes_in(train) : by_class(folder, options, dataset)};
   require(!splits[0].paths.empty(), splits[0].origin,
           ": there is no image in a folder named for its class, as in cats/1.png");
-  const std::string test = top.folder_named(kTestNames);
   require(is_split || train.empty() || test.empty(), train,
           ": its images need a folder for each class, as in train/cats/1.png");
   if (!is_split || test.empty()) return splits;
-  ImageFiles files = by_class(test, options, discretion);
-  if (!files.paths.empty()) splits.push_back(std::move(files));
+  ImageFiles files;
+  if (has_labels(test, splits[0], options)) files = classes_in(test);
+  if (files.paths.empty()) {
+    pass_over_unlabelled(test, dataset, discretion);
+  } else {
+    splits.push_back(std::move(files));
+  }
   return splits;
 }
 
 ImageFiles find_images(const std::string& path) {
   ImageFiles files{path};
   is_folder(path) ? collect(path, files.paths) : files.paths.push_back(path);
-  require(!files.paths.empty(), path, ": there is no PNG or JPEG image in it");
+  require(!files.paths.empty(), path, ": there is no image in it");
   return files;
 }
 

@@ -23,12 +23,12 @@ struct ImageFiles {
   std::vector<std::tuple<std::string, size_t, size_t>> listed_folders{};
 };
 
-// Whether it is named as a PNG or JPEG file, or is a folder with one at any depth.
+// Whether it is named as an image file, or is a folder with one at any depth.
 bool holds_images(const std::string& path);
 
 // The training split, then the test split if there is one. Each has a folder for each class.
 std::vector<ImageFiles> find_labelled_images(const std::string& folder, Options options,
-                                             Discretion discretion);
+                                             Dataset dataset);
 
 // The file itself, or all in the folder at any depth.
 ImageFiles find_images(const std::string& path);

@@ -25,6 +25,17 @@ struct Half {
   }
 };
 
+struct Bfloat {
+  uint16_t bits;
+
+  explicit operator double() const {
+    return static_cast<double>(std::bit_cast<float>(uint32_t{bits} << 16));
+  }
+};
+
+// NumPy has no name for it.
+constexpr std::string_view kBfloatType = "g2";
+
 template <class Number, bool kBigEndian = false>
 struct Element {
   using Stored = Number;
@@ -47,6 +58,7 @@ auto with_element(std::string_view type, bool big_endian, const Use& use) {
   if (type == "u1" || type == "b1") return use(Element<uint8_t>());
   if (type == "i1") return use(Element<int8_t>());
   if (type == "f2") return ordered(Half());
+  if (type == kBfloatType) return use(Element<Bfloat>());
   if (type == "f4") return ordered(float());
   if (type == "f8") return ordered(double());
   if (type == "i2") return ordered(int16_t());

@@ -12,22 +12,6 @@
 namespace tenon::data {
 namespace {
 
-std::vector<int32_t> read_array(const std::string& path) {
-  const NpyFile array(path);
-  require(array.columns() == 1, path, ": labels need one column, and the array has ",
-          array.columns());
-  ClassNumbers numbers;
-  std::vector<int32_t> classes(array.rows());
-  for (int64_t row = 0; row < array.rows(); ++row) {
-    double value = 1;
-    if (!array.holds_text()) array.read(row, 1, &value);
-    require(!std::isnan(value), path, ": the label of row ", row, " (counting from 0) is NaN");
-    // Zero has two signs.
-    classes[row] = numbers.of_bytes(std::string(value == 0 ? "" : array.element(row, 0)));
-  }
-  return classes;
-}
-
 Fields read_column(const std::string& path, const std::string& name) {
   CsvReader reader(path, {name}, "Name the labels' column as FILE:COLUMN");
   const size_t column = reader.column(name);
@@ -77,12 +61,28 @@ Fields read_lines(const std::string& path, int64_t rows) {
 
 }  // namespace
 
+std::vector<int32_t> read_array_labels(const NpyFile& array) {
+  const std::string& path = array.path();
+  require(array.columns() == 1, path, ": labels need one column, and the array has ",
+          array.columns());
+  ClassNumbers numbers;
+  std::vector<int32_t> classes(array.rows());
+  for (int64_t row = 0; row < array.rows(); ++row) {
+    double value = 1;
+    if (!array.holds_text()) array.read(row, 1, &value);
+    require(!std::isnan(value), path, ": the label of row ", row, " (counting from 0) is NaN");
+    // Zero has two signs.
+    classes[row] = numbers.of_bytes(std::string(value == 0 ? "" : array.element(row, 0)));
+  }
+  return classes;
+}
+
 std::vector<int32_t> read_label_file(const std::string& path, const std::string& column,
                                      int64_t rows) {
   std::vector<int32_t> classes;
   if (is_npy(path)) {
     require(column.empty(), path, ": a .npy file has no column ", excerpt(column));
-    classes = read_array(path);
+    classes = read_array_labels(NpyFile(path));
   } else {
     ClassNumbers numbers;
     for (const auto& label : column.empty() ? read_lines(path, rows) : read_column(path, column)) {

@@ -12,4 +12,7 @@ namespace tenon::data {
 std::vector<int32_t> read_label_file(const std::string& path, const std::string& column,
                                      int64_t rows);
 
+class NpyFile;
+std::vector<int32_t> read_array_labels(const NpyFile& array);
+
 }  // namespace tenon::data

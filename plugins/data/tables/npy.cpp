@@ -34,6 +34,10 @@ NpyFile::NpyFile(std::string path) : path_(std::move(path)) {
   owner_ = file;
   data_ = file->bytes();
   parse();
+  require_table();
+}
+
+void NpyFile::require_table() const {
   require(shape_.size() <= 2, path_, ": the array has the shape ", shape_,
           ", and a table has one or two axes; save it as x.reshape(len(x), -1)");
 }
@@ -46,6 +50,21 @@ NpyFile::NpyFile(std::string path, std::string_view bytes, std::shared_ptr<const
       file_(std::move(file)),
       data_(bytes) {
   parse();
+}
+
+NpyFile::NpyFile(std::string path, std::string_view type, Shape shape, std::string_view elements,
+                 const std::shared_ptr<const MappedFile>& file, Discretion discretion)
+    : path_(std::move(path)),
+      discretion_(discretion),
+      owner_(file),
+      file_(file),
+      data_(elements),
+      type_(type),
+      convert_(find_converter(type, false)),
+      element_bytes_(type.back() - '0') {
+  set_shape(std::move(shape));
+  require(require_room() == 0, path_, ": the header is damaged: the shape ", shown_shape(),
+          " does not fill the array's bytes");
 }
 
 StoredArray NpyFile::stored() const {
@@ -65,15 +84,18 @@ void NpyFile::parse() {
           ": the header is damaged: it lacks 'fortran_order'");
   read_type(after_key(header, "descr"));
   read_shape(after_key(header, "shape"));
+  const int64_t extra = require_room();
+  require(extra == 0, path_, ": ", discretion_.either(text(extra, " ")),
+          "more bytes follow the array; save all rows with one call of numpy.save");
+}
 
+int64_t NpyFile::require_room() const {
   const int64_t stored = std::ssize(data_);
   require(stored / element_bytes_ / columns_ >= rows_, path_, ": truncated: ",
           discretion_.either(text(rows_, " x ", columns_, " elements of ", element_bytes_,
                                   " bytes do not fit in the ", stored, " bytes after the header"),
                              text("the shape ", shown_shape(), " does not fit in the file")));
-  const int64_t extra = stored - rows_ * columns_ * element_bytes_;
-  require(extra == 0, path_, ": ", discretion_.either(text(extra, " ")),
-          "more bytes follow the array; save all rows with one call of numpy.save");
+  return stored - rows_ * columns_ * element_bytes_;
 }
 
 std::string_view NpyFile::take_header() {
@@ -123,6 +145,10 @@ void NpyFile::read_shape(std::string_view shape) {
             discretion_.quote(shape.substr(0, end + 1), "not a list of lengths"));
     rest = trim(rest.substr(std::min(rest.find(','), rest.size() - 1) + 1));
   }
+  set_shape(std::move(lengths));
+}
+
+void NpyFile::set_shape(Shape lengths) {
   require(!lengths.empty() && lengths.size() <= TENON_MAX_RANK, path_, ": the array has the shape ",
           discretion_.shape(lengths), ", and needs 1 to ", TENON_MAX_RANK, " axes");
   require(std::ranges::min(lengths) > 0, path_, ": the array is empty: its shape is ",

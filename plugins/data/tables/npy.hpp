@@ -17,6 +17,12 @@ class NpyFile final : public Table {
   // `file` if they are mapped.
   NpyFile(std::string path, std::string_view bytes, std::shared_ptr<const void> owner,
           Discretion discretion, std::shared_ptr<const MappedFile> file = {});
+  // Likewise of a little-endian, row-major array that has no header of its own.
+  NpyFile(std::string path, std::string_view type, Shape shape, std::string_view elements,
+          const std::shared_ptr<const MappedFile>& file, Discretion discretion);
+
+  // Refuses more than two axes.
+  void require_table() const;
 
   const std::string& path() const { return path_; }
   const std::vector<int64_t>& shape() const { return shape_; }
@@ -48,6 +54,9 @@ class NpyFile final : public Table {
   std::string_view take_header();
   void read_type(std::string_view description);
   void read_shape(std::string_view shape);
+  void set_shape(Shape lengths);
+  // Gives the number of bytes that follow the array.
+  int64_t require_room() const;
 
   std::string path_;
   Discretion discretion_;

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "discretion.hpp"
+#include "reading.hpp"
 #include "tables/cells.hpp"
 #include "text/text_file.hpp"
 
@@ -17,6 +18,28 @@ bool is_number(const Label& label) { return std::isfinite(read_number(label.name
 double value_of(const Label& label) { return read_number(label.name).value_or(-1); }
 
 bool is_whole(const Label& label) { return value_of(label) == std::floor(value_of(label)); }
+
+// A number in one spelling, or a name as it is.
+std::string class_name(const std::string& name) {
+  return is_number({name, ""}) ? label_key(name) : name;
+}
+
+// The first spelling of each.
+std::vector<Label> distinct_labels(const LabelSet& all, bool keeps_case, Discretion discretion) {
+  std::vector<Label> labels;
+  std::unordered_map<std::string, size_t> seen;
+  bool has_warned = false;
+  for (const Label& label : all.all()) {
+    const auto [entry, is_new] = seen.try_emplace(
+        keeps_case ? class_name(label.name) : label_key(label.name), labels.size());
+    if (is_new) labels.push_back(label);
+    if (is_new || is_number(label) || std::exchange(has_warned, true)) continue;
+    discretion.warn(text(label.place, ": the label ", excerpt(label.name), " counts as ",
+                         excerpt(labels[entry->second].name),
+                         "; to keep them apart, list both in 'classes' under [data]"));
+  }
+  return labels;
+}
 
 // A single text is a list with commas.
 std::vector<std::string> listed_names(std::vector<std::string> names) {
@@ -48,24 +71,25 @@ std::vector<std::string> sorted_names(std::vector<Label> labels, LabelsFrom from
     fail(TENON_ERROR_INPUT, name->place, ": ", discretion.label(name->name), " is a name, but ",
          discretion.quote(number->name, "the one"), " at ", number->place, " is a number", kAdvice);
   } else {
-    std::ranges::sort(labels, {}, [](const Label& label) { return fold_name(label.name); });
+    std::ranges::sort(labels, {}, [](const Label& label) {
+      return std::pair(fold_name(label.name), label.name);
+    });
   }
   std::vector<std::string> names(labels.size());
-  std::ranges::transform(labels, names.begin(), [](const Label& label) {
-    return is_number(label) ? label_key(label.name) : label.name;
-  });
+  std::ranges::transform(labels, names.begin(),
+                         [](const Label& label) { return class_name(label.name); });
   return names;
 }
 
 // One or two labels that only one row has are likely to be misspelt.
-void warn_of_slips(const LabelSet& labels, const std::vector<int32_t>& positions,
-                   Discretion discretion) {
-  std::vector<int64_t> rows(labels.all().size());
-  for (const int32_t position : positions) ++rows[position];
+void warn_of_slips(const LabelSet& labels, const std::vector<int32_t>& numbers,
+                   const std::vector<int32_t>& positions, Discretion discretion) {
+  std::vector<int64_t> rows(numbers.size());
+  for (const int32_t position : positions) ++rows[numbers[position]];
   if (std::ranges::count(rows, 1) > 2) return;
-  for (size_t i = 0; i < rows.size(); ++i) {
+  for (size_t i = 0; i < numbers.size(); ++i) {
     const auto& [name, place] = labels.all()[i];
-    if (rows[i] != 1) continue;
+    if (rows[numbers[i]] != 1) continue;
     discretion.warn(
         text(place, ": only one row has the label ", excerpt(name), ", which becomes a class"));
   }
@@ -74,7 +98,7 @@ void warn_of_slips(const LabelSet& labels, const std::vector<int32_t>& positions
 }  // namespace
 
 int32_t LabelSet::add(std::string_view name, const std::function<std::string()>& place) {
-  const auto [entry, is_new] = positions_.try_emplace(label_key(name), labels_.size());
+  const auto [entry, is_new] = positions_.try_emplace(std::string(trim(name)), labels_.size());
   if (is_new) {
     labels_.push_back({std::string(trim(name)), place()});
     require(!entry->first.empty(), labels_.back().place, ": the label is missing");
@@ -98,11 +122,14 @@ Classes::Classes(Options options, const LabelSet& training, Dataset dataset, Lab
     : dataset_(dataset), listed_(options.has("classes")) {
   // New rows must not number the classes afresh.
   if (!listed_ && dataset.request().input != nullptr) return;
+  const Discretion discretion(dataset);
+  const bool keeps_case = from == LabelsFrom::kFileNames && !has_first_reading(options);
   const std::vector<std::string> names =
       listed_ ? listed_names(options.strings("classes"))
-              : sorted_names(training.all(), from, Discretion(dataset));
+              : sorted_names(distinct_labels(training, keeps_case, discretion), from, discretion);
   for (const std::string& name : names) {
-    require(numbers_.try_emplace(label_key(name), numbers_.size()).second, "'classes' has ",
+    numbers_in_any_case_.emplace(label_key(name), numbers_.size());
+    require(numbers_.try_emplace(class_name(name), numbers_.size()).second, "'classes' has ",
             excerpt(name), " twice");
     dataset.add_class(name);
   }
@@ -120,10 +147,14 @@ int32_t Classes::number_of(const Label& label) const {
                 : ", and the model's classes are numbers");
     return static_cast<int32_t>(number);
   }
-  const auto found = numbers_.find(label_key(label.name));
+  if (const auto exact = numbers_.find(class_name(label.name)); exact != numbers_.end()) {
+    return exact->second;
+  }
+  const auto [found, end] = numbers_in_any_case_.equal_range(label_key(label.name));
   const bool in_recipe = listed_ && dataset_.request().input == nullptr;
-  require(found != numbers_.end(), subject,
+  require(found != end, subject,
           in_recipe ? " is not in 'classes'" : " is not among the training labels");
+  require(std::next(found) == end, subject, " differs from several classes only by letter case");
   return found->second;
 }
 
@@ -136,7 +167,7 @@ void Classes::add_targets(const LabelSet& labels, const std::vector<int32_t>& po
   std::ranges::transform(positions, static_cast<int32_t*>(targets),
                          [&](int32_t position) { return numbers[position]; });
   if (!listed_ && !numbers_.empty() && split == TENON_SPLIT_TRAIN) {
-    warn_of_slips(labels, positions, Discretion(dataset_));
+    warn_of_slips(labels, numbers, positions, Discretion(dataset_));
   }
 }
 

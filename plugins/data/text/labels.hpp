@@ -16,7 +16,7 @@ struct Label {
   std::string place;
 };
 
-// The different labels of a split. Letter case and the spelling of a number make no difference.
+// The different spellings of a split's labels.
 class LabelSet {
  public:
   // Gives the label's position in all().
@@ -37,7 +37,8 @@ enum class LabelsFrom { kCells, kFileNames };
 
 // Those of the option "classes". Else the training labels: class numbers if they are whole numbers
 // of which the least is 0, and otherwise names, in sorted order. The host is told of the names.
-// Private labels that are numbers are class numbers whatever the least is.
+// Private labels that are numbers are class numbers whatever the least is. The spelling of a number
+// makes no difference. Nor does letter case, unless two listed classes or file names differ by it.
 class Classes {
  public:
   Classes(Options options, const LabelSet& training, Dataset dataset, LabelsFrom from);
@@ -52,6 +53,7 @@ class Classes {
   Dataset dataset_;
   bool listed_;
   std::unordered_map<std::string, int32_t> numbers_;  // empty where the labels are class numbers
+  std::unordered_multimap<std::string, int32_t> numbers_in_any_case_;
 };
 
 // Whether targets are classes or real values.

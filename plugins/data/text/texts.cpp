@@ -40,6 +40,12 @@ bool Texts::is_kept(const TokenRow& row) const {
   return task_ != TextTask::kLanguage || row.first_target < row.tokens;
 }
 
+// To a private run, rows that are left out were never there, and it must not show whether any stay.
+bool Texts::may_be_empty(tenon_split split) const {
+  return task_ == TextTask::kLanguage && Discretion(dataset_).is_private() &&
+         split == TENON_SPLIT_TRAIN && encoder_.length() > 1;
+}
+
 void Texts::tokenize(Chunk& chunk) const {
   const std::string bytes = std::move(chunk.bytes);
   const std::vector<size_t> bounds = std::move(chunk.bounds);
@@ -68,7 +74,7 @@ int64_t Texts::place_rows(tenon_split split) {
     }
   }
   const std::string cause = text(" token to predict within 'length' ", encoder_.length());
-  require(kept > 0, origin_, ": no text has a", cause);
+  require(kept > 0 || may_be_empty(split), origin_, ": no text has a", cause);
   if (kept < seen) {
     Discretion(dataset_).warn(text(origin_, ": ", seen - kept, " of ", seen,
                                    " texts are left out, since they have no", cause,
@@ -95,11 +101,19 @@ void Texts::pad(const Chunk& chunk, int32_t* inputs, int32_t* targets) const {
 }
 
 void Texts::add_columns(tenon_split split) {
-  // To a private run, rows that are left out were never there, so it gets one error for both.
   const bool hides_rows = task_ == TextTask::kLanguage && Discretion(dataset_).is_private();
   require(rows_ > 0 || hides_rows, origin_, ": there are no texts");
   run_in_parallel(dataset_, chunks_.size(), [&](size_t i) { tokenize(chunks_[i]); });
-  const Shape shape{place_rows(split), encoder_.length()};
+  int64_t kept = place_rows(split);
+  if (kept == 0) {
+    // A column needs a row. The host lets this one count for nothing.
+    chunks_.assign(1, {});
+    chunks_[0].tokens = {0, 0};
+    chunks_[0].rows = {{.tokens = 2, .first_target = 1}};
+    kept = 1;
+    dataset_.settle({{"has_no_rows", true}});
+  }
+  const Shape shape{kept, encoder_.length()};
   void* inputs = dataset_.add(
       {"inputs", split, TENON_KIND_TOKENS, TENON_I32, shape, origin_, encoder_.vocabulary()});
   void* targets = nullptr;

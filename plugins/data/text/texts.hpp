@@ -40,6 +40,7 @@ class Texts {
   };
 
   bool is_kept(const TokenRow& row) const;
+  bool may_be_empty(tenon_split split) const;
   void tokenize(Chunk& chunk) const;
   // Gives the number of rows that are kept.
   int64_t place_rows(tenon_split split);

@@ -1,10 +1,9 @@
 #include "text/tokens.hpp"
 
-#include <array>
-#include <locale>
 #include <utility>
 
-#include "text/text_file.hpp"
+#include "reading.hpp"
+#include "text/hashed_words.hpp"
 
 namespace tenon::data {
 namespace {
@@ -14,50 +13,9 @@ constexpr int32_t kEndMark = 257;
 // With a spare row, which models from tools that embed their padding have too.
 constexpr int64_t kByteVocabulary = 259;
 
-// FNV-1a. Trained weights depend on it, so it must never change.
-constexpr uint32_t kHashStart = 2166136261;
-constexpr uint32_t kHashPrime = 16777619;
-
-constexpr auto kAsciiLetters = [] {
-  std::array<char, 128> letters{};
-  for (char c = 'a'; c <= 'z'; ++c) letters[c] = letters[c - 'a' + 'A'] = c;
-  for (char c = '0'; c <= '9'; ++c) letters[c] = c;
-  letters['\''] = '\'';
-  return letters;
-}();
-
-char32_t take_wide_letter(std::string_view& rest) {
-  constexpr wchar_t kCurlyApostrophe = 0x2019;
-  static const std::locale unicode("C.UTF-8");
-  const auto character = static_cast<wchar_t>(take_character(rest));
-  if (character == kCurlyApostrophe) return '\'';
-  return std::isalnum(character, unicode) ? std::tolower(character, unicode) : 0;
-}
-
-// Takes a character off `rest`. Gives it in lower case if it belongs in a word, and otherwise zero.
-char32_t take_letter(std::string_view& rest) {
-  const auto byte = static_cast<unsigned char>(rest.front());
-  if (byte >= kAsciiLetters.size()) return take_wide_letter(rest);
-  rest.remove_prefix(1);
-  return kAsciiLetters[byte];
-}
-
 void append_bytes(std::string_view text, size_t enough, std::vector<int32_t>& tokens) {
   for (size_t i = 0; i < text.size() && tokens.size() < enough; ++i) {
     tokens.push_back(static_cast<unsigned char>(text[i]));
-  }
-}
-
-void append_words(uint32_t vocabulary, std::string_view text, size_t enough,
-                  std::vector<int32_t>& tokens) {
-  while (tokens.size() < enough && !text.empty()) {
-    char32_t letter = take_letter(text);
-    if (letter == 0) continue;
-    uint32_t hash = kHashStart;
-    for (; letter != 0; letter = text.empty() ? 0 : take_letter(text)) {
-      hash = (hash ^ letter) * kHashPrime;
-    }
-    tokens.push_back(static_cast<int32_t>(hash % vocabulary));
   }
 }
 
@@ -65,9 +23,10 @@ std::shared_ptr<const tokenizer::Tokenizer> choose_tokenizer(Options options) {
   using tokenizer::Tokenizer;
   if (options.has("tokenizer")) return tokenizer::read_tokenizer(options.string("tokenizer"));
   const int64_t words = options.integer("vocabulary");
+  const auto append = has_first_reading(options) ? append_letter_runs : append_words;
   return std::make_shared<Tokenizer>(
       options.string("tokens") == "words"
-          ? Tokenizer{std::bind_front(append_words, words), words}
+          ? Tokenizer{std::bind_front(append, words), words}
           : Tokenizer{append_bytes, kByteVocabulary, {{kStartMark}, {kEndMark}}});
 }
 
@@ -82,7 +41,8 @@ std::vector<Option> token_options(const char* kind, const char* length, const ch
           {"tokenizer", TENON_OPTION_TEXT, "",
            "The path of a tokenizer.json or vocab.txt, which replaces tokens and vocabulary"},
           {"end_token", TENON_OPTION_INT, "", "The id that follows each text of a language model",
-           0, 1 << 29}};
+           0, 1 << 29},
+          kReadingOption};
 }
 
 RowEncoder::RowEncoder(Options options, bool is_language)

@@ -20,6 +20,25 @@ void order_marks(std::vector<int32_t>& codes) {
   }
 }
 
+std::string map_text(std::string_view text, int flags) {
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | flags);
+  std::vector<int32_t> codes;
+  codes.reserve(text.size());
+  // Unicode promises that no character has more parts.
+  std::array<int32_t, 18> parts{};
+  each_character(text, [&](int32_t code) {
+    const auto count = utf8proc_decompose_char(code, parts.data(), parts.size(), options, nullptr);
+    std::copy_n(parts.begin(), std::min(count, std::ssize(parts)), std::back_inserter(codes));
+  });
+  order_marks(codes);
+  if ((flags & UTF8PROC_COMPOSE) != 0)
+    codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
+  std::string normal;
+  normal.reserve(text.size());
+  for (const int32_t code : codes) append_character(code, normal);
+  return normal;
+}
+
 }  // namespace
 
 std::string_view first_character(std::string_view text) {
@@ -72,23 +91,12 @@ std::string_view without_trailing_space(std::string_view text) {
 }
 
 std::string normal_form(std::string_view text, bool compose, bool compatible) {
-  const auto options = static_cast<utf8proc_option_t>(
-      UTF8PROC_STABLE | (compose ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
-      (compatible ? UTF8PROC_COMPAT : 0));
-  std::vector<int32_t> codes;
-  codes.reserve(text.size());
-  // Unicode promises that no character has more parts.
-  std::array<int32_t, 18> parts{};
-  each_character(text, [&](int32_t code) {
-    const auto count = utf8proc_decompose_char(code, parts.data(), parts.size(), options, nullptr);
-    std::copy_n(parts.begin(), std::min(count, std::ssize(parts)), std::back_inserter(codes));
-  });
-  order_marks(codes);
-  if (compose) codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
-  std::string normal;
-  normal.reserve(text.size());
-  for (const int32_t code : codes) append_character(code, normal);
-  return normal;
+  return map_text(
+      text, (compose ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) | (compatible ? UTF8PROC_COMPAT : 0));
+}
+
+std::string caseless_form(std::string_view text) {
+  return map_text(text, UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
 }
 
 }  // namespace tenon::data::tokenizer

@@ -34,5 +34,7 @@ std::string_view without_trailing_space(std::string_view text);
 
 // NFD, or with `compose` NFC. With `compatible`, NFKD or NFKC.
 std::string normal_form(std::string_view text, bool compose, bool compatible);
+// NFKC with the case folded, and without invisible characters such as the soft hyphen.
+std::string caseless_form(std::string_view text);
 
 }  // namespace tenon::data::tokenizer

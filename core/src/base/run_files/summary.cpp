@@ -11,6 +11,10 @@ constexpr const char* kSummaryFormat = "tenon-run";
 constexpr uint64_t kSummaryVersion = 1;
 constexpr int kMetricsVersion = 1;
 
+std::string summary_in(const std::string& folder) {
+  return text(folder, folder.ends_with('/') ? "" : "/", kSummaryFile);
+}
+
 }  // namespace
 
 Json start_summary() {
@@ -22,8 +26,28 @@ Json start_summary() {
 
 nlohmann::json read_summary(const std::string& folder) {
   Record summary;
-  read_record_file(text(folder, folder.ends_with('/') ? "" : "/", kSummaryFile), kSummaryFormat,
-                   kSummaryVersion, [&](const Record& found) { summary = found; });
+  read_record_file(summary_in(folder), kSummaryFormat, kSummaryVersion,
+                   [&](const Record& found) { summary = found; });
+  return summary;
+}
+
+nlohmann::json read_summary_if_whole(const std::string& folder) {
+  const std::string path = summary_in(folder);
+  Record summary = Record::object();
+  uint64_t version = 0;
+  const tenon_status status = guard([&] {
+    read_record_file(path, kSummaryFormat, UINT64_MAX, [&](const Record& found) {
+      version = count_of(found.at("version"));
+      require(found.at("status").is_string() && found.at("data").is_object() &&
+                  found.at("attempts").is_array(),
+              path, " is damaged");
+      summary = found;
+    });
+  });
+  require_version(version, kSummaryVersion, path);
+  if (status != TENON_OK) {
+    host->log(TENON_LOG_WARNING, text(host->last_error(), "; it is written again").c_str());
+  }
   return summary;
 }
 

@@ -13,6 +13,8 @@ using Json = nlohmann::ordered_json;
 Json start_summary();
 // Fails if the folder has none, or one of a newer version.
 nlohmann::json read_summary(const std::string& folder);
+// Of a run that is to go on. Empty, with a warning, if the file is damaged.
+nlohmann::json read_summary_if_whole(const std::string& folder);
 
 // Every metric, for the run's owner.
 Json describe_epoch(const Epoch& epoch, double seconds_before);

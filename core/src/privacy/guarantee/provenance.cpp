@@ -4,6 +4,7 @@
 
 #include "base/run_files/layout.hpp"
 #include "base/run_files/summary.hpp"
+#include "recipe/reading.hpp"
 
 namespace tenon::privacy {
 namespace {
@@ -11,10 +12,8 @@ namespace {
 // Tenon 1.0 marked nothing, so a recipe is known by the folder that it lies in.
 bool is_of_an_older_plain_run(const tenon_recipe& recipe) {
   const std::string folder = recipe.folder.empty() ? "./" : recipe.folder;
-  if (!files::is_same(recipe.name, folder + runs::kRecipeFile) ||
-      !files::exists(folder + runs::kSummaryFile)) {
+  if (!recipe::is_stored_with_run(recipe) || files::exists(folder + runs::kLedgerFile))
     return false;
-  }
   const nlohmann::json summary = runs::read_summary(folder);
   return summary.value("abi", "") == "1.0" && !summary.value("private", false);
 }

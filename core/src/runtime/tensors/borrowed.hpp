@@ -34,6 +34,9 @@ class Borrowed {
   int64_t rows() const { return shape_[0]; }
   int64_t columns() const { return element_count(shape_) / rows(); }
   int64_t row_bytes() const { return columns() * type_.bits / 8; }
+  // Four axes are images [N, C, H, W], unless they are said to be [N, H, W, C].
+  bool has_channels_first() const { return shape_.size() == 4 && !has_channels_last_; }
+  void set_channels_last(bool last) { has_channels_last_ = last; }
   // As in "float32 [3, 4]".
   std::string description() const;
 
@@ -58,6 +61,7 @@ class Borrowed {
   Shape strides_;  // in elements
   const char* data_ = nullptr;
   bool on_device_ = false;
+  bool has_channels_last_ = false;
 };
 
 }  // namespace tenon::tensors

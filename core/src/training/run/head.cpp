@@ -3,18 +3,6 @@
 namespace tenon::training {
 namespace {
 
-int64_t count_classes(const recipe::Job& job, const Data& data) {
-  if (!data.class_names.empty()) return std::ssize(data.class_names);
-  require(!job.privacy || data.published_rows, job.data.place,
-          ": the classes have no names, and a private run may not count them from the rows; set "
-          "'outputs' under [model]");
-  int64_t most = 1;
-  for (const Split* split : {&data.train, &data.test}) {
-    most = std::max<int64_t>(most, std::ranges::max(split->targets.values<int32_t>()));
-  }
-  return most + 1;
-}
-
 // Its layers would complain in their own terms, or take the embedding for scores.
 void require_suitable(const recipe::Job& job, const recipe::Pretrained& model, const Data& data) {
   const bool takes_texts = model.vocabulary > 0;
@@ -29,11 +17,23 @@ void require_suitable(const recipe::Job& job, const recipe::Pretrained& model, c
 
 }  // namespace
 
+int64_t count_classes(const recipe::Job& job, const Data& data, const char* advice) {
+  if (!data.class_names.empty()) return std::ssize(data.class_names);
+  require(!job.privacy || data.published_rows, job.data.place,
+          ": the classes have no names, and a private run may not count them from the rows; ",
+          advice);
+  int64_t most = 1;
+  for (const Split* split : {&data.train, &data.test}) {
+    most = std::max<int64_t>(most, std::ranges::max(split->targets.values<int32_t>()));
+  }
+  return most + 1;
+}
+
 void fit_head(recipe::Job& job, const Data& data) {
   if (!job.pretrained) return;
   require_suitable(job, *job.pretrained, data);
   if (job.pretrained->head.empty() || job.pretrained->outputs > 0) return;
-  job.set_outputs(data.has_labels() ? count_classes(job, data)
+  job.set_outputs(data.has_labels() ? count_classes(job, data, "set 'outputs' under [model]")
                                     : element_count(data.train.targets.sample_shape()));
 }
 

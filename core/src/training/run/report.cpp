@@ -117,6 +117,7 @@ Json describe_job(const tenon_trainer& trainer) {
               {"trained_parameters", programs.model.parameters},
               {"train_samples", unless_secret(task, task.data.train, task.data.train.real_rows())},
               {"test_samples", unless_secret(task, task.data.test, task.data.test.rows())},
+              {"understood", trainer.understood},
               {"batch_size", programs.batching.size},
               {"seed", task.job.seed},
               {"total_steps", programs.batching.steps() * task.job.epochs},

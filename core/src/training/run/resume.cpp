@@ -3,7 +3,9 @@
 #include <array>
 
 #include "privacy/guarantee/ledger.hpp"
+#include "recipe/reading.hpp"
 #include "recipe/resolved.hpp"
+#include "runtime/ranks/world.hpp"
 #include "training/programs/snapshot.hpp"
 
 namespace tenon::training {
@@ -63,6 +65,9 @@ void require_same_job(runs::NamedTexts before, const std::string& data_hash,
   if (!trainer.task.job.data.is_private) {
     for (runs::NamedTexts* settings : {&before, &now}) settings->erase("privacy.rows");
   }
+  // Tenon 1.0 stored no reading.
+  const std::string reading = text("data.", recipe::kReading);
+  if (now.contains(reading)) before.try_emplace(reading, text(recipe::kFirstReading));
   std::string changes = changed_settings(before, now);
   if (!data_hash.empty() && data_hash != trainer.data_hash.get()) {
     changes += text("\n  the data has changed: its rows, from ",
@@ -90,6 +95,19 @@ bool has_older_steps(const runs::RunFolder& folder) {
   return folder.has(runs::kLedgerFile) &&
          privacy::has_older_steps(folder.file(runs::kLedgerFile),
                                   folder.has(runs::kCheckpointFile));
+}
+
+void resume_reading(tenon_trainer& trainer) {
+  recipe::DataSettings& data = trainer.task.job.data;
+  const AttrsView options(&data.source.options);
+  if (!options.has(recipe::kReading)) return;
+  const auto& folder = trainer.folder;
+  if (trainer.resumes && (folder->has(runs::kCheckpointFile) || folder->has(runs::kLedgerFile))) {
+    // If that file is damaged, the checkpoint still refuses another reading.
+    guard([&] { recipe::keep_reading(recipe::parse_file(folder->file(runs::kRecipeFile)), data); });
+  }
+  store(&data.source.options,
+        {{recipe::kReading, ranks::world().from_first(options.integer(recipe::kReading))}});
 }
 
 void redact_history(tenon_trainer& trainer) {

@@ -6,6 +6,7 @@
 #include "runtime/profile/hooks.hpp"
 #include "training/programs/snapshot.hpp"
 #include "training/run/run_summary.hpp"
+#include "training/run/whole_results.hpp"
 
 namespace tenon::training {
 
@@ -19,7 +20,7 @@ RunWriter::RunWriter(const tenon_trainer& trainer, std::string best_weights)
     files::restrict_to_owner(folder_.file(runs::kCheckpointFile));
   }
   if (!trainer.resumes || !folder_.has(runs::kSummaryFile)) return;
-  const nlohmann::json earlier = runs::read_summary(folder_.path());
+  const nlohmann::json earlier = runs::read_summary_if_whole(folder_.path());
   if (earlier.contains("status")) ended_as_ = earlier.at("status");
   if (!earlier.contains("attempts")) return;
   for (runs::Json attempt : earlier.at("attempts")) {
@@ -30,7 +31,7 @@ RunWriter::RunWriter(const tenon_trainer& trainer, std::string best_weights)
 }
 
 bool RunWriter::has_results(std::string_view status) const {
-  return ended_as_ == std::string(status) && folder_.has(runs::kModelFile);
+  return ended_as_ == std::string(status) && has_whole_results(trainer_);
 }
 
 void RunWriter::begin() {

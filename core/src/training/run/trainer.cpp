@@ -21,6 +21,9 @@
 #include "training/run/loop.hpp"
 #include "training/run/replicas.hpp"
 #include "training/run/resume.hpp"
+#include "training/run/sparse_labels.hpp"
+#include "training/run/starter_choice.hpp"
+#include "training/run/understood.hpp"
 
 namespace tenon::training {
 namespace {
@@ -42,24 +45,56 @@ void open_device(tenon_trainer& trainer, tenon_context* context,
   require(device->registry == &registry_of(context), "the device belongs to another context");
 }
 
+// `classes` are none, or names that the labels of an earlier reading gave.
+Data load(tenon_trainer& trainer, tenon_context* context, const tenon_trainer_options& options,
+          const std::vector<std::string>& classes) {
+  recipe::Job& job = trainer.task.job;
+  const Stopwatch watch;
+  if (!classes.empty()) store(&job.data.source.options, {{"classes", classes}});
+  Data data = options.inputs != nullptr
+                  ? read_tensors(options, job, {context, trainer.device.get()})
+                  : read_data(job.data, options.threads);
+  if (!classes.empty()) {
+    store(&data.settled, {{"classes", classes}});
+    data.settled_from_rows.emplace_back("classes");
+  }
+  data = complete_data(std::move(data), job.data, privacy::hold_out_for(job.data), job.seed,
+                       options.threads);
+  trainer.load_seconds += watch.seconds();
+  if (records_its_data(trainer)) trainer.data_hash = start_hash(data);
+  return data;
+}
+
 // Opening a GPU takes about as long as reading and hashing a small data set, so they overlap.
 void load_and_open(tenon_trainer& trainer, tenon_context* context,
-                   const tenon_trainer_options& options) {
-  recipe::Job& job = trainer.task.job;
+                   const tenon_trainer_options& options, bool has_starter) {
+  Task& task = trainer.task;
+  const recipe::DataSettings unsettled = task.job.data;
   // Tensors may lie on the device, so they wait for it.
-  const bool has_tensors = options.inputs != nullptr;
-  auto data = std::async(has_tensors ? std::launch::deferred : std::launch::async, [&] {
-    const Stopwatch watch;
-    Data loaded =
-        complete_data(has_tensors ? read_tensors(options, job, {context, trainer.device.get()})
-                                  : read_data(job.data, options.threads),
-                      job.data, privacy::hold_out_for(job.data), job.seed, options.threads);
-    trainer.load_seconds = watch.seconds();
-    if (records_its_data(trainer)) trainer.data_hash = start_hash(loaded);
-    return loaded;
-  });
+  auto data = std::async(options.inputs != nullptr ? std::launch::deferred : std::launch::async,
+                         [&] { return load(trainer, context, options, {}); });
   open_device(trainer, context, options);
-  trainer.task.data = data.get();
+  task.data = data.get();
+  const std::vector<std::string> classes = sparse_labels(context, task, has_starter);
+  if (classes.empty()) return;
+  trainer.data_hash = {};
+  task.data = {};
+  task.job.data = unsettled;
+  task.data = load(trainer, context, options, classes);
+}
+
+// Gives the job the starter that suits its data, and gives that recipe.
+tenon_recipe take_starter(tenon_trainer& trainer, const tenon_recipe& given,
+                          const Registry& registry, const tenon_trainer_options& options) {
+  const recipe::Starter starter = choose_starter(trainer.task);
+  tenon_recipe noted = recipe::noting_defaults(with_starter(given, starter));
+  recipe::Job job = recipe::resolve(noted, registry, or_empty(options.data));
+  job.data = std::move(trainer.task.job.data);
+  job.init_from = std::move(trainer.task.job.init_from);
+  trainer.task.job = std::move(job);
+  trainer.recipe_name +=
+      text(given.name.empty() ? "" : ", with ", "the starter for ", starter.name);
+  return noted;
 }
 
 void open_folder(tenon_trainer& trainer, const Registry& registry,
@@ -116,8 +151,11 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
           "targets or a test set were given as tensors, but no inputs");
   require(!has_tensors || or_empty(options.data).empty(),
           "give the data's files or tensors, not both");
-  const tenon_recipe noted =
-      recipe::noting_defaults(has_tensors ? recipe::for_tensors(recipe) : recipe);
+  const tenon_recipe given = has_tensors ? recipe::for_tensors(recipe) : recipe;
+  // Any starter will do until the data is known.
+  const bool has_starter = recipe::needs_starter(given);
+  tenon_recipe noted =
+      recipe::noting_defaults(has_starter ? with_starter(given, recipe::Starter()) : given);
   recipe::Job& job = trainer->task.job;
   job = recipe::resolve(noted, registry_of(context), or_empty(options.data));
   if (!or_empty(options.init_from).empty()) job.init_from = options.init_from;
@@ -138,8 +176,10 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
       ranks::world().from_first(trainer->resumes && has_older_steps(*trainer->folder))) {
     job.data.is_private = false;
   }
+  resume_reading(*trainer);
 
-  load_and_open(*trainer, context, options);
+  load_and_open(*trainer, context, options, has_starter);
+  if (has_starter) noted = take_starter(*trainer, given, registry_of(context), options);
   fit_head(job, trainer->task.data);
   if (records_its_data(*trainer)) {
     // While it is hashed, the host's copy cannot make way for the device's.
@@ -161,6 +201,7 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
     }
   }
   if (job.privacy) plan_privacy(*trainer, recipe, std::move(spent), start);
+  trainer->understood = describe_understood(trainer->task);
   const Target target{context,
                       trainer->device.get(),
                       {.size = sizeof(tenon_session_options),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/run_files/status.hpp"
+#include "base/run_files/summary.hpp"
 #include "privacy/guarantee/budget.hpp"
 #include "tenon/train.h"
 #include "training/folder/best.hpp"
@@ -31,6 +32,7 @@ struct tenon_trainer {
   };
 
   std::string recipe_name;
+  tenon::runs::Json understood;
   // Before the programs, which must go first.
   std::unique_ptr<tenon_device, CloseDevice> device;
   tenon::training::Task task;

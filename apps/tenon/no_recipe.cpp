@@ -1,0 +1,51 @@
+#include "no_recipe.hpp"
+
+#include <array>
+#include <filesystem>
+
+#include "console.hpp"
+
+namespace tenon::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A recipe's file may have any other name.
+constexpr std::array kDataExtensions{".csv",     ".tsv",  ".data", ".gz",  ".jsonl",      ".ndjson",
+                                     ".parquet", ".xlsx", ".npy",  ".npz", ".safetensors"};
+
+bool is_shipped_recipe(const std::string& name) {
+  const char* names = nullptr;
+  check(tenon_recipe_list(&names));
+  return text("\n", names).find(text("\n", lower_case(name), "\n")) != std::string::npos;
+}
+
+}  // namespace
+
+bool is_data(const std::string& operand) {
+  std::error_code absent;
+  if (fs::is_directory(operand, absent)) return !is_shipped_recipe(operand);
+  return std::ranges::count(kDataExtensions, lower_case(fs::path(operand).extension())) > 0;
+}
+
+Recipe recipe_for_data(const std::string& path, const Arguments& arguments) {
+  std::error_code absent;
+  require(fs::exists(path, absent), "there is no file or folder '", path, "'");
+  require(!arguments.has("data"), "--data replaces a recipe's files, and ", path, " is no recipe");
+  Recipe recipe("");
+  // A bare name could be taken for a format's or a named set's.
+  const bool is_bare = path.find_first_of("/.") == std::string::npos;
+  recipe.set("data.source", toml_text(is_bare ? "./" + path : path));
+  apply_flags(recipe, arguments);
+  return recipe;
+}
+
+std::string new_run_folder(const std::string& path) {
+  const std::string file = fs::canonical(path).filename();
+  const std::string first = "runs/" + file.substr(0, file.find('.', 1));
+  std::string folder = first;
+  for (int number = 2; fs::exists(folder); ++number) folder = text(first, "-", number);
+  return folder;
+}
+
+}  // namespace tenon::app

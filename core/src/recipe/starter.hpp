@@ -1,0 +1,19 @@
+// A recipe without [model] takes what it lacks from a shipped starter that suits its data.
+#pragma once
+
+#include "recipe/job.hpp"
+
+namespace tenon::recipe {
+
+struct Starter {
+  std::string name = "numbers";  // of a file in share/tenon/starters
+  int64_t outputs = 1;
+  bool is_regression = false;
+  std::optional<int64_t> rows{};  // for training; absent where they are a secret
+};
+
+bool needs_starter(const tenon_recipe& recipe);
+// The recipe's own keys stay.
+tenon_recipe with_starter(tenon_recipe recipe, const Starter& starter);
+
+}  // namespace tenon::recipe
