@@ -42,13 +42,14 @@ def number(value: float) -> str:
 
 
 def allowed_values(option: dict[str, Any]) -> str:
-    if "choices" in option:
-        return ", ".join(f"`{choice}`" for choice in option["choices"])
+    choices = ", ".join(f"`{choice}`" for choice in option.get("choices", []))
+    if choices and option["kind"] == "text":
+        return choices
     words = [option["kind"]]
     for word, bound in (("from", "minimum"), ("to", "maximum")):
         if bound in option:
             words += [word, number(option[bound])]
-    return " ".join(words)
+    return " ".join(words) + (f", or {choices}" if choices else "")
 
 
 def option_row(option: dict[str, Any]) -> Row:

@@ -12,15 +12,14 @@ Value leaky_relu(Scope, Options options, Value x) {
   return select(less(0, x), x, x * options.real("slope"));
 }
 
-Value elu(Scope, Options options, Value x) {
-  // Without the minimum, an overflow on the side not taken would make the gradient NaN.
-  return select(less(0, x), x, (exp(minimum(x, 0)) - 1) * options.real("alpha"));
-}
+Value elu(Scope, Options options, Value x) { return nn::elu(x, options.real("alpha")); }
 
-Value dropout(Scope scope, Options options, Value x) {
-  const double rate = options.real("rate");
-  require(rate < 1, "a 'rate' of 1 would drop every value; use a smaller one");
-  return scope.training() && rate > 0 ? nn::dropout(scope.sample_keys(), x, rate) : x;
+Layer dropping(Value (*drop)(Value, Value, double)) {
+  return [drop](Scope scope, Options options, Value x) {
+    const double rate = options.real("rate");
+    require(rate < 1, "a 'rate' of 1 would drop every value; use a smaller one");
+    return scope.training() && rate > 0 ? drop(scope.sample_keys(), x, rate) : x;
+  };
 }
 
 }  // namespace
@@ -42,6 +41,11 @@ void offer_activations(const Registrar& registrar) {
   offer_on_reals(registrar, {"gelu_tanh", "GELU's approximation by tanh, as in GPT-2"},
                  without_options(gelu_tanh));
   offer_on_reals(registrar, {"silu", "x * sigmoid(x)"}, without_options(nn::silu));
+  offer_on_reals(registrar, {"relu6", "x, kept between 0 and 6"}, without_options(nn::relu6));
+  offer_on_reals(registrar, {"hardsigmoid", "relu6(x + 3) / 6"}, without_options(nn::hardsigmoid));
+  offer_on_reals(registrar, {"hardswish", "x * hardsigmoid(x)"}, without_options(nn::hardswish));
+  offer_on_reals(registrar, {"softplus", "log(1 + exp(x))"}, without_options(nn::softplus));
+  offer_on_reals(registrar, {"mish", "x * tanh(softplus(x))"}, without_options(nn::mish));
   offer_on_reals(registrar,
                  {"elu",
                   "x above zero, alpha * (exp(x) - 1) below",
@@ -57,7 +61,13 @@ void offer_activations(const Registrar& registrar) {
                  {"dropout",
                   "In training, zeroes values at random and scales up the rest",
                   {{"rate", TENON_OPTION_REAL, "0.5", "The chance that a value is zeroed", 0, 1}}},
-                 dropout);
+                 dropping(nn::dropout));
+  offer_on_reals(
+      registrar,
+      {"stochastic_depth",
+       "As dropout, but of whole samples. It ends a residual's layers",
+       {{"rate", TENON_OPTION_REAL, nullptr, "The chance that a sample is zeroed", 0, 1}}},
+      dropping(nn::drop_samples));
 }
 
 }  // namespace tenon::layers

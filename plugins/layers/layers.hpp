@@ -6,8 +6,11 @@
 namespace tenon::layers {
 
 void offer_linear(const Registrar& registrar);
+void offer_convolutions(const Registrar& registrar);
 void offer_whitening(const Registrar& registrar);
 void offer_pooling(const Registrar& registrar);
+void offer_resampling(const Registrar& registrar);
+void offer_squeeze_excite(const Registrar& registrar);
 void offer_tokens(const Registrar& registrar);
 void offer_recurrent(const Registrar& registrar);
 void offer_attention(const Registrar& registrar);
@@ -54,17 +57,7 @@ constexpr Option kBias{"bias", TENON_OPTION_BOOL, "true", "Add a learned bias"};
 // The largest kernel, stride or padding.
 constexpr double kMaxWindow = 4096;
 
-// A window that slides over images. Each member is {rows, columns}.
-struct Window {
-  Shape kernel;
-  Shape stride;
-  Shape padding;
-};
-
 // An option that is one number, or two for rows and columns.
 Shape read_pair(Options options, const char* name);
-
-// Reads "kernel", "stride" (the kernel, if absent) and "padding", and checks that they fit.
-Window read_window(Options options, Value images);
 
 }  // namespace tenon::layers

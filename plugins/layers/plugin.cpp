@@ -5,8 +5,11 @@ namespace {
 
 void offer(const Registrar& registrar) {
   offer_linear(registrar);
+  offer_convolutions(registrar);
   offer_whitening(registrar);
   offer_pooling(registrar);
+  offer_resampling(registrar);
+  offer_squeeze_excite(registrar);
   offer_tokens(registrar);
   offer_recurrent(registrar);
   offer_attention(registrar);

@@ -1,19 +1,27 @@
 // Pooling over windows and over whole images.
-#include "layers.hpp"
+#include "windows.hpp"
 
 namespace tenon::layers {
 namespace {
 
-Layer windowed(const char* op) {
-  return [op](Scope, Options options, Value input) {
-    const Window window = read_window(options, input);
+// A sequence's padding counts as `ignored`, as the pool's own does.
+Layer windowed(const char* op, double ignored) {
+  return [op, ignored](Scope scope, Options options, Value input) {
+    const bool padded = is_padded(scope, input);
+    const Value images =
+        as_images(padded ? select(nn::length_mask(scope.lengths(), input), input, ignored) : input);
+    const Window window(options, input);
+    window.require_fit(input);
     // As in PyTorch: with more, a window could hold nothing but padding.
     require(2 * window.padding[0] <= window.kernel[0] && 2 * window.padding[1] <= window.kernel[1],
             "'padding' may be at most half of 'kernel', but they are ", window.padding, " and ",
             window.kernel);
-    return emit(
-        op, {input},
-        {{"kernel", window.kernel}, {"stride", window.stride}, {"padding", window.padding}});
+    const Attrs attrs{
+        {"kernel", window.kernel}, {"stride", window.stride}, {"padding", window.padding}};
+    const Value output = like_input(emit(op, {images}, attrs), input);
+    if (!padded) return output;
+    const Value lengths = window.counts(scope.lengths());
+    return scope.with_lengths(select(nn::length_mask(lengths, output), output, 0), lengths);
   };
 }
 
@@ -33,10 +41,11 @@ void offer_pooling(const Registrar& registrar) {
        kMaxWindow},
       {"padding", TENON_OPTION_INTS, "0", "Added on each side; at most half the kernel", 0,
        kMaxWindow}};
-  offer_on_reals(registrar, {"max_pool", "The largest value in each window", window},
-                 windowed("tenon.max_pool2d"));
+  offer_on_reals(registrar,
+                 {"max_pool", "The largest value in each window of an image or a sequence", window},
+                 windowed("tenon.max_pool2d", -1e38));
   offer_on_reals(registrar, {"avg_pool", "The mean of each window, padding included", window},
-                 windowed("tenon.avg_pool2d"));
+                 windowed("tenon.avg_pool2d", 0));
   offer_on_reals(registrar, {"global_max_pool", "Each channel's largest value, as a vector"},
                  global(max));
   offer_on_reals(registrar, {"global_avg_pool", "Each channel's mean, as a vector"}, global(mean));

@@ -62,17 +62,4 @@ void require_vectors_or_sequences(Value batch) {
           describe(batch), "; add { type = \"flatten\" } before it");
 }
 
-Window read_window(Options options, Value images) {
-  require_images(images);
-  Window window{read_pair(options, "kernel"),
-                read_pair(options, options.has("stride") ? "stride" : "kernel"),
-                read_pair(options, "padding")};
-  const int64_t rows = images.dim(1) + 2 * window.padding[0];
-  const int64_t columns = images.dim(2) + 2 * window.padding[1];
-  require(window.kernel[0] <= rows && window.kernel[1] <= columns, "its ", window.kernel[0], " x ",
-          window.kernel[1], " kernel does not fit in ", describe(images), " and a padding of ",
-          window.padding, "; use a smaller kernel, more padding, or less pooling before it");
-  return window;
-}
-
 }  // namespace tenon::layers

@@ -1,5 +1,5 @@
 // A fixed convolution that makes the patches of the first training batch uncorrelated.
-#include "layers.hpp"
+#include "windows.hpp"
 
 namespace tenon::layers {
 namespace {
@@ -66,11 +66,12 @@ Value whitening_filters(Value images, const Window& window, double epsilon) {
 }
 
 Value whiten(Scope scope, Options options, Value input) {
-  const Window window = read_window(options, input);
+  require_images(input);
+  const Window window(options, input);
+  window.require_fit(input);
   const Value filters = whitening_filters(input, window, options.real("epsilon"));
   const Value weight = scope.buffer("weight", transpose(filters, {0, 3, 1, 2}));
-  const Value output = emit("tenon.conv2d", {input, transpose(weight, {0, 2, 3, 1})},
-                            {{"stride", window.stride}, {"padding", window.padding}});
+  const Value output = conv2d(input, transpose(weight, {0, 2, 3, 1}), window);
   if (!options.flag("bias")) return output;
   return output + scope.parameter("bias", constant(scope.graph(), TENON_F32, {output.dim(3)}, 0));
 }

@@ -1,4 +1,4 @@
-// Products, windows and reductions.
+// Products and reductions.
 #include "translator.hpp"
 
 namespace tenon::onnx {
@@ -18,23 +18,6 @@ Tensors matmul(Translator& to, Node node) {
   const Attributes flips{{"transA", int64_t{flip_a}}, {"transB", int64_t{flip_b}}};
   return {
       laid_out(batched ? to.add("MatMul", inputs) : to.add("Gemm", inputs, flips), shape, plain)};
-}
-
-// A convolution's weights, [O, KH, KW, C], take the same order as its images.
-Rule windowed(const char* op, const Attributes& own = {}) {
-  return [op, own](Translator& to, Node node) {
-    const Shape order = pytorch_order(4);
-    Names inputs;
-    for (const Value input : node.inputs()) inputs.push_back(to.arranged(input, order));
-    const Shape padding = node.attrs().ints("padding");
-    const Value weights = node.input(1);
-    Attributes attributes = own;
-    attributes["kernel_shape"] =
-        weights ? Shape{weights.dim(1), weights.dim(2)} : node.attrs().ints("kernel");
-    attributes["strides"] = node.attrs().ints("stride");
-    attributes["pads"] = Shape{padding[0], padding[1], padding[0], padding[1]};
-    return Tensors{laid_out(to.add(op, inputs, attributes), node.output().shape(), order)};
-  };
 }
 
 Tensor reduce(Translator& to, const std::string& op, const Tensor& x, const Shape& axes) {
@@ -90,9 +73,6 @@ Tensors normalize(Translator& to, Node node) {
 
 void add_arithmetic_rules(Rules& rules) {
   rules.insert({{"tenon.matmul", matmul},
-                {"tenon.conv2d", windowed("Conv")},
-                {"tenon.max_pool2d", windowed("MaxPool")},
-                {"tenon.avg_pool2d", windowed("AveragePool", {{"count_include_pad", 1}})},
                 {"tenon.reduce_sum", reduction("ReduceSum")},
                 {"tenon.reduce_max", reduction("ReduceMax")},
                 {"tenon.reduce_argmax", argmax},

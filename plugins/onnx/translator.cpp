@@ -22,6 +22,7 @@ Translator::Translator(ExportJob job, std::string input, int64_t batch, Rule rea
   add_pointwise_rules(rules_);
   add_shape_rules(rules_);
   add_arithmetic_rules(rules_);
+  add_image_rules(rules_);
   add_recurrent_rules(rules_);
 }
 
@@ -61,6 +62,10 @@ std::vector<Tensor> Translator::results_of(Node node) {
   if (const auto rule = rules_.find(node.op()); rule != rules_.end()) {
     return rule->second(*this, node);
   }
+  return decomposed(node);
+}
+
+std::vector<Tensor> Translator::decomposed(Node node) {
   const Values parts = job_.decompose(node);
   require(!parts.empty(), "ONNX has no operator for ", node.op(), ", which has no decomposition");
   std::vector<Tensor> results;

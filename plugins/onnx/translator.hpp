@@ -18,6 +18,7 @@ using Rules = std::map<std::string, Rule, std::less<>>;
 void add_pointwise_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
 void add_arithmetic_rules(Rules& rules);
+void add_image_rules(Rules& rules);
 void add_recurrent_rules(Rules& rules);
 
 // The value's node and all that it depends on, each after what it reads. The search does not enter
@@ -35,6 +36,8 @@ class Translator : public TensorWriter {
   Tensor of(Value value);
   Tensor whole(Value value) { return expand(of(value), value.shape()); }
   std::string arranged(Value value, const Shape& order) { return arrange(whole(value), order); }
+  // For a rule that does not cover its node.
+  std::vector<Tensor> decomposed(Node node);
 
  private:
   void translate(Node node);

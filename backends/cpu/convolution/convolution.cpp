@@ -1,7 +1,6 @@
 // Chooses among the ways to convolve.
 #include "convolution/convolution.hpp"
 
-#include "products/multiply.hpp"
 #include "regions/split.hpp"
 
 namespace tenon::cpu {
@@ -12,25 +11,18 @@ constexpr int64_t kMostDirectWeights = 1 << 17;
 
 Extent extent_of(const Shape& shape, size_t first) { return {shape[first], shape[first + 1]}; }
 
-Pass pass_of(std::string_view op) {
-  if (op == "tenon.conv2d") return Pass::kForward;
-  if (op == "tenon.conv2d_input_gradient") return Pass::kInputGradient;
-  return op == "tenon.conv2d_weight_gradient" ? Pass::kWeightGradient : Pass::kSampleGradients;
-}
-
-Convolution convolution_of(Node node) {
-  const Pass pass = pass_of(node.op());
-  const AttrsView attrs = node.attrs();
-  const Shape x = pass == Pass::kInputGradient ? attrs.ints("shape") : node.input(0).shape();
-  const Shape w = pass >= Pass::kWeightGradient ? attrs.ints("shape") : node.input(1).shape();
-  return {.pass = pass,
-          .images = x[0],
-          .input = extent_of(x, 1),
-          .channels = x[3],
-          .filters = w[0],
-          .kernel = extent_of(w, 1),
-          .stride = extent_of(attrs.ints("stride"), 0),
-          .padding = extent_of(attrs.ints("padding"), 0)};
+Convolution sizes_of(Node node) {
+  const ConvolutionNode conv = *convolution_of(node);
+  return {.pass = conv.pass,
+          .images = conv.images[0],
+          .input = extent_of(conv.images, 1),
+          .channels = conv.images[3],
+          .filters = conv.weights[0],
+          .kernel = extent_of(conv.weights, 1),
+          .stride = extent_of(conv.stride, 0),
+          .padding = extent_of(conv.padding, 0),
+          .dilation = extent_of(conv.dilation, 0),
+          .groups = conv.groups};
 }
 
 // With fewer channels or pixels, the transforms would cost more than they save.
@@ -38,14 +30,16 @@ bool suits_winograd(const Convolution& conv) {
   const Extent output = conv.output();
   const int64_t images = conv.pass == Pass::kSampleGradients ? 1 : conv.images;
   const int64_t width = std::min(conv.channels, conv.filters);
-  return conv.kernel == Extent{3, 3} && conv.stride == Extent{1, 1} && width >= 16 &&
+  return conv.kernel == Extent{3, 3} && conv.stride == Extent{1, 1} &&
+         conv.dilation == Extent{1, 1} && width >= 16 &&
          std::min({output.rows, output.columns, conv.input.rows, conv.input.columns}) >= 4 &&
          images * output.area() >= std::max<int64_t>(64, width);
 }
 
 // Null if oneDNN is the quickest.
 decltype(&direct_convolution) own_kernel_for(Node node) {
-  const Convolution conv = convolution_of(node);
+  const Convolution conv = sizes_of(node);
+  if (conv.groups > 1) return conv.is_depthwise() ? depthwise_convolution : direct_convolution;
   // Clipping bounds the rounding of a wide sum by its terms, and Winograd's has other terms.
   if (suits_winograd(conv) && !node.attrs().has("wide")) return winograd_convolution;
   const bool direct =
@@ -56,19 +50,18 @@ decltype(&direct_convolution) own_kernel_for(Node node) {
 }  // namespace
 
 bool is_convolution(std::string_view op) {
-  return op == "tenon.conv2d" || op == "tenon.conv2d_input_gradient" ||
-         op == "tenon.conv2d_weight_gradient" || op == "tenon.conv2d_sample_gradients";
+  return op.starts_with("tenon.conv2d") || op.starts_with("tenon.grouped_conv2d");
 }
 
 std::vector<Split> convolution_splits(Node node, int threads) {
   // Each thread arranges the weights for itself.
   constexpr int64_t kMostWeights = 1 << 15;
-  const Convolution conv = convolution_of(node);
+  const Convolution conv = sizes_of(node);
   const auto make = own_kernel_for(node);
   if (make == nullptr || conv.weights_size() > kMostWeights) return {};
   Split split{.count = conv.images,
               .inners = {},
-              .cycles = conv.multiply_adds() / kMultiplyAddsPerCycle,
+              .cycles = conv.cycles(),
               .sums = conv.pass == Pass::kWeightGradient,
               .shifts = true,
               .make = [conv, make](Range images, bool data_independent, ThreadPool& pool) {
@@ -79,17 +72,17 @@ std::vector<Split> convolution_splits(Node node, int threads) {
               }};
   for (const Value value : buffers_of(node)) split.inners.push_back(value.elements() / conv.images);
   if (conv.pass != Pass::kSampleGradients) split.inners[split.sums ? 2 : 1] = 0;
-  // Winograd's own kernel shares tiles, and the direct one shares images as this does.
-  if (make == winograd_convolution && !split.keeps_busy(threads)) return {};
+  // The direct kernel shares images as this does, and the others share smaller pieces.
+  if (make != direct_convolution && !split.keeps_busy(threads)) return {};
   return {split};
 }
 
 KernelPointer convolution_kernel(const Task& task, tenon_dtype real, ThreadPool& pool) {
   const Node node = task.nodes.front();
-  Convolution conv = convolution_of(node);
+  Convolution conv = sizes_of(node);
   conv.data_independent = task.data_independent;
-  const bool by_sample = conv.pass == Pass::kSampleGradients;
-  if (real != TENON_F32) return by_sample ? nullptr : onednn_convolution(conv, real, pool);
+  const bool is_own = conv.pass == Pass::kSampleGradients || conv.groups > 1;
+  if (real != TENON_F32) return is_own ? nullptr : onednn_convolution(conv, real, pool);
   if (const auto make = own_kernel_for(node)) return make(conv, pool);
   return onednn_convolution(conv, real, pool);
 }

@@ -21,7 +21,7 @@ class Direct : public Kernel {
   Direct(const Convolution& conv, ThreadPool& pool)
       : conv_(conv),
         pool_(pool),
-        parts_(pool.parts_for(conv.multiply_adds() / kMultiplyAddsPerCycle, conv.most_parts())),
+        parts_(pool.parts_for(conv.cycles(), conv.most_parts())),
         patches_(conv, images_at_once(conv, parts_)),
         output_pixels_(evenly_spaced(std::ssize(patches_.starts), conv.filters)),
         canvases_(workspace_.add_floats(patches_.canvas_size(), parts_)) {}
@@ -32,7 +32,7 @@ class Direct : public Kernel {
  protected:
   // Calls work(part, images, canvas) for a few images at a time. A part's canvas starts as zeros.
   template <class Work>
-  void each_group(const tenon_launch& launch, const Work& work) const {
+  void each_batch(const tenon_launch& launch, const Work& work) const {
     pool_.run(parts_, [&](int part) {
       float* canvas = canvases_.of(launch, part);
       std::fill_n(canvas, patches_.canvas_size(), 0.0F);
@@ -41,6 +41,18 @@ class Direct : public Kernel {
         work(part, Range{first, std::min(first + patches_.images, end)}, canvas);
       }
     });
+  }
+
+  // Calls work(first filter, place in the canvas, place in the weights) for each group's runs.
+  template <class Work>
+  void each_run(const Work& work) const {
+    for (int64_t group = 0; group < conv_.groups; ++group) {
+      const int64_t filter = group * conv_.group_filters();
+      for (int64_t run = 0; run < std::ssize(patches_.runs); ++run) {
+        work(filter, group * conv_.group_channels() + patches_.runs[run],
+             filter * conv_.patch_size() + run * patches_.run_size());
+      }
+    }
   }
 
   const float* paint(const tenon_launch& launch, Range images, float* canvas) const {
@@ -61,63 +73,72 @@ class Forward : public Direct {
  public:
   Forward(const Convolution& conv, ThreadPool& pool)
       : Direct(conv, pool),
-        panel_(std::min(panel_columns(), round_up(conv.filters, kLineFloats))),
+        panel_(std::min(panel_columns(), round_up(conv.group_filters(), kLineFloats))),
         panel_rows_(evenly_spaced(conv.patch_size(), panel_)),
-        panels_(round_up(conv.filters, panel_) * conv.patch_size() * sizeof(float)) {}
+        group_size_(round_up(conv.group_filters(), panel_) * conv.patch_size()),
+        panels_(conv.groups * group_size_ * sizeof(float)) {}
 
   void enqueue(const tenon_launch& launch) override {
     const int64_t depth = conv_.patch_size();
+    const int64_t filters = conv_.group_filters();
     const float* panels = panels_.at(launch.revisions[1], [&](float* to) {
-      for (int64_t first = 0; first < conv_.filters; first += panel_) {
-        transpose(std::min(panel_, conv_.filters - first), depth, floats(launch, 1) + first * depth,
-                  depth, to + first * depth, panel_);
+      for (int64_t group = 0; group < conv_.groups; ++group) {
+        for (int64_t first = 0; first < filters; first += panel_) {
+          transpose(std::min(panel_, filters - first), depth,
+                    floats(launch, 1) + (group * filters + first) * depth, depth,
+                    to + group * group_size_ + first * depth, panel_);
+        }
       }
     });
-    each_group(launch, [&](int /*part*/, Range images, float* canvas) {
-      multiply({.rows = images.size() * conv_.output().area(),
-                .depth = depth,
-                .columns = conv_.filters,
-                .a_rows = patches_.starts,
-                .a_steps = patches_.taps,
-                .b_steps = panel_rows_,
-                .c_rows = output_pixels_,
-                .b_panel = depth * panel_},
-               paint(launch, images, canvas), panels,
-               floats(launch, 2) + images.begin * conv_.output_size());
+    each_batch(launch, [&](int /*part*/, Range images, float* canvas) {
+      const float* painted = paint(launch, images, canvas);
+      for (int64_t group = 0; group < conv_.groups; ++group) {
+        multiply({.rows = images.size() * conv_.output().area(),
+                  .depth = depth,
+                  .columns = filters,
+                  .a_rows = patches_.starts,
+                  .a_steps = patches_.taps,
+                  .b_steps = panel_rows_,
+                  .c_rows = output_pixels_,
+                  .b_panel = depth * panel_},
+                 painted + group * conv_.group_channels(), panels + group * group_size_,
+                 floats(launch, 2) + images.begin * conv_.output_size() + group * filters);
+      }
     });
   }
 
  private:
   int64_t panel_;
   Offsets panel_rows_;
+  int64_t group_size_;  // of its panels
   KeptWeights panels_;
 };
 
-// Adds each patch's gradient into the canvas, a row of the kernel at a time.
+// Adds each patch's gradient into the canvas, a run at a time.
 class InputGradient : public Direct {
  public:
   InputGradient(const Convolution& conv, ThreadPool& pool)
       : Direct(conv, pool),
-        filters_(evenly_spaced(conv.filters, 1)),
-        weight_rows_(evenly_spaced(conv.filters, conv.patch_size())) {}
+        filters_(evenly_spaced(conv.group_filters(), 1)),
+        weight_rows_(evenly_spaced(conv.group_filters(), conv.patch_size())) {}
 
   void enqueue(const tenon_launch& launch) override {
-    each_group(launch, [&](int /*part*/, Range images, float* canvas) {
+    each_batch(launch, [&](int /*part*/, Range images, float* canvas) {
       float* dx = floats(launch, 2) + images.begin * conv_.input_size();
       float* sums = patches_.needs_canvas() ? canvas : dx;
       std::fill_n(sums, images.size() * patches_.image_size(), 0.0F);
-      for (int64_t row = 0; row < conv_.kernel.rows; ++row) {
+      each_run([&](int64_t filter, int64_t in_canvas, int64_t in_weights) {
         multiply({.rows = images.size() * conv_.output().area(),
-                  .depth = conv_.filters,
+                  .depth = conv_.group_filters(),
                   .columns = patches_.run_size(),
                   .a_rows = output_pixels_,
                   .a_steps = filters_,
                   .b_steps = weight_rows_,
                   .c_rows = patches_.starts,
                   .adds = true},
-                 floats(launch, 0) + images.begin * conv_.output_size(),
-                 floats(launch, 1) + row * patches_.run_size(), sums + row * patches_.row_size());
-      }
+                 floats(launch, 0) + images.begin * conv_.output_size() + filter,
+                 floats(launch, 1) + in_weights, sums + in_canvas);
+      });
       if (patches_.needs_canvas()) patches_.crop(canvas, images.size(), dx);
     });
   }
@@ -143,7 +164,7 @@ class DirectWeightGradients : public Direct {
   void enqueue(const tenon_launch& launch) override {
     const int64_t size = conv_.weights_size();
     float* result = floats(launch, 2);
-    each_group(launch, [&](int part, Range images, float* canvas) {
+    each_batch(launch, [&](int part, Range images, float* canvas) {
       const Range summed = by_sample_ ? images : share(conv_.images, part, parts_);
       float* own = by_sample_ ? result + images.begin * size
                               : (part == 0 ? result : partials_.of(launch, part - 1));
@@ -166,25 +187,29 @@ class DirectWeightGradients : public Direct {
       return static_cast<double>(depth * round_up(columns, panel_columns())) /
              static_cast<double>(columns) / kMultiplyAddsPerCycle;
     };
-    return cycles(conv_.filters) + kTransposeCycles < cycles(patches_.run_size());
+    return cycles(conv_.group_filters()) + kTransposeCycles < cycles(patches_.run_size());
   }
 
   void accumulate(const float* canvas, const float* dy, int64_t images, bool adds,
                   float* sums) const {
     const int64_t depth = images * conv_.output().area();
     if (is_transposed_) {
-      return multiply({.rows = conv_.patch_size(),
-                       .depth = depth,
-                       .columns = conv_.filters,
-                       .a_rows = patches_.taps,
-                       .a_steps = patches_.starts,
-                       .b_steps = output_pixels_,
-                       .c_rows = result_rows_,
-                       .adds = adds},
-                      canvas, dy, sums);
+      for (int64_t group = 0; group < conv_.groups; ++group) {
+        const int64_t filter = group * conv_.group_filters();
+        multiply({.rows = conv_.patch_size(),
+                  .depth = depth,
+                  .columns = conv_.group_filters(),
+                  .a_rows = patches_.taps,
+                  .a_steps = patches_.starts,
+                  .b_steps = output_pixels_,
+                  .c_rows = result_rows_,
+                  .adds = adds},
+                 canvas + group * conv_.group_channels(), dy + filter, sums + filter);
+      }
+      return;
     }
-    for (int64_t row = 0; row < conv_.kernel.rows; ++row) {
-      multiply({.rows = conv_.filters,
+    each_run([&](int64_t filter, int64_t in_canvas, int64_t in_weights) {
+      multiply({.rows = conv_.group_filters(),
                 .depth = depth,
                 .columns = patches_.run_size(),
                 .a_rows = filters_,
@@ -192,8 +217,8 @@ class DirectWeightGradients : public Direct {
                 .b_steps = patches_.starts,
                 .c_rows = result_rows_,
                 .adds = adds},
-               dy, canvas + row * patches_.row_size(), sums + row * patches_.run_size());
-    }
+               dy + filter, canvas + in_canvas, sums + in_weights);
+    });
   }
 
   bool by_sample_;

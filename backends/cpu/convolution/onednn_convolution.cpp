@@ -4,7 +4,6 @@
 #include "convolution/convolution.hpp"
 #include "convolution/kept_weights.hpp"
 #include "onednn.hpp"
-#include "products/multiply.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -22,6 +21,7 @@ struct Problem {
       : real(real),
         stride{conv.stride.rows, conv.stride.columns},
         padding{conv.padding.rows, conv.padding.columns},
+        gaps{conv.dilation.rows - 1, conv.dilation.columns - 1},
         pass(conv.pass) {
     if (pass == Pass::kInputGradient) std::swap(x, y);
     if (pass == Pass::kWeightGradient) std::swap(w, y);
@@ -45,7 +45,7 @@ struct Problem {
     const dnnl::primitive_attr attributes = strict_attributes();
     const auto forward = [&](const Layout& layout) {
       return dnnl::convolution_forward::primitive_desc(engine(), dnnl::prop_kind::forward_training,
-                                                       kDirect, input, layout, output, stride,
+                                                       kDirect, input, layout, output, stride, gaps,
                                                        padding, padding, attributes, true);
     };
     if (pass == Pass::kForward) return forward(filters);
@@ -53,12 +53,12 @@ struct Problem {
     if (!hint) return hint;
     if (pass == Pass::kInputGradient) {
       return dnnl::convolution_backward_data::primitive_desc(engine(), kDirect, input, filters,
-                                                             output, stride, padding, padding, hint,
-                                                             attributes, true);
+                                                             output, stride, gaps, padding, padding,
+                                                             hint, attributes, true);
     }
     return dnnl::convolution_backward_weights::primitive_desc(engine(), kDirect, input, filters,
-                                                              output, stride, padding, padding,
-                                                              hint, attributes, true);
+                                                              output, stride, gaps, padding,
+                                                              padding, hint, attributes, true);
   }
 
   // For x, w and y.
@@ -72,6 +72,7 @@ struct Problem {
   tenon_dtype real;
   Shape stride;
   Shape padding;
+  Shape gaps;  // between taps, which is how oneDNN counts dilation
   Pass pass;
   // Which of the node's buffers are the input, the weights and the output, or their gradients.
   size_t x = 0;
@@ -176,7 +177,7 @@ class OnednnConvolution : public Kernel {
 
 KernelPointer onednn_convolution(const Convolution& conv, tenon_dtype real, ThreadPool& pool) {
   auto kernel = std::make_unique<OnednnConvolution>(Problem(conv, real), pool);
-  const int parts = pool.parts_for(conv.multiply_adds() / kMultiplyAddsPerCycle, conv.most_parts());
+  const int parts = pool.parts_for(conv.cycles(), conv.most_parts());
   const bool singly = conv.data_independent && !conv.makes_weights();
   return kernel->prepare(parts, singly) ? std::move(kernel) : nullptr;
 }

@@ -27,7 +27,11 @@ Patches::Patches(const Convolution& conv, int64_t images)
           evenly_spaced(images, image_size()),
           nested(evenly_spaced(conv.output().rows, conv.stride.rows * row_size()),
                  evenly_spaced(conv.output().columns, conv.stride.columns * conv.channels)))),
-      taps(nested(evenly_spaced(conv.kernel.rows, row_size()), evenly_spaced(run_size(), 1))) {}
+      runs(nested(
+          evenly_spaced(conv.kernel.rows, conv.dilation.rows * row_size()),
+          evenly_spaced(conv.groups == 1 && conv.dilation.columns == 1 ? 1 : conv.kernel.columns,
+                        conv.dilation.columns * conv.channels))),
+      taps(nested(runs, evenly_spaced(run_size(), 1))) {}
 
 const float* Patches::paint(const float* x, int64_t count, float* canvas) const {
   if (!needs_canvas()) return x;

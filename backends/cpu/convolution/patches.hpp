@@ -7,13 +7,14 @@
 namespace tenon::cpu {
 
 // Element k of patch i lies at `starts[i] + taps[k]` in the canvas: the images with their padding.
+// That is for the first group, and each later one starts its channels further on.
 struct Patches {
   Patches(const Convolution& conv, int64_t images);
 
   // Without padding, the images are their own canvas.
   bool needs_canvas() const { return conv.padding != Extent{0, 0}; }
-  // In elements. A run is one row of a patch, which lies in one piece.
-  int64_t run_size() const { return conv.kernel.columns * conv.channels; }
+  // In elements. A run is a part of a patch that lies in one piece: a row, or else a tap.
+  int64_t run_size() const { return conv.patch_size() / std::ssize(runs); }
   int64_t row_size() const { return conv.padded().columns * conv.channels; }
   int64_t image_size() const { return conv.padded().rows * row_size(); }
   int64_t canvas_size() const { return needs_canvas() ? images * image_size() : 0; }
@@ -26,6 +27,7 @@ struct Patches {
   Convolution conv;
   int64_t images;
   Offsets starts;
+  Offsets runs;  // where each starts
   Offsets taps;
 };
 

@@ -7,6 +7,7 @@
 
 #include "codegen/attention.hpp"
 #include "codegen/chain.hpp"
+#include "codegen/depthwise.hpp"
 #include "codegen/loop.hpp"
 #include "codegen/product.hpp"
 #include "codegen/similarity.hpp"
@@ -54,6 +55,7 @@ std::string device_code_for(const std::vector<Node>& nodes) {
              device_code::kProducts),
       if_any([](Node node) { return is_product(node) && !is_matmul(node); }, device_code::kWindows),
       if_any(is_recurrence, device_code::kRecurrence),
+      if_any(is_generated_depthwise, device_code::kDepthwise),
       if_any([](Node node) { return finds_largest(node) || is_segment_sums(node); },
              device_code::kStaging),
       if_any(finds_largest, device_code::kScores), if_any(finds_largest, device_code::kLargest),
@@ -76,6 +78,7 @@ tenon_precision default_precision(const Target& target) {
 
 bool is_generated(Node node, const Target& target) {
   if (is_attention(node)) return can_fuse_attention(node, target);
+  if (is_generated_depthwise(node)) return true;
   // On older GPUs the scores are decomposed into a plain product.
   if (finds_largest(node)) return target.has_ampere_instructions() || node.op() == "tenon.top_k";
   return is_generated_product(node) || is_lone_part(node) || is_segment_sums(node) ||
@@ -124,8 +127,9 @@ Generated generate(const Task& task, const Target& target) {
   Generated kernel{{}, Arguments(task)};
   const Node first = task.nodes.front();
   const std::vector<Part> launches =
-      is_segment_sums(first) ? segment_sums_parts(first, target, kernel.arguments)
-      : is_attention(first)  ? attention_parts(first, task.precision, kernel.arguments)
+      is_segment_sums(first)          ? segment_sums_parts(first, target, kernel.arguments)
+      : is_attention(first)           ? attention_parts(first, task.precision, kernel.arguments)
+      : is_generated_depthwise(first) ? depthwise_parts(first, target, kernel.arguments)
       : finds_largest(first)
           ? std::vector{largest_part(first, task.precision, target, kernel.arguments)}
           : std::vector{side_by_side(task, target, kernel.arguments)};

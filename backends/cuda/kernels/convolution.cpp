@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "codegen/product.hpp"
 #include "kernels/engines.hpp"
 #include "kernels/slots.hpp"
 
@@ -80,8 +79,10 @@ bool may_transform(const Task& task) {
 Placement images_placement(Node node) {
   const auto by_image = [](Value value) { return Repetition{1, value.elements() / value.dim(0)}; };
   const Value weights = node.input(1);
-  const int64_t depth = node.input(0).dim(3);
-  const int64_t stride = node.op() == "tenon.conv2d" ? 1 : weights.elements() / weights.dim(0);
+  const ConvolutionNode conv = *convolution_of(node);
+  const int64_t depth = node.input(0).dim(3) / conv.groups;
+  const int64_t stride =
+      conv.pass == ConvolutionPass::kForward ? 1 : weights.elements() / weights.dim(0);
   return {{by_image(node.input(0)), Repetition{1, weights.elements()}, by_image(node.output())},
           {Depth{depth, 1}, Depth{depth, stride}}};
 }
@@ -89,8 +90,9 @@ Placement images_placement(Node node) {
 // With the machine, all that decides which engine is quickest.
 std::string describe_case(const Task& task) {
   const Node node = task.nodes.front();
+  const Sliding sliding = sliding_of(node);
   return text(node.op(), node.input(0).shape(), node.input(1).shape(), node.output().shape(),
-              node.attrs().ints("stride"), node.attrs().ints("padding"), node.output().dtype(),
+              sliding.stride, sliding.padding, sliding.dilation, node.output().dtype(),
               task.precision, !may_transform(task), "\n");
 }
 
@@ -109,7 +111,7 @@ bool Convolutions::supports(Node node, tenon_precision precision) {
   if (!is_convolution(node)) return false;
   // Where cuDNN fails, `prepare` says why.
   bool has_engine = true;
-  if (precision == TENON_PRECISION_FP32) {
+  if (precision == TENON_PRECISION_FP32 || !sliding_of(node).is_plain()) {
     guard([&] { has_engine = Engines(handle(), node, precision, false).first_plan().has_value(); });
   }
   return has_engine;
@@ -135,10 +137,12 @@ std::unique_ptr<Kernel> Convolutions::prepare(const Task& task) {
   const Node node = task.nodes.front();
   const Engines engines(handle(), node, task.precision, may_transform(task));
   std::optional<size_t> tuned;
-  if (!task.deterministic && Product(node).multiplications() >= kWorthTuning) {
+  const ConvolutionNode conv = *convolution_of(node);
+  const int64_t patch = element_count(conv.weights) / conv.weights[0];
+  if (!task.deterministic && element_count(conv.result) * patch >= kWorthTuning) {
     tuned = tuned_engine(engines, task);
   }
-  if (task.data_independent && node.op() != "tenon.conv2d_weight_gradient") {
+  if (task.data_independent && !conv.makes_weights()) {
     // The quickest comes first, and the others keep their order.
     const auto candidate = [&, first = tuned.value_or(0)](size_t rank) -> std::unique_ptr<Kernel> {
       const std::optional<Descriptor> plan =

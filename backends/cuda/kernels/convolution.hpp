@@ -5,22 +5,22 @@
 
 #include "compiler/cache.hpp"
 #include "tenon/backend.hpp"
+#include "tenon/images.hpp"
 
 struct cudnnContext;  // NOLINT(readability-identifier-naming)
 
 namespace tenon::cuda {
 
 inline bool is_convolution(Node node) {
-  const std::string_view op = node.op();
-  return op == "tenon.conv2d" || op == "tenon.conv2d_input_gradient" ||
-         op == "tenon.conv2d_weight_gradient";
+  const auto conv = convolution_of(node);
+  return conv && conv->pass != ConvolutionPass::kSampleGradients;
 }
 
 class Engines;
 
 class Convolutions {
  public:
-  // Some shapes have no engine that is both strict and deterministic.
+  // Some shapes have no engine that is both strict and deterministic, and some groups have none.
   bool supports(Node node, tenon_precision precision);
   std::unique_ptr<Kernel> prepare(const Task& task);
 

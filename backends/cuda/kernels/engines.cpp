@@ -3,6 +3,8 @@
 #include <array>
 #include <map>
 
+#include "tenon/images.hpp"
+
 namespace tenon::cuda {
 namespace {
 
@@ -16,22 +18,22 @@ struct Names {
 };
 
 const Names& names_of(Node node) {
-  static const std::map<std::string_view, Names> kNames{
-      {"tenon.conv2d",
+  static const std::map<ConvolutionPass, Names> kNames{
+      {ConvolutionPass::kForward,
        {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
         CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
         CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
         CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
         {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
          CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y}}},
-      {"tenon.conv2d_input_gradient",
+      {ConvolutionPass::kInputGradient,
        {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA,
         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
         {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX}}},
-      {"tenon.conv2d_weight_gradient",
+      {ConvolutionPass::kWeightGradient,
        {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA,
@@ -39,7 +41,7 @@ const Names& names_of(Node node) {
         {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW}}}};
-  return kNames.at(node.op());
+  return kNames.at(convolution_of(node)->pass);
 }
 
 // cuDNN lists channels second, wherever they lie.
@@ -56,6 +58,7 @@ Descriptor describe_tensor(Value value, int64_t number) {
       .finish();
 }
 
+// cuDNN infers the groups from the channels of the images and the weights.
 Descriptor describe_graph(cudnnHandle_t handle, Node node) {
   const Names& names = names_of(node);
   const Descriptor window =
@@ -66,7 +69,7 @@ Descriptor describe_graph(cudnnHandle_t handle, Node node) {
           .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, Shape{2})
           .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, node.attrs().ints("padding"))
           .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, node.attrs().ints("padding"))
-          .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, Shape{1, 1})
+          .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, sliding_of(node).dilation)
           .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, node.attrs().ints("stride"))
           .finish();
   const Descriptor operation = Descriptor(names.operation)

@@ -1,0 +1,192 @@
+// Depthwise convolutions, which memory bounds. A thread has kWidth neighbouring channels of a small
+// tile of pixels, and reads each source pixel of that tile once. kLanes threads lie side by side
+// along the channels, and a block holds as many such rows of threads as fit.
+
+// One axis. Tile number `tile` has the kTile results from `tile * kTile`, and reads kSpan sources.
+template <int kSourceCount, int kResultCount, int kTapCount, int kTileLength, int kSpanLength,
+          int kFirst, int kAdvance, int kStep, int kFirstTap, int kByResult, int kBySource>
+struct Stencil {
+  static constexpr int kSources = kSourceCount;
+  static constexpr int kResults = kResultCount;
+  static constexpr int kTaps = kTapCount;
+  static constexpr int kTile = kTileLength;
+  static constexpr int kSpan = kSpanLength;
+  static constexpr int kTiles = (kResults + kTile - 1) / kTile;
+
+  // Unsigned, so one comparison finds what lies outside.
+  static unsigned source(unsigned tile, int j) { return tile * kAdvance + (kFirst + j * kStep); }
+  // That joins a tile's result i and source j, if it is below kTaps.
+  static constexpr unsigned tap(int i, int j) { return kFirstTap + i * kByResult + j * kBySource; }
+};
+
+// The sources have kChannels. In a weight gradient with wider groups, each of the kFilters results
+// meets the kDepth channels of its group, and such a pair counts as a channel.
+template <class Down, class Across, int kChannels, int kFilters, int kDepth, int kWidth, int kLanes,
+          class Index>
+struct Depthwise {
+  static constexpr int kTaps = Down::kTaps * Across::kTaps;
+  static constexpr int kPairs = kFilters * kDepth;
+  static constexpr int kOwn = kLanes * kWidth;  // a block's channels
+  static constexpr int kChunks = (kPairs + kOwn - 1) / kOwn;
+  static constexpr int kSlots = kThreads / kLanes;
+  static constexpr int kTiles = Down::kTiles * Across::kTiles;
+  using Floats = Pack<float, kWidth>;
+
+  struct Place {
+    Index image;
+    unsigned down;
+    unsigned across;
+
+    explicit Place(Index tile)
+        : image(tile / kTiles),
+          down(tile % kTiles / Across::kTiles),
+          across(tile % Across::kTiles) {}
+    unsigned y(int row) const { return down * Down::kTile + row; }
+    unsigned x(int column) const { return across * Across::kTile + column; }
+    bool has(int row, int column) const {
+      return (Down::kResults % Down::kTile == 0 || y(row) < Down::kResults) &&
+             (Across::kResults % Across::kTile == 0 || x(column) < Across::kResults);
+    }
+    Index result(int row, int column) const {
+      return (image * Down::kResults + y(row)) * Across::kResults + x(column);
+    }
+  };
+
+  // A pack of one element fills all places.
+  template <class T, int kCount>
+  static Floats widened(Pack<T, kCount> pack) {
+    Floats floats;
+#pragma unroll
+    for (int w = 0; w < kWidth; ++w) floats.at[w] = widen(pack.at[w % kCount]);
+    return floats;
+  }
+
+  static void add_product(Floats& sum, const Floats& a, const Floats& b) {
+#pragma unroll
+    for (int w = 0; w < kWidth; ++w) sum.at[w] = fmaf(a.at[w], b.at[w], sum.at[w]);
+  }
+
+  // Calls visit(source, the result's row and column in the tile, tap) for each product of a tile.
+  template <class T, class Visit>
+  static void each_product(const T* sources, Place place, Visit visit) {
+#pragma unroll
+    for (int down = 0; down < Down::kSpan; ++down) {
+      const unsigned y = Down::source(place.down, down);
+      const Index line = (place.image * Down::kSources + y) * Across::kSources;
+      Pack<T, kWidth> packs[Across::kSpan];
+#pragma unroll
+      for (int across = 0; across < Across::kSpan; ++across) {
+        const unsigned x = Across::source(place.across, across);
+        packs[across] = y < Down::kSources && x < Across::kSources
+                            ? load<kWidth>(sources + (line + x) * kChannels)
+                            : Pack<T, kWidth>{};
+      }
+#pragma unroll
+      for (int across = 0; across < Across::kSpan; ++across) {
+        const Floats source = widened(packs[across]);
+#pragma unroll
+        for (int result = 0; result < Down::kTile * Across::kTile; ++result) {
+          const int row = result / Across::kTile;
+          const int column = result % Across::kTile;
+          if (Down::tap(row, down) < Down::kTaps && Across::tap(column, across) < Across::kTaps) {
+            visit(source, row, column,
+                  Down::tap(row, down) * Across::kTaps + Across::tap(column, across));
+          }
+        }
+      }
+    }
+  }
+
+  // The forward pass or the input's gradient. Each thread takes one tile.
+  template <class T>
+  static void convolve(unsigned block, Index images, const T* sources, const T* weights,
+                       T* results) {
+    constexpr int kPitch = kOwn + 4;
+    float* by_tap = reinterpret_cast<float*>(shared_memory);
+    const int first = block % kChunks * kOwn;
+    for (int i = threadIdx.x; i < smaller(kOwn, kChannels - first) * kTaps; i += kThreads) {
+      by_tap[i % kTaps * kPitch + i / kTaps] = widen(weights[first * kTaps + i]);
+    }
+    __syncthreads();
+    const int own = threadIdx.x % kLanes * kWidth;
+    const unsigned slot = threadIdx.x / kLanes;
+    const Index tile = Index(block / kChunks) * kSlots + slot;
+    if (slot >= kSlots || tile >= images * kTiles || first + own >= kChannels) return;
+
+    const Place place(tile);
+    Floats sums[Down::kTile][Across::kTile] = {};
+    each_product(
+        sources + first + own, place, [&](const Floats& source, int row, int column, int tap) {
+          add_product(sums[row][column], source, load<kWidth>(by_tap + tap * kPitch + own));
+        });
+#pragma unroll
+    for (int result = 0; result < Down::kTile * Across::kTile; ++result) {
+      const int row = result / Across::kTile;
+      const int column = result % Across::kTile;
+      Pack<T, kWidth> pack;
+#pragma unroll
+      for (int w = 0; w < kWidth; ++w) narrow(pack.at[w], sums[row][column].at[w]);
+      T* to = results + (place.result(row, column) * kChannels + first + own);
+      if (place.has(row, column)) *reinterpret_cast<Pack<T, kWidth>*>(to) = pack;
+    }
+  }
+
+  // A weight gradient for each of kShares parts of each run of `images` images. Every run is summed
+  // in the same order, so a sample keeps its bits in any slot.
+  template <int kShares, class T, class Result>
+  static void sum_weights(unsigned block, Index images, const T* x, const T* dy, Result* results) {
+    const int first = block % kChunks * kOwn;
+    const unsigned part = block / kChunks;
+    const int pair = first + threadIdx.x % kLanes * kWidth;
+    const unsigned slot = threadIdx.x / kLanes;
+    const int filter = pair / kDepth;
+    const int channel = filter / (kFilters / (kChannels / kDepth)) * kDepth + pair % kDepth;
+    const Index tiles = slot < kSlots && pair < kPairs ? images * kTiles : 0;
+
+    Floats sums[kTaps] = {};
+#pragma unroll 1
+    for (Index tile = part % kShares * kSlots + slot; tile < tiles; tile += kShares * kSlots) {
+      const Place place(part / kShares * tiles + tile);
+      Floats gradients[Across::kTile];
+#pragma unroll
+      for (int column = 0; column < Across::kTile; ++column) {
+        constexpr int kCount = kDepth == 1 ? kWidth : 1;
+        const T* from = dy + (place.result(0, column) * kFilters + filter);
+        gradients[column] = widened(place.has(0, column) ? load<kCount>(from) : Pack<T, kCount>{});
+      }
+      each_product(x + channel, place, [&](const Floats& source, int, int column, int tap) {
+        if (place.has(0, column)) add_product(sums[tap], source, gradients[column]);
+      });
+    }
+
+    float* by_thread = reinterpret_cast<float*>(shared_memory);
+#pragma unroll
+    for (int i = 0; i < kWidth * kTaps; ++i) {
+      by_thread[threadIdx.x * kWidth * kTaps + i] = sums[i % kTaps].at[i / kTaps];
+    }
+    __syncthreads();
+    for (int i = threadIdx.x; i < smaller(kOwn, kPairs - first) * kTaps; i += kThreads) {
+      float sum = 0;
+#pragma unroll 16
+      for (int other = 0; other < kSlots; ++other) sum += by_thread[other * kOwn * kTaps + i];
+      const int own = first + i / kTaps;
+      const int weight = (own / kDepth * kTaps + i % kTaps) * kDepth + own % kDepth;
+      narrow(results[i64{part} * (kPairs * kTaps) + weight], sum);
+    }
+  }
+};
+
+// Adds each run of kShares gradients of kSize weights. A block takes 32 weights.
+template <int kSize, int kShares, class Result>
+void add_weight_shares(unsigned block, const float* shares, Result* results) {
+  constexpr int kBlocks = (kSize + 31) / 32;
+  const i64 run = block / kBlocks;
+  const int weight = block % kBlocks * 32 + threadIdx.x % 32;
+  Sum<float> sum;
+#pragma unroll 8
+  for (int share = threadIdx.x / 32; share < kShares; share += kThreads / 32) {
+    if (weight < kSize) sum.value += shares[(run * kShares + share) * kSize + weight];
+  }
+  combine<32, kThreads / 32>(sum);
+  if (threadIdx.x < 32 && weight < kSize) narrow(results[run * kSize + weight], sum.value);
+}
