@@ -6,6 +6,7 @@
 #include "conformance/twin.hpp"
 #include "device.hpp"
 #include "registry/loading/open_device.hpp"
+#include "tenon/images.hpp"
 
 namespace tenon::test {
 namespace {
@@ -29,9 +30,10 @@ class Step {
   Value dense(Value x, int64_t units) {
     return matmul(x, parameter({units, x.dim(1)}), false, true) + parameter({units});
   }
-  Value convolve(Value x, int64_t filters, int64_t side, int64_t stride = 1) {
-    return emit("tenon.conv2d", {x, parameter({filters, side, side, x.dim(3)})},
-                {{"stride", Shape{stride, stride}}, {"padding", Shape{side / 2, side / 2}}});
+  Value convolve(Value x, int64_t filters, int64_t side, int64_t stride = 1, int64_t groups = 1,
+                 int64_t dilation = 1) {
+    return conv2d(x, parameter({filters, side, side, x.dim(3) / groups}),
+                  {{stride, stride}, {side / 2, side / 2}, {dilation, dilation}, groups});
   }
 
   // The first of the samples' states is the input.
@@ -170,6 +172,24 @@ TEST_P(Slots, WinogradConvolutions) {
     return s.convolve(relu(s.convolve(s.samples({7, 9, 17}), 32, 3)), 20, 3);
   };
   expect_independent(27, model, {1, 2, 16});
+}
+
+// The CPU's threads cut through images.
+TEST_P(Slots, DepthwiseConvolutions) {
+  const Model model = [](Step& s) {
+    return s.convolve(relu(s.convolve(s.samples({13, 15, 72}), 72, 3, 1, 72)), 72, 5, 2, 72);
+  };
+  expect_independent(27, model, {1, 2, 16});
+}
+
+TEST_P(Slots, GroupedDilatedAndTransposedConvolutions) {
+  const Model model = [](Step& s) {
+    const Value x =
+        s.convolve(relu(s.convolve(s.samples({11, 9, 32}), 64, 3, 1, 8)), 24, 3, 1, 1, 2);
+    const Value y = conv_transpose2d(x, s.parameter({24, 2, 2, 16}), {.stride = {2, 2}});
+    return adaptive_avg_pool2d(resize(y, {23, 17}, "bilinear"), {5, 4});
+  };
+  expect_independent(27, model, {2, 16});
 }
 
 // Over 2^28 multiplications, and for cuDNN or oneDNN.

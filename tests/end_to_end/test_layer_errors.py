@@ -4,6 +4,7 @@ import pytest
 
 TOKENS = 'kind = "tokens", shape = [6], min_length = 2, vocabulary = 50'
 VECTORS = "shape = [6]"
+IMAGES = 'kind = "pixels", shape = [5, 5, 4]'
 EMBEDDING = '"embedding", dim = 8'
 
 
@@ -26,6 +27,17 @@ EMBEDDING = '"embedding", dim = 8'
         (TOKENS, [EMBEDDING, '"rnn", units = 4, nonlinearity = "elu"'], ["tanh", "relu"]),
         (TOKENS, [EMBEDDING, '"batch_norm"'], ["padding", "layer_norm"]),
         (TOKENS, [EMBEDDING, '"conv2d", channels = 2, kernel = 1'], ["needs images"]),
+        (IMAGES, ['"conv1d", channels = 2, kernel = 1'], ["needs sequences"]),
+        (IMAGES, ['"conv2d", channels = 6, kernel = 1, groups = 4'], ["'groups' is 4", "its 6"]),
+        (IMAGES, ['"conv2d", channels = 2, kernel = 3, dilation = 3'], ["dilated", "not fit"]),
+        (IMAGES, ['"conv2d", channels = 2, kernel = 3, padding = "sane"'], ["'sane'", "same"]),
+        (IMAGES, ['"conv_transpose2d", channels = 2, kernel = 1, padding = 3'], ["nothing"]),
+        (IMAGES, ['"conv_transpose2d", channels = 2, kernel = 2, output_padding = 1'], ["stride"]),
+        (IMAGES, ['"upsample", factor = 2, size = 8'], ["not both"]),
+        (IMAGES, ['"upsample", align_corners = true'], ["'align_corners'"]),
+        (TOKENS, [EMBEDDING, '"conv1d", channels = 2, kernel = [1, 3]'], ["one number"]),
+        (TOKENS, [EMBEDDING, '"upsample"'], ["padding", "conv_transpose1d"]),
+        (VECTORS, ['"max_pool"'], ["images or sequences"]),
         (TOKENS, [EMBEDDING, '"group_norm", groups = 3'], ["'groups' is 3", "8 channels"]),
         (VECTORS, ['"group_norm", groups = 6'], ["always gives zero", "fewer groups"]),
         (VECTORS, ['"instance_norm"'], ["always gives zero", "layer_norm"]),

@@ -4,10 +4,12 @@ A GPU compiles kernels for each model, so a new layer joins one of these. Each e
 recipe's layer and its PyTorch module.
 """
 
+import convolution_parts as windows
 import counterparts as like
 import torch
 import transformer_parts as parts
 from comparison import CHANNELS, CLASSES, VOCABULARY, TextTrial, Trial, layer
+from convolution_parts import along_steps, convolution
 from torch import nn
 
 SHORT, LONG = 5, 256
@@ -195,6 +197,102 @@ def patches():
     ]
 
 
+def mobile():
+    """The scales take the activations past their corners. The dilated convolution is clipped by
+    Gram matrices, and all with groups by forming gradients."""
+    inverted = [
+        conv2d(8, 20, 1),
+        windows.scale(6),
+        (layer("hardswish"), nn.Hardswish()),
+        convolution("conv2d", 20, 20, 5, padding="same", groups=20),
+        windows.squeeze_excite(20, 6, gate="hardsigmoid"),
+        convolution("conv2d", 20, 8, [2, 3], padding="same", dilation=[1, 2], groups=4),
+        (layer("stochastic_depth", rate=0), nn.Identity()),
+    ]
+    return [
+        convolution("conv2d", CHANNELS, 8, 3, padding=2, dilation=2),
+        (layer("group_norm", groups=8), nn.GroupNorm(8, 8)),
+        residual(inverted),
+        windows.scale(3),
+        (layer("relu6"), nn.ReLU6()),
+        convolution("conv2d", 8, 8, 3, stride=2, padding=1, groups=8, bias=False),
+        (layer("mish"), nn.Mish()),
+        windows.squeeze_excite(8, 3, function="silu"),
+        convolution("conv2d", 8, 40, 3, stride=2, padding=1, groups=8),
+        (layer("softplus"), nn.Softplus()),
+        convolution("conv2d", 40, 24, 2, padding=1, dilation=3),
+        (layer("hardsigmoid"), nn.Hardsigmoid()),
+        (layer("flatten"), nn.Flatten()),
+        dense(96, CLASSES),
+    ]
+
+
+def u_net():
+    """The inner transposed convolution is clipped by Gram matrices."""
+    inner = [
+        (layer("max_pool"), nn.MaxPool2d(2)),
+        conv2d(6, 40, 1),
+        convolution("conv_transpose2d", 40, 20, 2, stride=2, output_padding=[0, 1]),
+    ]
+    outer = [
+        windows.adaptive_pool("max", [4, 5]),
+        conv2d(4, 6, 3, padding=1),
+        (layer("tanh"), nn.Tanh()),
+        concat(inner),
+        convolution(
+            "conv_transpose2d", 26, 4, 3, stride=2, padding=[1, 0], dilation=[2, 1], groups=2
+        ),
+    ]
+    smooth = [windows.adaptive_pool("avg", [4, 3]), windows.upsample([9, 11], "bicubic")]
+    return [
+        conv2d(CHANNELS, 4, 3, padding=1),
+        concat(outer),
+        residual([windows.upsample([5, 4], "nearest_exact"), windows.upsample([9, 11], "nearest")]),
+        residual(
+            smooth,
+            [
+                windows.upsample([5, 7], "bilinear", align_corners=True),
+                windows.upsample([9, 11], "bilinear"),
+            ],
+        ),
+        (layer("upsample"), nn.Upsample(scale_factor=2)),
+        convolution("conv_transpose2d", 8, 8, 3, padding=1, groups=8),
+        windows.adaptive_pool("avg", 2),
+        (layer("flatten"), nn.Flatten()),
+        dense(32, CLASSES),
+    ]
+
+
+def text_convolutions():
+    """Some texts are shorter than a kernel, and end with no steps."""
+    return [
+        embedding(6),
+        convolution("conv1d", 6, 8, 4, padding="same"),
+        (layer("max_pool", kernel=3, stride=1, padding=1), along_steps(nn.MaxPool1d, 3, 1, 1)),
+        convolution("conv1d", 8, 8, 3, fewest_steps=3, stride=2, padding=1, dilation=2, groups=8),
+        (layer("tanh"), nn.Tanh()),
+        convolution("conv_transpose1d", 8, 6, 3, stride=2, padding=1, output_padding=1),
+        (layer("avg_pool", padding=1), along_steps(nn.AvgPool1d, 2, 2, 1)),
+        (layer("mean_tokens"), like.MeanTokens()),
+        dense(6, CLASSES),
+    ]
+
+
+def signals():
+    return [
+        parts.patch_embedding(CHANNELS, 4, patch=2),
+        convolution("conv1d", 4, 6, 5, stride=2, groups=2),
+        (
+            layer("upsample", factor=3, mode="bilinear"),
+            along_steps(nn.Upsample, scale_factor=3, mode="linear"),
+        ),
+        (layer("max_pool"), along_steps(nn.MaxPool1d, 2)),
+        (layer("adaptive_avg_pool", size=5), along_steps(nn.AdaptiveAvgPool1d, 5)),
+        (layer("flatten"), nn.Flatten()),
+        dense(30, CLASSES),
+    ]
+
+
 # With the length of their texts.
 MODELS = {
     "images": (images, None),
@@ -203,6 +301,10 @@ MODELS = {
     "text_transformer": (text_transformer, SHORT),
     "attention_after_lstm": (attention_after_lstm, 12),
     "patches": (patches, None),
+    "mobile": (mobile, None),
+    "u_net": (u_net, None),
+    "text_convolutions": (text_convolutions, 12),
+    "signals": (signals, None),
 }
 
 

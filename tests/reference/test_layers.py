@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 import torch
-from comparison import CHANNELS, CLASSES, HEIGHT, WIDTH, layer
+from comparison import CHANNELS, CLASSES, HEIGHT, WIDTH, layer, write_idx
 from counterparts import Residual
 from torch import nn
 from torch.nn import functional
@@ -33,6 +33,10 @@ CASES = {
         partial(nn.Conv2d, 4, 7, (3, 2), (2, 3), (2, 1)),
     ),
     "conv2d-1x1": (layer("conv2d", channels=1, kernel=1), partial(nn.Conv2d, 4, 1, 1)),
+    "conv2d-same-strided": (
+        layer("conv2d", channels=4, kernel=[3, 5], stride=2, padding="same", groups=4),
+        partial(nn.Conv2d, 4, 4, (3, 5), 2, (1, 2), groups=4),
+    ),
     "max_pool": (layer("max_pool"), partial(nn.MaxPool2d, 2)),
     "max_pool-overlapping": (
         layer("max_pool", kernel=3, stride=2, padding=1),
@@ -144,6 +148,30 @@ def test_dropout(trial):
 
     model[1].register_forward_hook(with_that_mask)
     trial.compare(layers, model)
+
+
+def test_stochastic_depth(trial):
+    """Each sample has one pixel of its own, so the weights that stay still show who was dropped."""
+    rate, rows = 0.3, PIXELS
+    pixels = (255 * torch.eye(rows, dtype=torch.uint8)).view(rows, CHANNELS, HEIGHT, WIDTH)
+    trial.make_split("train", rows)
+    write_idx(trial.folder / "train-images-idx3-ubyte", pixels.permute(0, 2, 3, 1).contiguous())
+    labels = trial.splits["train"][1]
+    model = linear_model()
+    layers = [*HEAD, layer("stochastic_depth", rate=rate)]
+    tables = {"optimizer": {"lr": rows}, "train": {"batch_size": rows}}
+    report, weights = trial.tenon(layers, model.state_dict(), **tables)
+    step = model[1].weight - weights["1.weight"]
+    kept = step.any(0)
+    assert abs(kept.double().mean() - (1 - rate)) < 4 * math.sqrt(rate * (1 - rate) / rows)
+    logits = model(pixels / 255) * kept[:, None] / (1 - rate)
+    functional.cross_entropy(logits, labels, reduction="sum").backward()
+    torch.testing.assert_close(step, model[1].weight.grad)
+
+    model.load_state_dict(weights)
+    images, labels = trial.splits["t10k"]
+    expected = functional.cross_entropy(model.double()(images), labels).item()
+    assert report["test_loss"] == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("init", ["pytorch", "glorot", "he"])
