@@ -68,6 +68,35 @@ def wide_mlp() -> nn.Module:
     return nn.Sequential(*hidden, nn.Linear(2048, 10))
 
 
+def twice(inputs: int, channels: int) -> nn.Module:
+    def once(given: int) -> list[nn.Module]:
+        convolution = nn.Conv2d(given, channels, 3, padding=1, bias=False)
+        return [convolution, nn.BatchNorm2d(channels), nn.ReLU()]
+
+    return nn.Sequential(*once(inputs), *once(channels))
+
+
+class Level(nn.Module):
+    def __init__(self, inputs: int, channels: int, below: int) -> None:
+        super().__init__()
+        wider = 2 * channels
+        inner = Level(channels, wider, below - 1) if below else twice(channels, wider)
+        self.down, self.up = twice(inputs, channels), twice(wider, channels)
+        self.inner = nn.Sequential(
+            nn.MaxPool2d(2), inner, nn.ConvTranspose2d(wider, channels, 2, 2)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.down(x)
+        return self.up(torch.cat([x, self.inner(x)], 1))
+
+
+def u_net() -> nn.Module:
+    return nn.Sequential(
+        Level(3, 32, 2), nn.Conv2d(32, 10, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten()
+    )
+
+
 class Net(NamedTuple):
     build: Callable[[], nn.Module]
     batch: tuple[int, ...]
@@ -76,6 +105,12 @@ class Net(NamedTuple):
 NETS = {
     "resnet18": Net(lambda: models.resnet18(num_classes=10), (128, 3, 224, 224)),
     "resnet50": Net(lambda: models.resnet50(num_classes=10), (128, 3, 224, 224)),
+    "mobilenet-v3-small": Net(
+        lambda: models.mobilenet_v3_small(num_classes=10), (128, 3, 224, 224)
+    ),
+    "efficientnet-b0": Net(lambda: models.efficientnet_b0(num_classes=10), (128, 3, 224, 224)),
+    "densenet121": Net(lambda: models.densenet121(num_classes=10), (64, 3, 224, 224)),
+    "u-net": Net(u_net, (32, 3, 128, 128)),
     "wide-mlp": Net(wide_mlp, (1024, 2048)),
     "lstm": Net(Lstm, (64, 128)),
     "dp-wrn": Net(wide_resnet, (1024, 3, 32, 32)),

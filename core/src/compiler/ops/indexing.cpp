@@ -1,4 +1,8 @@
 // Gathering, its gradient, and the ops that are gathers underneath.
+#include <numeric>
+#include <span>
+
+#include "compiler/graph/graph.hpp"
 #include "compiler/ops/rules.hpp"
 
 namespace tenon::ops {
@@ -110,17 +114,37 @@ Value concat_gradient(Node node, const Values& dy, size_t input) {
   return slice(dy[0], axis, start, node.input(input).dim(axis));
 }
 
+// The parts, but if all except the last are joined already, as in a DenseNet, that and the last.
+Values fewest_parts(Node node) {
+  const tenon_node& own = *node.get();
+  if (own.inputs.size() < 3) return node.inputs();
+  const std::span first(own.inputs.begin(), own.inputs.end() - 1);
+  for (size_t id = first.back()->node->id; id < own.id; ++id) {
+    const tenon_node& other = *own.graph->nodes[id];
+    if (other.op == own.op && std::ranges::equal(other.inputs, first) &&
+        other.read_attrs().integer("axis") == node.attrs().integer("axis")) {
+      return {other.output(), own.inputs.back()};
+    }
+  }
+  return node.inputs();
+}
+
 Values decompose_concat(Node node) {
   const int64_t axis = node.attrs().integer("axis");
+  const Values parts = fewest_parts(node);
+  // Images' channels are gathered in runs, which move as vectors.
+  int64_t run = axis == 3 && node.output().rank() == 4 ? parts[0].dim(axis) : 1;
+  for (const Value part : parts) run = std::gcd(run, part.dim(axis));
   Value whole;
   int64_t start = 0;
-  for (const Value part : node.inputs()) {
+  for (Value part : parts) {
+    if (run > 1) part = reshape(part, {part.dim(0), part.dim(1), part.dim(2), -1, run});
     const int64_t end = start + part.dim(axis);
-    const Value placed = pad(part, axis, start, node.output().dim(axis) - end);
+    const Value placed = pad(part, axis, start, node.output().dim(axis) / run - end);
     whole = whole ? whole + placed : placed;
     start = end;
   }
-  return {whole};
+  return {reshape(whole, node.output().shape())};
 }
 
 }  // namespace
