@@ -211,7 +211,7 @@ def mobile():
     ]
     return [
         convolution("conv2d", CHANNELS, 8, 3, padding=2, dilation=2),
-        (layer("group_norm", groups=8), nn.GroupNorm(8, 8)),
+        (layer("group_norm", groups=2), nn.GroupNorm(2, 8)),
         residual(inverted),
         windows.scale(3),
         (layer("relu6"), nn.ReLU6()),
@@ -220,7 +220,9 @@ def mobile():
         windows.squeeze_excite(8, 3, function="silu"),
         convolution("conv2d", 8, 40, 3, stride=2, padding=1, groups=8),
         (layer("softplus"), nn.Softplus()),
+        (layer("group_norm", groups=20), nn.GroupNorm(20, 40)),
         convolution("conv2d", 40, 24, 2, padding=1, dilation=3),
+        windows.scale(8),
         (layer("hardsigmoid"), nn.Hardsigmoid()),
         (layer("flatten"), nn.Flatten()),
         dense(96, CLASSES),
@@ -239,6 +241,7 @@ def u_net():
         conv2d(4, 6, 3, padding=1),
         (layer("tanh"), nn.Tanh()),
         concat(inner),
+        windows.scale(8),
         convolution(
             "conv_transpose2d", 26, 4, 3, stride=2, padding=[1, 0], dilation=[2, 1], groups=2
         ),
@@ -258,6 +261,7 @@ def u_net():
         (layer("upsample"), nn.Upsample(scale_factor=2)),
         convolution("conv_transpose2d", 8, 8, 3, padding=1, groups=8),
         windows.adaptive_pool("avg", 2),
+        (layer("group_norm", groups=4), nn.GroupNorm(4, 8)),
         (layer("flatten"), nn.Flatten()),
         dense(32, CLASSES),
     ]
@@ -288,6 +292,7 @@ def signals():
         ),
         (layer("max_pool"), along_steps(nn.MaxPool1d, 2)),
         (layer("adaptive_avg_pool", size=5), along_steps(nn.AdaptiveAvgPool1d, 5)),
+        (layer("layer_norm"), nn.LayerNorm(6)),
         (layer("flatten"), nn.Flatten()),
         dense(30, CLASSES),
     ]

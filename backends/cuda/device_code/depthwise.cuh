@@ -67,9 +67,9 @@ struct Depthwise {
   }
 
   // Calls visit(source, the result's row and column in the tile, tap) for each product of a tile.
-  template <class T, class Visit>
+  template <int kRowsAtOnce, class T, class Visit>
   static void each_product(const T* sources, Place place, Visit visit) {
-#pragma unroll
+#pragma unroll kRowsAtOnce
     for (int down = 0; down < Down::kSpan; ++down) {
       const unsigned y = Down::source(place.down, down);
       const Index line = (place.image * Down::kSources + y) * Across::kSources;
@@ -115,7 +115,9 @@ struct Depthwise {
 
     const Place place(tile);
     Floats sums[Down::kTile][Across::kTile] = {};
-    each_product(
+    // The loads of all rows of a large kernel would not fit in registers.
+    constexpr int kRowsAtOnce = kTaps > 9 && Down::kTile == 1 ? 1 : Down::kSpan;
+    each_product<kRowsAtOnce>(
         sources + first + own, place, [&](const Floats& source, int row, int column, int tap) {
           add_product(sums[row][column], source, load<kWidth>(by_tap + tap * kPitch + own));
         });
@@ -154,9 +156,11 @@ struct Depthwise {
         const T* from = dy + (place.result(0, column) * kFilters + filter);
         gradients[column] = widened(place.has(0, column) ? load<kCount>(from) : Pack<T, kCount>{});
       }
-      each_product(x + channel, place, [&](const Floats& source, int, int column, int tap) {
-        if (place.has(0, column)) add_product(sums[tap], source, gradients[column]);
-      });
+      each_product<Down::kSpan>(x + channel, place,
+                                [&](const Floats& source, int, int column, int tap) {
+                                  if (place.has(0, column))
+                                    add_product(sums[tap], source, gradients[column]);
+                                });
     }
 
     float* by_thread = reinterpret_cast<float*>(shared_memory);
