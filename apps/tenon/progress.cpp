@@ -13,6 +13,10 @@ namespace {
 
 constexpr double kBarInterval = 0.2;
 constexpr double kLogInterval = 30;
+constexpr const char* kMajorityShare = "test_majority_share";
+
+// Such as "test_recall/3".
+bool is_of_one_class(const std::string& name) { return name.find('/') != std::string::npos; }
 
 std::string epoch_label(const tenon_progress& progress) {
   return fmt::format("epoch {:>{}}/{}", progress.epoch, std::to_string(progress.epochs).size(),
@@ -42,6 +46,7 @@ std::string extras(const tenon_progress& progress) {
   for (size_t i = 0; i < progress.extra_count; ++i) {
     const std::string name = progress.extra_names[i];
     if (std::isnan(progress.extra_values[i]) || name.ends_with("_deviation")) continue;
+    if (name == kMajorityShare || is_of_one_class(name)) continue;
     const double deviation = extra(progress, name + "_deviation");
     line += text(name, " ", format_score(name, progress.extra_values[i], deviation), "  ");
   }
@@ -87,10 +92,39 @@ std::string format_metric(const std::string& name, double value) {
 std::string format_score(const std::string& name, double value, double deviation) {
   if (std::isnan(value)) return "n/a";
   const auto show = [&](double number) {
-    return name.ends_with("accuracy") ? fmt::format("{:.2f}%", number * 100)
-                                      : fmt::format("{:.4f}", number);
+    return name.ends_with("accuracy") || name == kMajorityShare
+               ? fmt::format("{:.2f}%", number * 100)
+               : fmt::format("{:.4f}", number);
   };
   return std::isnan(deviation) ? show(value) : text(show(value), " +- ", show(deviation));
+}
+
+std::string format_test_scores(const Json& scores) {
+  constexpr int64_t kMostOfClasses = 20;
+  const auto score = [&](const std::string& name) {
+    // JSON has null for what is not finite.
+    const auto number = [&](const std::string& key) {
+      return scores.value(key, Json()).is_number() ? scores.at(key).get<double>() : NAN;
+    };
+    return format_score(name, number(name), number(name + "_deviation"));
+  };
+  std::string line = "test ";
+  if (!scores.at("test_accuracy").is_null()) {
+    line += text("accuracy ", score("test_accuracy"), " (majority class ", score(kMajorityShare),
+                 "), ");
+  }
+  line += "loss " + score("test_loss");
+  std::string of_classes;
+  int64_t count = 0;
+  for (const auto& [name, value] : scores.items()) {
+    const bool is_listed = name.starts_with("test_") && name != "test_loss" &&
+                           name != "test_accuracy" && name != "test_samples" &&
+                           name != kMajorityShare && !name.ends_with("_deviation");
+    if (!is_listed) continue;
+    (is_of_one_class(name) ? of_classes : line) += text(", ", name.substr(5), " ", score(name));
+    count += is_of_one_class(name) ? 1 : 0;
+  }
+  return line + (count <= kMostOfClasses ? of_classes : "; --json has each class's scores");
 }
 
 double ProgressDisplay::interval() const {

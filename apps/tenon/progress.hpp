@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "commands.hpp"
 #include "tenon/train.h"
 
 namespace tenon::app {
@@ -10,6 +11,10 @@ namespace tenon::app {
 std::string format_metric(const std::string& name, double value);
 // The value alone: "n/a" for NaN, and with its noise's deviation unless that is NaN.
 std::string format_score(const std::string& name, double value, double deviation);
+
+// The test set's scores among a JSON object's keys, as in "test accuracy 90.46% (majority class
+// 90.46%), loss 0.3150, auroc 0.5000".
+std::string format_test_scores(const Json& scores);
 
 class ProgressDisplay {
  public:

@@ -71,23 +71,11 @@ void print_result_line(const Json& report) {
   const Json& last = report.at("epochs").back();
   const bool has_test = !last.at("test_loss").is_null() || !last.at("test_accuracy").is_null() ||
                         report.contains("privacy");
-  const auto score = [&](const std::string& name) {
-    const auto number = [&](const std::string& key) {
-      return last.value(key, Json()).is_number() ? last.at(key).get<double>() : NAN;
-    };
-    return format_score(name, number(name), number(name + "_deviation"));
-  };
-  if (!has_test) return print_line("result  training loss " + score("train_loss"));
-  std::string listed;
-  for (const auto& [name, value] : last.items()) {
-    const bool is_listed = name.starts_with("test_") && name != "test_loss" &&
-                           name != "test_accuracy" && !name.ends_with("_deviation");
-    if (is_listed) listed += text(", ", name.substr(5), " ", score(name));
-  }
-  print_line(
-      text("result  test ",
-           last.at("test_accuracy").is_null() ? "" : "accuracy " + score("test_accuracy") + ", ",
-           "loss ", score("test_loss"), listed));
+  const Json& loss = last.at("train_loss");
+  print_line("result  " +
+             (has_test ? format_test_scores(last)
+                       : "training " +
+                             format_metric("loss", loss.is_number() ? loss.get<double>() : NAN)));
 }
 
 void print_embedding_scores(const Json& report) {

@@ -68,6 +68,10 @@ class Plot {
     y_.end_on_ticks();
   }
 
+  // With both axes from 0 to 1.
+  explicit Plot(std::string across)
+      : across_(std::move(across)), x_{0, 1, 0.25}, y_{0, 1, 0.25}, fractions_(false) {}
+
   bool is_logarithmic() const { return logarithmic_; }
 
   void draw_axes(std::string& svg) const {
@@ -93,7 +97,7 @@ class Plot {
     const size_t count = line.points.size();
     for (size_t i = count <= kMostDots ? 0 : count - 1; i < count; ++i) {
       const Point& point = line.points[i];
-      add(svg, R"(<circle cx="{:.4g}%" cy="{:.3g}%" r="3"><title>{} {}: {}</title></circle>)",
+      add(svg, R"(<circle cx="{:.4g}%" cy="{:.3g}%" r="3"><title>{} {:g}: {}</title></circle>)",
           x_.place(point.x), y(point), across_, point.x, label(point.y));
     }
     svg += "</g>";
@@ -108,7 +112,7 @@ class Plot {
     return fractions_ ? fmt::format("{:.4g}%", 100 * value) : fmt::format("{:.4g}", value);
   }
 
-  const char* across_;
+  std::string across_;  // as HTML
   Axis x_;
   Axis y_;
   bool fractions_;
@@ -129,6 +133,19 @@ std::string line_chart(const std::string& title, const char* across, const std::
       escape(title), across);
   plot.draw_axes(html);
   for (const Line& line : lines) plot.draw(html, line);
+  return html + "</svg></div></figure>\n";
+}
+
+std::string unit_chart(const std::string& title, const std::string& across, const std::string& up,
+                       const std::vector<Point>& points) {
+  const Plot plot(escape(across));
+  std::string html =
+      fmt::format(R"(<figure><figcaption><b>{0}</b><span>{1}</span></figcaption><div class="plot">)"
+                  R"(<svg role="img" aria-label="{0}: {1} by {2}">)"
+                  R"(<line class="chance" y1="100%" x2="100%"/>)",
+                  escape(title), escape(up), escape(across));
+  plot.draw_axes(html);
+  plot.draw(html, {"", points});
   return html + "</svg></div></figure>\n";
 }
 

@@ -21,4 +21,8 @@ struct Line {
 std::string line_chart(const std::string& title, const char* across, const std::vector<Line>& lines,
                        bool fractions);
 
+// A curve whose axes both run from 0 to 1, over the diagonal. The names may be any text.
+std::string unit_chart(const std::string& title, const std::string& across, const std::string& up,
+                       const std::vector<Point>& points);
+
 }  // namespace tenon::reports

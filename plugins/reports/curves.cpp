@@ -1,6 +1,7 @@
 // The epochs' metrics: the last ones in large type, a chart for each quantity, and a table.
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "chart.hpp"
 #include "html.hpp"
@@ -11,7 +12,15 @@ namespace {
 
 constexpr size_t kMostTableRows = 100;
 
-bool is_fraction(std::string_view name) { return name.ends_with("accuracy"); }
+// It is the same in every epoch, so it gets no chart.
+constexpr const char* kMajorityShare = "test_majority_share";
+
+bool is_fraction(std::string_view name) {
+  return name.ends_with("accuracy") || name == kMajorityShare;
+}
+
+// Such as "test_recall/3".
+bool is_of_one_class(std::string_view name) { return name.find('/') != std::string_view::npos; }
 
 std::string title_of(std::string name) {
   std::ranges::replace(name, '_', ' ');
@@ -30,6 +39,7 @@ std::vector<std::string> metric_names(const std::vector<Epoch>& epochs) {
   std::vector<std::string> names;
   for (const Epoch& epoch : epochs) {
     for (const auto& [name, value] : epoch.metrics) {
+      if (name == kMajorityShare || is_of_one_class(name)) continue;
       if (std::isfinite(value) && std::ranges::count(names, name) == 0) names.push_back(name);
     }
   }
@@ -81,6 +91,7 @@ std::string headline(const Page& page) {
   std::string html = R"(<dl class="headline">)";
   for (const Metric& metric : metrics) {
     if (MetricName(metric.name).split == "train" || !std::isfinite(metric.value)) continue;
+    if (is_of_one_class(metric.name)) continue;
     add(html, "<div><dt>{}<dd>{}</div>", escape(title_of(metric.name)), show(metric));
   }
   return html + "</dl>\n";
@@ -98,6 +109,36 @@ std::string curves(const std::vector<Epoch>& epochs) {
     html += chart(epochs, names, quantity);
   }
   return html + "</div>" + table(epochs, names);
+}
+
+std::string metric_curves(const std::vector<MetricCurve>& curves) {
+  std::string html;
+  for (const auto& [title, across, up, points] : curves)
+    html += unit_chart(title, across, up, points);
+  return html.empty() ? "" : R"(<div class="grid">)" + html + "</div>";
+}
+
+std::string class_scores(const Page& page) {
+  if (page.epochs.empty()) return "";
+  std::vector<std::string> columns;
+  std::map<size_t, std::map<std::string, std::string>> cells;  // by class
+  for (const Metric& metric : page.epochs.back().metrics) {
+    if (!is_of_one_class(metric.name)) continue;
+    const size_t slash = metric.name.find('/');
+    const std::string column = MetricName(metric.name.substr(0, slash)).quantity;
+    if (std::ranges::count(columns, column) == 0) columns.push_back(column);
+    cells[std::stoul(metric.name.substr(slash + 1))][column] = show(metric);
+  }
+  if (cells.empty()) return "";
+  std::string html = R"(<div class="wide"><table class="list"><tr><th>class)";
+  for (const std::string& column : columns) add(html, "<th>{}", escape(title_of(column)));
+  for (auto& [number, row] : cells) {
+    add(html, "\n<tr><td>{}",
+        number < page.class_names.size() ? escape(page.class_names[number])
+                                         : std::to_string(number));
+    for (const std::string& column : columns) add(html, "<td>{}", row[column]);
+  }
+  return html + "</table></div>\n";
 }
 
 }  // namespace tenon::reports

@@ -95,6 +95,13 @@ Page page_of(RunReport run) {
             .epochs = epochs_of(run.epochs()),
             .class_names = summary.at("data").at("classes"),
             .recipe = run->recipe};
+  for (const Json& given : summary.value("curves", Json::array())) {
+    MetricCurve& curve = page.metric_curves.emplace_back(
+        MetricCurve{given.at("title"), given.at("x_name"), given.at("y_name"), {}});
+    for (size_t i = 0; i < given.at("x").size(); ++i) {
+      curve.points.push_back({given.at("x").at(i), given.at("y").at(i)});
+    }
+  }
   if (run->confusion != nullptr) page.confusion = confusion_of(*run->confusion);
   if (run->embeddings != nullptr) page.clusters = clusters_of(*run->embeddings);
   if (summary.contains("error") && status != "interrupted")

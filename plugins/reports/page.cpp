@@ -58,6 +58,8 @@ std::string render(const Page& page) {
   for (const std::string& note : page.notes) add(html, "<p>{}</p>\n", escape(note));
   html += headline(page);
   html += section("Curves", curves(page.epochs));
+  html += section("Test curves", metric_curves(page.metric_curves));
+  html += section("Scores by class", class_scores(page));
   if (page.confusion) {
     html += section("Confusion matrix", confusion_matrix(*page.confusion, page.class_names));
   }

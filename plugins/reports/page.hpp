@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "chart.hpp"
 #include "epoch.hpp"
 
 namespace tenon::reports {
@@ -16,6 +17,14 @@ struct Fact {
 struct Confusion {
   int64_t classes = 0;
   std::vector<int64_t> counts;  // [true class, predicted class]
+};
+
+// Such as a ROC curve, which a metric gave.
+struct MetricCurve {
+  std::string title;
+  std::string across;
+  std::string up;
+  std::vector<Point> points;
 };
 
 // Channels-last bytes, with one channel or three.
@@ -47,6 +56,7 @@ struct Page {
   std::optional<Confusion> confusion;
   std::optional<Clusters> clusters;
   std::string recipe;
+  std::vector<MetricCurve> metric_curves{};
   std::optional<double> epsilon{};  // so far, which may be more than at the last epoch's end
 };
 

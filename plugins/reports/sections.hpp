@@ -8,6 +8,9 @@ namespace tenon::reports {
 // The test set's last metrics and epsilon, in large type.
 std::string headline(const Page& page);
 std::string curves(const std::vector<Epoch>& epochs);
+std::string metric_curves(const std::vector<MetricCurve>& curves);
+// The last scores that metrics such as recall have for each class.
+std::string class_scores(const Page& page);
 std::string confusion_matrix(const Confusion& confusion, const std::vector<std::string>& names);
 std::string cluster_views(const Clusters& sample);
 // `sizes` has each cluster's count of rows, and one is above zero.

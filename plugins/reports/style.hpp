@@ -29,6 +29,7 @@ figcaption{display:flex;flex-wrap:wrap;gap:0 12px;align-items:baseline}figcaptio
 border-radius:5px;background:var(--c)}
 .plot{padding:16px 14px 44px 52px}.plot>svg{display:block;width:100%;height:190px}
 .plot svg{overflow:visible}.plot line{stroke:var(--rule)}.plot text{fill:var(--soft);font-size:12px}
+.plot .chance{stroke:var(--soft);stroke-dasharray:4}
 .plot,.test,.right{--rgb:var(--blue)}.train,.wrong{--rgb:var(--red)}
 .plot g,.train,.test{--c:rgb(var(--rgb))}circle{fill:var(--c)}
 polyline{fill:none;stroke:var(--c);stroke-width:2;stroke-linejoin:round}

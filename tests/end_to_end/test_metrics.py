@@ -70,19 +70,54 @@ def test_an_error_is_best_where_it_is_least(tenon, device):
 
 
 def test_ranks_add_up_their_statistics(tenon, ranks):
-    write(tenon.folder, 5, '["f1"]')
-    alone, together = tenon.train("own.toml").json, ranks.train(2, "own.toml")[0]
-    assert together["test_f1"] == pytest.approx(alone["test_f1"], abs=1e-3)
+    write(tenon.folder, 5, '["f1", "auroc"]')
+    words = ("own.toml", "--set", "loss.weights=[1, 9, 1, 0, 3]")
+    alone, together = tenon.train(*words).json, ranks.train(2, *words)[0]
+    for name in ("test_f1", "test_auroc", "test_majority_share"):
+        assert together[name] == pytest.approx(alone[name], abs=1e-3)
+    assert together["test_loss"] == pytest.approx(alone["test_loss"], rel=1e-5)
 
 
-def test_private_rows_are_not_scored_without_a_bound(tenon):
+def test_scores_reach_eval_early_stopping_and_the_page(tenon, device):
+    labels = write(tenon.folder, 2, '["auroc", "calibration_error", "recall"]')
+    words = ("--out", "run", "--precision", "fp32", "--set", "early_stopping.metric=test_auroc")
+    report = tenon.train("own.toml", *words, device=device).json
+    assert report["best"]["value"] == max(epoch["test_auroc"] for epoch in report["epochs"])
+    scored = tenon("eval", "run", "--device", device, "--json").json
+    for name in ("auroc", "calibration_error", "recall/0", "majority_share"):
+        assert scored[f"test_{name}"] == pytest.approx(report[f"test_{name}"], abs=2e-4)
+    assert [curve["metric"] for curve in scored["curves"]] == [
+        "test_auroc",
+        "test_calibration_error",
+    ]
+    share = f"(majority class {np.bincount(labels).max() / len(labels):.2%})"
+    assert share in tenon("eval", "run", "--device", device).out
+    assert share in tenon("train", "own.toml", *words, "--resume", "--device", device).out
+    page = (tenon.folder / "run/report.html").read_text()
+    for part in ("ROC curve", "Calibration curve", "Scores by class", "majority share"):
+        assert part in page
+
+
+def test_the_private_majority_share_is_released_once(tenon):
+    write(tenon.folder, 2, '["auroc"]')
+    recipe = tenon.folder / "own.toml"
+    recipe.write_text(recipe.read_text().replace('test = "test.npz"', ""))
+    words = ("own.toml", "--noise-multiplier", 1, "--set", "privacy.rows=600", "--out", "run")
+    first = tenon.train(*words).json
+    assert ["test_majority_share" in epoch for epoch in first["epochs"]] == [False, False, True]
+    later = tenon.train(*words, "--resume", "--epochs", 5).json
+    assert later["test_majority_share"] == first["test_majority_share"] is not None
+    assert len(later["epochs"]) == 5
+
+
+def test_private_rows_are_not_scored_without_a_range(tenon):
     write(tenon.folder, 3, '"mae"', loss="mse")
     words = ("own.toml", "--noise-multiplier", 1, "--set", "privacy.rows=600")
     words += ("--set", "data.task=regression")
     assert tenon.train(*words).json["test_mae"] > 0
     recipe = tenon.folder / "own.toml"
     recipe.write_text(recipe.read_text().replace('test = "test.npz"', ""))
-    tenon.train(*words, status=2).says("'mae'", "no bound", "separate test set")
+    tenon.train(*words, status=2).says("'mae'", "range = [", "separate test set")
 
 
 @pytest.mark.parametrize(
@@ -104,18 +139,14 @@ def test_accuracy_is_over_the_labelled_positions(tenon):
     write(tenon.folder, 3, '["f1"]')
     x = np.random.default_rng(0).normal(size=(200, 5, 3)).astype("f4")
     y = np.where(x.max(2) > 0.5, x.argmax(2), -1)
-    y[:, 0] = x[:, 0].argmax(1)
+    y[7] = -1
     for name in ("train", "test"):
         np.savez(tenon.folder / f"{name}.npz", x=x, y=y)
     words = ("own.toml", "--set", "data.task=classification")
     report = tenon.train(*words, "--out", "run").json
     weights = load_file(tenon.folder / "run/model.safetensors")
     answers = (x @ weights["0.weight"].T + weights["0.bias"]).argmax(2)
-    expected = np.mean((answers == y).sum(1) / (y >= 0).sum(1))
+    expected = (answers == y).sum() / (y >= 0).sum()
     scored = tenon("eval", "run", "--json").json
     assert report["test_accuracy"] == pytest.approx(expected) == scored["test_accuracy"]
     assert scored["task"] == "position_classification"
-
-    y[7] = -1
-    np.savez(tenon.folder / "test.npz", x=x, y=y)
-    tenon.train(*words, status=2).says("row 7", "no label at any position")

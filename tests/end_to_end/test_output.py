@@ -41,7 +41,7 @@ def check_lines(text):
         "targets class numbers from 0 to 9",
         "test    the rows of .+/t10k-images.+",
         *(rf"epoch {epoch}/3  train {scores}  test {scores}  {seconds}" for epoch in (1, 2, 3)),
-        r"result  test accuracy [\d.]+%, loss [\d.]+",
+        r"result  test accuracy [\d.]+% \(majority class [\d.]+%\), loss [\d.]+",
         r"device  cpu \(.+\), busy \d+% of the run",
         rf"time    load {seconds}, prepare {seconds}, train {seconds}, evaluate {seconds}",
         rf"memory  peak {size} in the process, {size} of tensors on the device",

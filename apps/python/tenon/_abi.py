@@ -113,6 +113,10 @@ class NeighborsResult(Sized):
     )
 
 
+class Texts(Sized):
+    _fields_ = _fields(items=POINTER(c_char_p), bytes=POINTER(c_size_t), count=c_size_t)
+
+
 class TrainerOptions(Sized):
     _fields_ = _fields(
         device=c_char_p,
@@ -130,6 +134,9 @@ class TrainerOptions(Sized):
         targets=c_void_p,
         test_inputs=c_void_p,
         test_targets=c_void_p,
+        texts=POINTER(Texts),
+        test_texts=POINTER(Texts),
+        labels=POINTER(Texts),
     )
 
 

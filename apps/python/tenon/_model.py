@@ -10,9 +10,9 @@ from typing import Any, NoReturn, Self, TypeAlias
 import numpy as np
 
 from . import _abi
-from ._arrays import Array, as_array, borrow, device_name, take
+from ._arrays import Array, as_array, borrow, device_name, take, to_numpy
 from ._dlpack import Given
-from ._errors import Error
+from ._errors import Error, InputError
 from ._runtime import OPERATIONS_PER_SECOND, Call, Device, context, lasting, owned, turn
 from ._samples import Items, items_of
 
@@ -53,9 +53,29 @@ class Model:
         shape = self.description["output_shape"]
         return outputs if len(shape) == 1 else outputs.reshape((outputs.shape[0], *shape))
 
+    def classify(self, X: Array) -> np.ndarray:
+        """Each row's likeliest class: its name or, if the classes have none, its number."""
+        if self.description["task"] != "classification":
+            raise InputError(f"the model's task is {self.description['task']}; call predict")
+        scores = to_numpy(self.predict(X))
+        scores = scores.reshape(len(scores), -1)
+        if np.isnan(scores).any():
+            raise Error(f"the model overflows on row {np.isnan(scores).any(1).argmax()}")
+        numbers = scores.argmax(1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.int64)
+        names = self.description["classes"]
+        is_numbered = all(name == str(number) for number, name in enumerate(names))
+        return numbers if is_numbered else np.array(names)[numbers]
+
     def embed(self, X: Array, *, layer: str | None = None) -> Array:
         """A layer's outputs, [rows, width]. The default is the input of the last with weights."""
         return self._compute("model_embed", X, _abi.encode(layer))
+
+    def save(self, folder: FilePath, *, overwrite: bool = False) -> None:
+        """Writes a folder for `load` and the command: the run's files, without its checkpoint."""
+        with turn():
+            Call().run(
+                lambda: _abi.call("model_save", self._handle, _abi.encode(folder), bool(overwrite))
+            )
 
     def export(
         self,
@@ -88,8 +108,8 @@ class Model:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
-            "a Model cannot be pickled; train it with out=FOLDER, and call tenon.load(FOLDER) "
-            "where it is needed"
+            "a Model cannot be pickled; call its save(FOLDER), and tenon.load(FOLDER) where it is "
+            "needed"
         )
 
     def _compute(self, function: str, X: Array, option: object) -> Array:

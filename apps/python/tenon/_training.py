@@ -12,9 +12,11 @@ import numpy as np
 
 from . import _abi
 from ._arrays import Array, as_array, borrow, device_name
+from ._bar import Bar
 from ._errors import InputError
 from ._model import FilePath, Model
 from ._runtime import Call, Device, context, owned, turn
+from ._strings import take_strings
 from ._toml import to_toml
 
 _SECONDS_BETWEEN_CHANCES_TO_STOP = 0.2
@@ -56,18 +58,25 @@ def _run(
     settings: list[tuple[str, object]],
     options: _abi.TrainerOptions,
     progress: Callable[[Progress], bool | None] | None,
+    progress_bar: bool | None = None,
 ) -> dict[str, Any]:
     # The run's own callback stops it, and not the device, so that it saves a checkpoint.
     call = Call()
+    bar = Bar.open(progress_bar if progress_bar is not None or progress is None else False)
 
     def tell(ended: Progress) -> None:
         if progress and isinstance(answer := progress(ended), bool | np.bool_) and not answer:
             call.stopping = True
 
     def on_progress(_user: int, raw: Any) -> bool:
-        if progress and raw.contents.epoch_end:
-            ended = _read_progress(raw.contents)
-            call.on_callers_thread(lambda: tell(ended))
+        now, ends = _read_progress(raw.contents), raw.contents.epoch_end
+        if bar:
+            metrics = now.metrics if ends else None
+            bar.update(now.epoch, now.epochs, now.steps_done, now.total_steps, metrics)
+            if bar.is_due():
+                call.on_callers_thread(bar.draw)
+        if progress and ends:
+            call.on_callers_thread(lambda: tell(now))
         return call.stopping
 
     def work() -> bytes:
@@ -81,7 +90,11 @@ def _run(
                 _abi.call("trainer_run", trainer, run_options)
                 return _abi.ask("trainer_report", trainer)
 
-    return dict(json.loads(call.run(work)))
+    try:
+        return dict(json.loads(call.run(work)))
+    finally:
+        if bar:
+            bar.close()
 
 
 def train(
@@ -99,15 +112,18 @@ def train(
     device: str = "auto",
     max_memory: int | None = None,
     progress: Callable[[Progress], bool | None] | None = None,
+    progress_bar: bool | None = None,
 ) -> Model:
     """Trains a shipped recipe, a TOML file or a dict of its tables, and gives the model.
 
     Without `inputs` it reads the recipe's own data, from `data` if that is given. `settings`
     replaces keys, as in {"train.epochs": 3} or {"train": {"epochs": 3}}, and leaves the rest of
-    their table. Only with `out` is the run's folder kept.
+    their table. Only with `out` is the run's folder kept, but `Model.save` writes one later.
+    Inputs may be texts, for a model that takes tokens, and targets may be strings.
 
     `progress` is called on the caller's thread after each epoch, and returns False to raise
     StoppedError. That, its own exception and Ctrl-C each leave a checkpoint in `out` for `resume`.
+    Without `progress`, a terminal or a notebook shows a bar; `progress_bar` turns that on or off.
     """
     if out == "":
         raise InputError("out is empty; give a folder, or None to keep no files")
@@ -117,12 +133,8 @@ def train(
         "test_inputs": test_inputs,
         "test_targets": test_targets,
     }
+    strings = take_strings(given)
     arrays = {name: as_array(array) for name, array in given.items() if array is not None}
-    if getattr(getattr(arrays.get("inputs"), "dtype", None), "kind", None) == "U":
-        raise InputError(
-            "training reads texts and images from files: leave out the inputs, and name a CSV or "
-            'a folder as "source" in the recipe\'s "data"'
-        )
     device = device_name(device, *arrays.values())
     changes = _as_single_keys(settings or {})
     with turn(), tempfile.TemporaryDirectory(prefix="tenon-") as temporary:
@@ -142,8 +154,9 @@ def train(
             overwrite=bool(overwrite),
             resume=bool(resume),
             **{name: array.address for name, array in borrowed.items()},
+            **strings,
         )
-        report = _run(recipe, changes, options, progress)
+        report = _run(recipe, changes, options, progress, progress_bar)
         model = Model(report["run_folder"], device, "auto", best=False)
     is_gone = out is None
     if is_gone:

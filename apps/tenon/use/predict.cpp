@@ -19,17 +19,20 @@ class Columns {
  public:
   Columns(const Json& model, bool logits)
       : classes_(model.value("classes", Words())),
+        outputs_(model.value("labels", classes_)),
         softmax_(model.value("probabilities", false) && !logits),
-        count_(element_count(model.at("output_shape").get<Shape>())) {}
+        count_(element_count(model.at("output_shape").get<Shape>())) {
+    if (has_one_logit()) outputs_.erase(outputs_.begin());
+  }
 
   bool softmax() const { return softmax_; }
 
   std::string header() const {
     std::string line = classes_.empty() ? "row" : "row,class";
-    for (const std::string& name : classes_) {
+    for (const std::string& name : outputs_) {
       line += "," + csv_text((softmax_ ? "probability_" : "score_") + name);
     }
-    for (int64_t i = 0; classes_.empty() && i < count_; ++i) {
+    for (int64_t i = 0; outputs_.empty() && i < count_; ++i) {
       line += count_ == 1 ? ",value" : text(",value_", i);
     }
     return line;
@@ -44,19 +47,23 @@ class Columns {
 
   Json object(const std::string& name, Row values) const {
     const char* kind = softmax_ ? "probabilities" : "scores";
-    Json row{{"row", name}, {classes_.empty() ? "values" : kind, values}};
+    Json row{{"row", name}, {outputs_.empty() ? "values" : kind, values}};
     if (!classes_.empty()) row["class"] = answer(values);
     return row;
   }
 
  private:
+  bool has_one_logit() const { return std::ssize(classes_) > count_; }
+
   // None where the model has overflowed.
   std::string answer(Row values) const {
     if (std::ranges::any_of(values, [](float value) { return std::isnan(value); })) return "";
+    if (has_one_logit()) return classes_[values[0] > (softmax_ ? 0.5F : 0) ? 1 : 0];
     return classes_[std::ranges::max_element(values) - values.begin()];
   }
 
   Words classes_;
+  Words outputs_;  // their names, if they have any
   bool softmax_;
   int64_t count_;
 };

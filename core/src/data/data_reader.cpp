@@ -172,7 +172,7 @@ Data read_source(const recipe::UseOf<tenon_data_source>& source, const std::stri
   collector.finish();
   const bool is_new = request.input != nullptr;
   const bool has_test = !data.test.columns().empty();
-  const bool needs_targets = !is_new || request.target != nullptr;
+  const bool needs_targets = is_new ? request.target != nullptr : request.texts == nullptr;
   if (!is_new || !has_test)
     check_split(data.train, source.title, needs_targets, request.is_private != 0);
   if (has_test) check_split(data.test, source.title, needs_targets, request.is_private != 0);

@@ -8,6 +8,7 @@
 #include "data/data_reader.hpp"
 #include "data/given_tensors.hpp"
 #include "recipe/reading.hpp"
+#include "recipe/source.hpp"
 #include "runtime/profile/hooks.hpp"
 
 namespace tenon {
@@ -135,6 +136,9 @@ std::vector<bool> hold_out_by_position(const Split& all, double share, int64_t s
 
 Data read_data(const recipe::DataSettings& settings, int32_t threads) {
   const profile::Span span("load the data");
+  require(settings.source_name != recipe::kTextsSource,
+          "the run's data were a program's texts, which it does not keep; name files with --data "
+          "or, to score a model, with --test");
   return read_source(
       settings.source, settings.path,
       {sizeof(tenon_data_request), threads, nullptr, nullptr, settings.is_private ? 1 : 0});
@@ -168,36 +172,6 @@ Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, 
   settle_files(data, settings);
   mark_statistics(data, settings);
   return data;
-}
-
-void check_labels(const Split& split, int64_t outputs, bool is_private) {
-  const Column& targets = split.targets;
-  const int64_t width = element_count(targets.sample_shape());
-  const int32_t least = targets.shape.size() > 1 ? -1 : 0;
-  const auto refuse = [&](int64_t row, const auto&... cause) {
-    fail(TENON_ERROR_INPUT,
-         split.row_names.empty()
-             ? text(targets.origin, ": row ", split.row_name(row), " (counting from 0)")
-             : split.row_name(row),
-         cause...);
-  };
-  targets.each_piece([&](int64_t first, int64_t count, const char* bytes) {
-    const auto* labels = reinterpret_cast<const int32_t*>(bytes);
-    for (int64_t row = first; row < first + count; ++row, labels += width) {
-      const auto [low, high] = std::ranges::minmax(std::span(labels, labels + width));
-      if (low < least || high >= outputs) {
-        refuse(row,
-               is_private ? " has a label out of range:"
-                          : text(" has the label ", low < least ? low : high, ", but"),
-               " the model has ", outputs, " outputs, for the labels 0 to ", outputs - 1,
-               outputs == 1
-                   ? "; to predict the number itself, set task = \"regression\" under [data]"
-                   : "; if the labels are names, list them in 'classes' under [data]");
-      }
-      // It would count as a wrong answer.
-      if (high < 0) refuse(row, " has no label at any position; leave it out");
-    }
-  });
 }
 
 }  // namespace tenon

@@ -44,8 +44,4 @@ Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, 
 // sources, so call it before they are uploaded, and ask for the result late.
 std::shared_future<std::string> start_hash(const Data& data);
 
-// Every label must be from 0 to outputs - 1, or -1 at a token or pixel that has none, and every
-// row must have one. The error does not quote a private one.
-void check_labels(const Split& split, int64_t outputs, bool is_private = false);
-
 }  // namespace tenon

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "data/data_reader.hpp"
+#include "data/given_texts.hpp"
 
 namespace tenon {
 namespace {
@@ -119,18 +120,19 @@ Column checked(const Borrowed& tensor, Column view, bool is_private) {
 }
 
 // The host checks labels and counts classes, so it reads the targets wherever they lie.
-Column targets_of(const Borrowed& tensor, const Column& inputs) {
+Column targets_of(const Borrowed& tensor, const Column& inputs, const recipe::Job& job) {
   require(tensor.rows() == inputs.shape[0], inputs.origin, " have ", inputs.shape[0], " rows, but ",
           tensor.name(), " have ", tensor.rows());
   const Shape& shape = tensor.shape();
-  if (tensor.is_real()) {
-    return copied_to_host(tensor, {kTargets, TENON_KIND_NUMBERS, TENON_F32,
-                                   shape.size() == 4 ? stored_shape(tensor, 0) : shape});
-  }
   // A class for each row, or for each of its tokens or pixels.
   const bool is_by_position = shape.size() < 4 && inputs.shape.size() >= shape.size() &&
                               std::equal(shape.begin(), shape.end(), inputs.shape.begin()) &&
                               (inputs.has_tokens() || inputs.shape.size() > shape.size());
+  const bool is_multilabel = job.has_binary_loss() && tensor.columns() > 1 && !is_by_position;
+  if (tensor.is_real() || is_multilabel) {
+    return copied_to_host(tensor, {kTargets, TENON_KIND_NUMBERS, TENON_F32,
+                                   shape.size() == 4 ? stored_shape(tensor, 0) : shape});
+  }
   require(tensor.columns() == 1 || is_by_position, tensor.name(),
           ": give a class number for each row, token or pixel, or reals to predict, not ",
           tensor.description());
@@ -145,20 +147,32 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
   Data data;
   const AttrsView source(&job.data.source.options);
   const int64_t vocabulary = source.has("vocabulary") ? source.integer("vocabulary") : 0;
-  const auto fill = [&](Split& split, const tenon_tensor* given_inputs,
+  require(options.texts != nullptr ? options.inputs == nullptr && options.test_inputs == nullptr
+                                   : options.test_texts == nullptr,
+          "give texts or arrays of numbers as inputs, not both");
+  const auto fill = [&](Split& split, const tenon_tensor* given_inputs, const tenon_texts* texts,
                         const tenon_tensor* given_targets, const char* prefix) {
-    Borrowed inputs(given_inputs, text(prefix, "inputs"), site);
-    const bool channels_last = source.has("layout") ? source.string("layout") == "channels_last"
-                                                    : ends_with_channels(inputs.shape());
-    inputs.set_channels_last(channels_last);
-    Column like{kInputs, TENON_KIND_NUMBERS, TENON_F32};
-    if (inputs.dtype() == TENON_U8) like = {kInputs, TENON_KIND_PIXELS, TENON_U8};
-    if (vocabulary > 0) like = {kInputs, TENON_KIND_TOKENS, TENON_I32, {}, {}, vocabulary};
-    split.inputs = checked(inputs, view_of(inputs, like), job.data.is_private);
+    bool channels_last = false;
+    if (options.texts != nullptr) {
+      read_texts(data, split, texts, text(prefix, "texts"), job.data, options.threads);
+    } else {
+      Borrowed inputs(given_inputs, text(prefix, "inputs"), site);
+      channels_last = source.has("layout") ? source.string("layout") == "channels_last"
+                                           : ends_with_channels(inputs.shape());
+      inputs.set_channels_last(channels_last);
+      Column like{kInputs, TENON_KIND_NUMBERS, TENON_F32};
+      if (inputs.dtype() == TENON_U8) like = {kInputs, TENON_KIND_PIXELS, TENON_U8};
+      if (vocabulary > 0) like = {kInputs, TENON_KIND_TOKENS, TENON_I32, {}, {}, vocabulary};
+      split.inputs = checked(inputs, view_of(inputs, like), job.data.is_private);
+    }
+    if (split.targets.has_rows()) {
+      require(given_targets == nullptr, "a language model takes no targets beside its texts");
+      return;
+    }
     if (given_targets != nullptr) {
       Borrowed targets(given_targets, text(prefix, "targets"), site);
       targets.set_channels_last(channels_last);
-      split.targets = targets_of(targets, split.inputs);
+      split.targets = targets_of(targets, split.inputs, job);
       return;
     }
     require(job.is_self_supervised(), prefix, "targets are missing, and the loss needs them");
@@ -166,10 +180,12 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
         kTargets, TENON_KIND_CLASSES, TENON_I32, {split.rows()}, text(prefix, "targets")};
     std::fill_n(split.targets.allocate(), split.targets.bytes(), 0);
   };
-  fill(data.train, options.inputs, options.targets, "the ");
-  if (options.test_inputs != nullptr || options.test_targets != nullptr) {
-    fill(data.test, options.test_inputs, options.test_targets, "the test ");
+  fill(data.train, options.inputs, options.texts, options.targets, "the ");
+  if (options.test_inputs != nullptr || options.test_texts != nullptr ||
+      options.test_targets != nullptr) {
+    fill(data.test, options.test_inputs, options.test_texts, options.test_targets, "the test ");
   }
+  name_classes(data, options.labels, job.data);
   return data;
 }
 

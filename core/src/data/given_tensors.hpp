@@ -7,6 +7,10 @@
 
 namespace tenon {
 
+inline bool gives_rows(const tenon_trainer_options& options) {
+  return options.inputs != nullptr || options.texts != nullptr;
+}
+
 // The splits as a source would give them.
 Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
                   const tensors::Site& site);

@@ -3,17 +3,21 @@
 #include "data/new_rows.hpp"
 #include "inference/evaluate.hpp"
 #include "inference/export.hpp"
+#include "inference/run_copy.hpp"
 #include "registry/context.hpp"
 #include "runtime/tensors/result.hpp"
 #include "tenon/model.h"
+#include "tenon/nn.hpp"
 
 struct tenon_model {
   tenon_model(tenon_context* context, const char* run, const tenon_model_options& options)
       : saved(context, run, options.best != 0),
+        copy(saved),
         runner(saved, options.device, session_options(options.session)),
         threads(options.threads) {}
 
   tenon::inference::SavedModel saved;
+  tenon::inference::RunCopy copy;
   tenon::inference::Runner runner;
   int32_t threads;
   std::string json;
@@ -41,12 +45,11 @@ bool masks_padding(const SavedModel& saved) {
   return saved.job.pretrained && saved.job.test_views.empty();
 }
 
-Value predictions(Value output, bool softmax) {
+Value predictions(const SavedModel& saved, Value output, bool softmax) {
+  output = cast(output, TENON_F32);
+  if (softmax) output = saved.gives_binary_logits() ? sigmoid(output) : nn::softmax(output);
   if (output.rank() == 4) output = transpose(output, {0, 3, 1, 2});
-  output = reshape(cast(output, TENON_F32), {output.dim(0), output.elements() / output.dim(0)});
-  if (!softmax) return output;
-  const Value powers = exp(output - max(output, {1}));
-  return powers / sum(powers, {1});
+  return reshape(output, {output.dim(0), output.elements() / output.dim(0)});
 }
 
 tenon_tensor* compute_whole(Runner& runner, const Samples& samples, const Runner::Job& job) {
@@ -209,10 +212,10 @@ const char* tenon_samples_name(const tenon_samples* samples, int64_t row) {
 tenon_status tenon_model_predict(tenon_model* model, const tenon_samples* samples, int32_t softmax,
                                  const tenon_results* results) {
   return guard([&] {
-    const auto build = [softmax](Trace& trace) {
-      return tenon::inference::predictions(trace.output(), softmax != 0);
-    };
     const auto& saved = non_null(model, "the model").saved;
+    const auto build = [&saved, softmax](Trace& trace) {
+      return tenon::inference::predictions(saved, trace.output(), softmax != 0);
+    };
     const bool ignores_padding =
         tenon::inference::masks_padding(saved) && saved.output_shape.size() == 1;
     tenon::inference::compute(model, samples,
@@ -231,6 +234,10 @@ tenon_status tenon_model_embed(tenon_model* model, const tenon_samples* samples,
     tenon::inference::compute(model, samples, {"embed " + name, build, false, ignores_padding},
                               results);
   });
+}
+
+tenon_status tenon_model_save(const tenon_model* model, const char* folder, int32_t overwrite) {
+  return guard([&] { non_null(model, "the model").copy.write(or_empty(folder), overwrite != 0); });
 }
 
 tenon_status tenon_model_export(const tenon_model* model, const char* path, const char* layer,

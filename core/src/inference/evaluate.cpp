@@ -3,7 +3,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/run_files/records.hpp"
 #include "data/new_rows.hpp"
+#include "model/metrics.hpp"
 #include "privacy/hold_out.hpp"
 #include "registry/context.hpp"
 
@@ -65,16 +67,40 @@ Split load_test_set(const SavedModel& saved, const std::string& data, std::strin
                        threads);
 }
 
-// For each row: its loss, the share of its answers that are right, and each metric's statistics.
+// The columns that start each row of `scores`.
+enum Sum : uint8_t { kLoss, kWeight, kHits, kLabelled, kSums };
+
+// For each row: its terms of those sums, and then each metric's statistics.
 Values scores(const SavedModel& saved, Trace& trace) {
   const model::Forward pass = trace.scored();
-  const Shape column{pass.losses.dim(0), 1};
-  Values parts{reshape(pass.losses, column),
-               reshape(pass.hits ? pass.hits : full_like(pass.losses, 0), column)};
+  const auto column = [&](Value given, double otherwise) {
+    return reshape(given ? given : full_like(pass.losses, otherwise), {pass.losses.dim(0), 1});
+  };
+  Values parts{column(pass.weighted_losses(), 0), column(pass.weights, 1),
+               pass.by_labels(column(pass.hits, 0)), column(pass.labelled, 1)};
   for (const recipe::MetricUse& metric : saved.job.test_metrics) {
-    parts.push_back(trace.statistics(metric));
+    const Value table = trace.statistics(metric, pass);
+    parts.push_back(metric.calls.keep != nullptr ? table : pass.by_labels(table));
   }
   return parts;
+}
+
+// With room for what each metric adds up or keeps.
+std::vector<model::MetricTotals> empty_totals(const SavedModel& saved, Trace& trace, int64_t rows) {
+  const Values parts = scores(saved, trace);
+  std::vector<model::MetricTotals> all;
+  for (const recipe::MetricUse& metric : saved.job.test_metrics) {
+    const int64_t width = parts[kSums + all.size()].dim(1);
+    model::MetricTotals& totals = all.emplace_back();
+    if (metric.calls.keep == nullptr) {
+      totals.means.resize(width);
+      continue;
+    }
+    model::require_room_to_keep(metric, rows, width);
+    totals.width = width;
+    totals.kept.reserve(rows * width);
+  }
+  return all;
 }
 
 }  // namespace
@@ -86,24 +112,35 @@ std::string evaluate(const SavedModel& saved, Runner& runner, const std::string&
           "'tenon cluster --labels'");
   const Samples samples(load_test_set(saved, data, test, threads));
   const Split& split = samples.split();
-  const bool has_labels = saved.trained.has_labels();
+  const bool classifies = model::classifies(saved.job, saved.targets());
   Trace shapes(saved, 1, saved.inputs().dtype);
-  if (has_labels) check_labels(split, shapes.output().dim(-1));
-  std::vector<double> means;
-  const auto rows = static_cast<double>(split.rows());
+  const Labelling labelling = labelling_of(saved.job, shapes.scored());
+  if (classifies) check_labels(split, labelling);
+  std::array<double, kSums> sums{};
+  std::vector<model::MetricTotals> totals = empty_totals(saved, shapes, split.rows());
   runner.run({"evaluate", [&saved](Trace& trace) { return concat(scores(saved, trace), 1); }, true},
-             samples, [&](int64_t, int64_t count, int64_t columns, const float* values) {
-               means.resize(columns);
-               for (int64_t i = 0; i < count * columns; ++i) means[i % columns] += values[i];
+             samples, [&](int64_t, int64_t count, int64_t, const float* next) {
+               for (int64_t row = 0; row < count; ++row) {
+                 for (double& sum : sums) sum += *next++;
+                 for (model::MetricTotals& one : totals) {
+                   for (double& sum : one.means) sum += *next++;
+                   one.kept.insert(one.kept.end(), next, next + one.width);
+                   next += one.width;
+                 }
+               }
              });
-  for (double& mean : means) mean /= rows;
-  nlohmann::ordered_json result{{"test_loss", means[0]},
-                                {"test_accuracy", has_labels ? means[1] : NAN}};
-  auto next = means.begin() + 2;
-  for (const recipe::MetricUse& metric : saved.job.test_metrics) {
-    const auto first = std::exchange(next, next + shapes.statistics(metric).dim(1));
-    result["test_" + metric.path] = model::finish_metric(metric, {first, next});
+  nlohmann::ordered_json result{
+      {"test_loss", sums[kLoss] / sums[kWeight]},
+      {"test_accuracy", classifies ? sums[kHits] / sums[kLabelled] : NAN}};
+  if (classifies) result[model::kMajorityMetric] = majority_share(split, labelling);
+  std::vector<runs::Curve> curves;
+  for (size_t i = 0; i < totals.size(); ++i) {
+    for (double& sum : totals[i].means) sum /= sums[kLabelled];
+    const auto [values, curve] = finish_metric(saved.job.test_metrics[i], labelling, totals[i]);
+    for (const auto& [name, value] : values) result[name] = value;
+    if (curve) curves.push_back(*curve);
   }
+  if (!curves.empty()) result["curves"] = runs::describe_curves(curves);
   result.update({{"test_samples", split.rows()}, {"held_out", split.is_subset()}});
   return result.dump();
 }

@@ -80,7 +80,8 @@ class LentModel {
   }
 
   void run(const Offering<tenon_exporter>& exporter) {
-    const bool classifies = layer_.empty() && saved_.is_classifier();
+    const bool classifies =
+        layer_.empty() && saved_.is_classifier() && !saved_.gives_binary_logits();
     const std::string description = saved_.describe();
     const auto metadata = export_metadata(saved_, classifies);
     std::vector<const char*> keys;

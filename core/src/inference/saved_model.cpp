@@ -64,6 +64,7 @@ void survey(SavedModel& saved) {
   saved.widest_sample = trace.widest_sample();
   if (!saved.is_classifier()) return;
   saved.gives_logits =
+      saved.job.has_binary_loss() ||
       std::ranges::any_of(ancestors({trace.losses().get()->node}), [&](const tenon_node* node) {
         return node->op == "tenon.softmax_cross_entropy" && node->inputs[0] == output.get();
       });
@@ -120,6 +121,7 @@ SavedModel::SavedModel(tenon_context* context, const std::string& run, bool best
     require_files(*this, run, best);
     job = resolve("");
     read_data_facts(*this);
+    settle_ignored_labels(job, trained);
     survey(*this);
     read_run_weights(*this);
     return;
@@ -138,9 +140,16 @@ recipe::Job SavedModel::resolve(const std::string& data) const {
   return recipe::resolve({path, folder, recipe::parse_file(path)}, registry_of(context), data);
 }
 
+bool SavedModel::gives_binary_logits() const {
+  if (!is_supervised() || !job.has_binary_loss()) return false;
+  return !trained.has_labels() ||
+         element_count(output_shape) == element_count(targets().sample_shape());
+}
+
 std::vector<std::string> SavedModel::class_names() const {
   std::vector<std::string> names = trained.class_names;
-  const int64_t outputs = element_count(output_shape);
+  const int64_t outputs =
+      is_classifier() && gives_binary_logits() ? 2 : element_count(output_shape);
   while (std::ssize(names) < outputs) names.push_back(text(names.size()));
   names.resize(outputs);
   return names;
@@ -157,6 +166,11 @@ std::string SavedModel::describe() const {
   if (is_classifier()) {
     facts.update(
         {{"task", "classification"}, {"classes", class_names()}, {"probabilities", gives_logits}});
+  }
+  if (gives_binary_logits()) {
+    if (!trained.has_labels()) facts["task"] = "multilabel_classification";
+    if (!trained.has_labels() && output_shape.size() == 1) facts["labels"] = class_names();
+    facts.update({{"probabilities", true}, {"sigmoid", true}});
   }
   if (const auto& base = job.pretrained) {
     facts["pretrained"] = {{"name", base->name},

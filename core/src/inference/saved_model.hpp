@@ -16,7 +16,9 @@ struct SavedModel {
   // Whether it learned from targets, and not by comparing views.
   bool is_supervised() const { return targets().dtype != 0; }
   bool is_classifier() const { return is_supervised() && trained.has_classes(); }
-  // One for each output.
+  // Whether each output is the logit of a label that is true or false.
+  bool gives_binary_logits() const;
+  // One for each output, but two for a single logit.
   std::vector<std::string> class_names() const;
   std::string describe() const;
 

@@ -59,8 +59,8 @@ model::Forward Trace::scored() {
   return pass;
 }
 
-Value Trace::statistics(const recipe::MetricUse& metric) {
-  return builder_.statistics(metric, output(), batch_.targets());
+Value Trace::statistics(const recipe::MetricUse& metric, const model::Forward& pass) {
+  return builder_.statistics(metric, pass.scores, pass.targets, metric.calls.keep != nullptr);
 }
 
 std::string Trace::author(const tenon_node& node) const {

@@ -29,7 +29,8 @@ class Trace {
   // Against the targets' state.
   model::Forward scored();
   Value losses() { return scored().losses; }
-  Value statistics(const recipe::MetricUse& metric);
+  // Of such a pass: the rows that the metric keeps, if it does, or else its statistics.
+  Value statistics(const recipe::MetricUse& metric, const model::Forward& pass);
   int64_t widest_sample() const { return builder_.widest_sample(); }
   // The layer that emitted the node, for messages.
   std::string author(const tenon_node& node) const;

@@ -156,19 +156,37 @@ Value Builder::losses(const recipe::UseOf<tenon_loss>& use, Value output, Value 
   return losses;
 }
 
-Value Builder::statistics(const recipe::MetricUse& use, Value output, Value target) {
-  constexpr int64_t kMostStatistics = 1 << 20;
+std::pair<Value, Value> Builder::loss_weights(const recipe::UseOf<tenon_loss>& use, Value output,
+                                              Value target) {
+  if (use.calls.weigh == nullptr) return {};
+  tenon_value* factors = nullptr;
+  tenon_value* weights = nullptr;
+  const auto build = [&](tenon_scope* scope) {
+    call_plugin("it", [&] {
+      return use.calls.weigh(use.self.get(), scope, &use.options, output.get(), target.get(),
+                             &factors, &weights);
+    });
+    if (factors == nullptr && weights == nullptr) return;
+    require_type(factors, TENON_F32, {output.dim(0)}, "its factors");
+    require_type(weights, TENON_F32, {output.dim(0)}, "its weights");
+  };
+  in_scope(use, use.path, use.title, build, output);
+  return {factors, weights};
+}
+
+Value Builder::statistics(const recipe::MetricUse& use, Value output, Value target, bool kept) {
+  const int64_t most_bits = kept ? 24 : 20;
   tenon_value* given = nullptr;
   const auto build = [&](tenon_scope* scope) {
     const size_t variables = declared_.size();
     call_plugin("it", [&] {
-      return use.calls.build(use.self.get(), scope, &use.options, output.get(), target.get(),
-                             &given);
+      return (kept ? use.calls.keep : use.calls.build)(use.self.get(), scope, &use.options,
+                                                       output.get(), target.get(), &given);
     });
     require(declared_.size() == variables, "a metric may have no variables");
     const Value table = given;
-    require(table && table.rank() == 2 && table.dim(1) <= kMostStatistics,
-            "its result must be [samples, statistics], with at most 2^20 statistics");
+    require(table && table.rank() == 2 && table.dim(1) <= int64_t{1} << most_bits,
+            "its result must be [samples, statistics], with at most 2^", most_bits, " statistics");
     require_type(table, TENON_F32, {output.dim(0), table.dim(1)}, "its result");
   };
   in_scope(use, use.path, use.title, build, output);

@@ -49,8 +49,11 @@ class Builder {
   Value layers(std::span<const recipe::LayerUse> uses, Value input);
   // F32 [N].
   Value losses(const recipe::UseOf<tenon_loss>& use, Value output, Value target);
-  // F32 [N, S].
-  Value statistics(const recipe::MetricUse& use, Value output, Value target);
+  // The factors and the weights. Both are empty where a batch's loss is the plain mean.
+  std::pair<Value, Value> loss_weights(const recipe::UseOf<tenon_loss>& use, Value output,
+                                       Value target);
+  // F32 [N, S]: those that are added up or, with `kept`, the rows that the metric keeps.
+  Value statistics(const recipe::MetricUse& use, Value output, Value target, bool kept = false);
   // Where `total_steps` is given, the schedule takes the run to be that long.
   Value rate_factor(const recipe::UseOf<tenon_schedule>& use, Value total_steps = {});
   // Where the scalar `learns` is given and zero, the parameter keeps its value.

@@ -65,6 +65,31 @@ void require_score_for_each_class(const recipe::Job& job, Value output, Value la
        output.rank() == 3 ? "; add mean_tokens before the last dense layer" : "");
 }
 
+// A model with a single logit may leave that axis out.
+Value with_axis_of_scores(const recipe::Job& job, Value output, Value targets) {
+  Shape shape = output.shape();
+  const bool lacks_it =
+      shape.size() == 1 || (targets.dtype() == TENON_I32 && shape == targets.shape());
+  if (!job.has_binary_loss() || !lacks_it) return output;
+  shape.push_back(1);
+  return reshape(output, shape);
+}
+
+// Real targets as I32: one for each output or, for a single logit, its class.
+Value true_or_false(const recipe::Job& job, Value output, Value targets) {
+  require(targets.elements() == output.elements(), job.loss.title, " needs a target for each of ",
+          output.shape(), " outputs, not ", targets.shape());
+  Shape shape = output.shape();
+  if (shape.back() == 1) shape.pop_back();
+  return reshape(cast(less(0.5, targets), TENON_I32), shape);
+}
+
+// F32 [N].
+Value count_labelled(Value classes) {
+  const Value marks = cast(less(-1, reshape(classes, {classes.dim(0), -1})), TENON_F32);
+  return reshape(sum(marks, {1}), {classes.dim(0)});
+}
+
 }  // namespace
 
 Batch::Batch(const Split& split, const std::function<Value(const Column&)>& read) : split_(&split) {
@@ -96,17 +121,45 @@ Value mean_of_views(Builder& builder, const recipe::Job& job, const Batch& batch
   return mean;
 }
 
+Value Forward::by_labels(Value means) const {
+  if (!labelled) return means;
+  return means * (means.rank() == 1 ? labelled : reshape(labelled, {labelled.dim(0), 1}));
+}
+
 void score(Builder& builder, const recipe::Job& job, Forward& forward) {
-  const Value targets = forward.batch.targets();
-  const bool has_labels = forward.batch.split().targets.kind == TENON_KIND_CLASSES;
-  if (has_labels) require_score_for_each_class(job, forward.output, targets);
-  forward.losses = builder.losses(job.loss, forward.output, targets);
-  if (!has_labels) return;
-  const auto hits_of = [&](Value output) {
-    return reshape(builder.statistics(job.accuracy, output, targets), {targets.dim(0)});
-  };
-  forward.hits = hits_of(forward.output);
-  forward.single_hits = hits_of(forward.single_output);
+  const Column& column = forward.batch.split().targets;
+  const bool has_classes = column.kind == TENON_KIND_CLASSES;
+  Value targets = forward.batch.targets();
+  for (const int32_t label : job.ignored_labels) {
+    targets = select(equal(targets, label), full_like(targets, -1), targets);
+  }
+  const Value output = with_axis_of_scores(job, forward.output, targets);
+  if (has_classes) require_score_for_each_class(job, output, targets);
+  forward.losses = builder.losses(job.loss, output, targets);
+  forward.scores = output;
+  forward.targets = targets;
+  if (classifies(job, column)) {
+    if (!has_classes) forward.targets = true_or_false(job, output, targets);
+    const auto scores_of = [&](Value given) {
+      given = reshape(given, output.shape());
+      return job.has_binary_loss() && given.dim(-1) == 1 ? pad(given, -1, 1, 0) : given;
+    };
+    const auto hits_of = [&](Value given) {
+      return reshape(builder.statistics(job.accuracy, scores_of(given), forward.targets),
+                     {targets.dim(0)});
+    };
+    forward.scores = scores_of(output);
+    forward.hits = hits_of(output);
+    forward.single_hits = hits_of(forward.single_output);
+  }
+
+  const auto [factors, weights] = builder.loss_weights(job.loss, output, targets);
+  const bool may_lack_labels = has_classes && (targets.rank() > 1 || !job.ignored_labels.empty());
+  if (!factors && !may_lack_labels) return;
+  const Value ones = full_like(forward.losses, 1);
+  forward.factors = factors ? factors : ones;
+  forward.weights = weights ? weights : ones;
+  forward.labelled = may_lack_labels ? count_labelled(targets) : ones;
 }
 
 Forward forward(Builder& builder, const recipe::Job& job, const Batch& batch, Augment augment) {
@@ -129,17 +182,11 @@ Forward forward(Builder& builder, const recipe::Job& job, const Batch& batch, Au
   return result;
 }
 
-double finish_metric(const recipe::MetricUse& metric, const std::vector<double>& means) {
-  double value = means.at(0);
-  if (metric.calls.finish == nullptr) return value;
-  const tenon_status status = guard([&] {
-    call_plugin("it", [&] {
-      return metric.calls.finish(metric.self.get(), &metric.options, means.data(), means.size(),
-                                 &value);
-    });
-  });
-  if (status != TENON_OK) fail(status, metric.title, ": ", host->last_error());
-  return value;
+Labelling labelling_of(const recipe::Job& job, const Forward& forward) {
+  return {.classes = forward.scores.dim(-1),
+          .is_multilabel = forward.hits && forward.targets.rank() == forward.scores.rank(),
+          .is_by_position = forward.scores.rank() > 2,
+          .ignored = job.ignored_labels};
 }
 
 }  // namespace tenon::model

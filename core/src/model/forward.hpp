@@ -3,7 +3,7 @@
 // comes from.
 #pragma once
 
-#include "data/split.hpp"
+#include "data/labels.hpp"
 #include "model/builder.hpp"
 
 namespace tenon::model {
@@ -33,21 +33,37 @@ struct Forward {
   Value output{};
   Value single_output{};  // without the test views
   Value losses{};         // F32 [N]; a self-supervised job has them only in training
-  // F32 [N], where the targets are classes: the share of each sample's that it got right.
+  // What the metrics get, as plugin.h describes it.
+  Value scores{};
+  Value targets{};
+  // F32 [N], for a classifier: the share of each sample's labels that it got right.
   Value hits{};
   Value single_hits{};
+  // F32 [N], all three or none. They are there if samples count unequally: the first two as
+  // tenon_loss has them, and the last the number of each sample's labels.
+  Value factors{};
+  Value weights{};
+  Value labelled{};
+
+  // The terms of the sums behind a set's loss, and behind its accuracy or statistics.
+  Value weighted_losses() const { return factors ? losses * factors : losses; }
+  Value by_labels(Value means) const;
 };
 
 // The layers' output for the samples as they are.
 Value apply_model(Builder& builder, const recipe::Job& job, const Batch& batch);
 // Its mean over the job's test views.
 Value mean_of_views(Builder& builder, const recipe::Job& job, const Batch& batch);
-// Sets the losses and the hits from the outputs.
+// Sets the rest from the outputs.
 void score(Builder& builder, const recipe::Job& job, Forward& forward);
 
 Forward forward(Builder& builder, const recipe::Job& job, const Batch& batch, Augment augment);
 
-// A metric's value, from the means of its statistics.
-double finish_metric(const recipe::MetricUse& metric, const std::vector<double>& means);
+// Whether a job with these targets has labels, and so an accuracy.
+inline bool classifies(const recipe::Job& job, const Column& targets) {
+  return !job.is_self_supervised() && (targets.kind == TENON_KIND_CLASSES || job.has_binary_loss());
+}
+// For a scored pass of such a job.
+Labelling labelling_of(const recipe::Job& job, const Forward& forward);
 
 }  // namespace tenon::model

@@ -25,6 +25,7 @@ struct Mechanism {
   bool splits_by_hash = false;  // not so in a run that 1.0 began
   bool full_train_metrics = false;
   int64_t test_metrics = 0;  // beside the loss and the accuracy
+  bool classifies = false;   // so the majority class's share is released too
   bool given_weights = false;
   Spent spent{};  // before this attempt's steps
 

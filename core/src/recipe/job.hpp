@@ -117,7 +117,8 @@ struct Job {
   std::vector<LayerUse> layers;
   Patterns frozen_parameters;  // those of model.frozen that name no layer
   UseOf<tenon_loss> loss;
-  MetricUse accuracy;  // of both splits, where the targets are classes
+  std::vector<int32_t> ignored_labels;  // once the data's classes are known
+  MetricUse accuracy;                   // of both splits, where the targets are classes
   std::vector<MetricUse> test_metrics;
   UseOf<tenon_optimizer> optimizer;
   UseOf<tenon_schedule> schedule;
@@ -148,6 +149,7 @@ struct Job {
   void set_outputs(int64_t outputs);
   // Its loss compares views of each sample, and reads no targets.
   bool is_self_supervised() const { return loss.calls.views > 0; }
+  bool has_binary_loss() const { return (loss.calls.flags & TENON_LOSS_BINARY) != 0; }
   bool may_share_test_metrics() const { return !privacy || privacy->public_test; }
 };
 

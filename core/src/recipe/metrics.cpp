@@ -33,7 +33,7 @@ void read_metrics(const Setting& test, const Registry& registry, Resolver& resol
   if (job.is_self_supervised() && !entries.empty()) {
     reject(*list, "the loss '", job.loss.type, "' reads no targets, so there are none to score");
   }
-  Names taken{"loss", "samples", kAccuracy};
+  Names taken{"loss", "samples", "majority_share", kAccuracy};
   for (const Setting& entry : entries) {
     MetricUse use = read_metric(entry, registry, resolver);
     if (use.type == kAccuracy && use.path == kAccuracy) continue;  // always reported

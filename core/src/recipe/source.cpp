@@ -13,6 +13,7 @@ using Source = Offering<tenon_data_source>;
 struct FoundSource {
   const Source* offering;
   std::string path;  // empty where a named set finds its own files
+  const char* stands_for = nullptr;
 };
 
 std::vector<OptionSpec> source_options() {
@@ -32,6 +33,7 @@ const Source& tensor_source() {
   static const Source kSource{
       {.name = kTensorSource,
        .options = {option("vocabulary", TENON_OPTION_INT, "", 1, 1 << 29),
+                   option("classes", TENON_OPTION_TEXTS, ""),
                    option("layout", TENON_OPTION_TEXT, "", 0, 0,
                           {"channels_first", "channels_last"})}},
       {.size = sizeof(tenon_data_source),
@@ -90,6 +92,11 @@ FoundSource find_source(const Setting& table, const Registry& registry, const st
   require(files.empty() || files == "sample" || files::exists(files), "the data path ", files,
           " does not exist");
   if (name == tensor_source().name && files.empty()) return {&tensor_source(), ""};
+  if (name == kTextsSource && files.empty()) {
+    const auto format = registry.data_sources.find("text_csv");
+    require(format != registry.data_sources.end(), "no plugin offers the data source 'text_csv'");
+    return {&format->second, "", kTextsSource};
+  }
   const Setting* path = table.find("path");
   const Names names = names_of(registry.data_sources);
   if (const std::string* found = match(name, names)) {
@@ -127,18 +134,20 @@ Names data_keys() {
   return keys;
 }
 
-tenon_recipe for_tensors(tenon_recipe recipe) {
+tenon_recipe for_tensors(tenon_recipe recipe, bool has_texts, bool has_labels) {
   if (recipe.root.find("data") == nullptr) override_setting(recipe.root, "data", "{}");
   Setting& table = *std::ranges::find(recipe.root.items, "data", &Setting::key);
+  const char* own = has_texts ? kTextsSource : kTensorSource;
   const Setting* source = table.find("source");
-  const bool has_source = source != nullptr && source->text != kTensorSource;
+  const bool has_source = source != nullptr && source->text != own;
   std::erase_if(table.items, [&, keys = data_keys()](const Setting& item) {
-    const bool is_for_tensors =
-        item.key == "vocabulary" || (item.key == "layout" && item.overridden);
-    const bool is_sources = std::ranges::count(keys, item.key) == 0 && !is_for_tensors;
-    return item.key == "path" || item.key == "test" || (has_source && is_sources);
+    if (item.key == "path" || item.key == "test") return true;
+    if (!has_source || std::ranges::count(keys, item.key) > 0) return false;
+    if (item.key == "classes") return !has_labels && !item.overridden;
+    if (item.key == "layout") return !item.overridden;
+    return !has_texts && item.key != "vocabulary";
   });
-  override_setting(recipe.root, "data.source", text("'", tensor_source().name, "'"));
+  override_setting(recipe.root, "data.source", text("'", own, "'"));
   return recipe;
 }
 
@@ -154,7 +163,7 @@ const Source& read_data_keys(const Setting& table, const Registry& registry,
   const tenon_attrs attrs = read_options(own_keys, source_options(), "[data]");
   const AttrsView own(&attrs);
   data.place = table.place;
-  data.source_name = found.offering->name;
+  data.source_name = found.stands_for != nullptr ? found.stands_for : found.offering->name;
   data.path = found.path;
   data.mean = own.reals("mean");
   data.deviation = own.reals("std");

@@ -26,7 +26,7 @@ UseOf<tenon_data_source> source_for(const Registry& registry, const std::string&
 void pin_data(Setting& root, const tenon_attrs& settled);
 
 // The recipe without its source and that source's own keys, for training on a program's tensors.
-tenon_recipe for_tensors(tenon_recipe recipe);
+tenon_recipe for_tensors(tenon_recipe recipe, bool has_texts, bool has_labels);
 
 // With those of `options` that the format has, and its defaults for the rest.
 UseOf<tenon_data_source> use_of_format(const Offering<tenon_data_source>& format,
@@ -34,5 +34,7 @@ UseOf<tenon_data_source> use_of_format(const Offering<tenon_data_source>& format
 
 // The source of a run that was trained on a program's tensors.
 constexpr const char* kTensorSource = "(tensors)";
+// Likewise for a program's texts, which the format "text_csv" tokenizes.
+constexpr const char* kTextsSource = "(texts)";
 
 }  // namespace tenon::recipe

@@ -102,7 +102,12 @@ std::string admit(Offering<tenon_loss>& loss, const std::string& what) {
 }
 
 std::string admit(Offering<tenon_evaluation_metric>& metric, const std::string& what) {
-  require_callback(metric.table.build, "build", what);
+  if (metric.table.keep == nullptr || metric.table.bound > 0) {
+    require_callback(metric.table.build, "build", what);
+  }
+  if (metric.table.keep != nullptr || metric.table.by_class != 0) {
+    require_callback(metric.table.summarize, "summarize", what);
+  }
   require(metric.table.bound >= 0 && metric.table.bound <= 1e9, what,
           " needs a bound from 0 to 1e9");
   return metric.name;

@@ -83,11 +83,17 @@ struct tenon_probe {
     }
     if (metric_) {
       require(call.second != nullptr, "the metric needs a target");
-      return builder.statistics(*metric_, call.first, call.second);
+      Values tables;
+      for (const bool kept : {false, true}) {
+        if ((kept ? metric_->calls.keep : metric_->calls.build) == nullptr) continue;
+        tables.push_back(builder.statistics(*metric_, call.first, call.second, kept));
+      }
+      return tables.size() == 1 ? tables[0] : concat(tables, 1);
     }
     if (loss_) {
       require(views() > 0 || call.second != nullptr, "the loss needs a target");
       builder.set_views(views());
+      if (views() == 0) builder.loss_weights(*loss_, call.first, call.second);
       return builder.losses(*loss_, call.first, views() > 0 ? nullptr : call.second);
     }
     return builder.layers(layers_, call.first);

@@ -1,6 +1,7 @@
 #include "text/texts.hpp"
 
 #include "files.hpp"
+#include "sources.hpp"
 
 namespace tenon::data {
 namespace {
@@ -16,6 +17,7 @@ TextTask text_task(Options options, Dataset dataset) {
           "'completion' needs task = \"language\"");
   if (!dataset.wants_targets()) return TextTask::kNone;
   if (task == "language") return TextTask::kLanguage;
+  if (holds_samples(dataset.request())) return TextTask::kNone;  // the host has their targets
   return task == "regression" ? TextTask::kRegression : TextTask::kClassification;
 }
 

@@ -13,6 +13,16 @@ struct Metric {
   double value = 0;
 };
 
+// Such as a ROC curve. Both axes run from 0 to 1.
+struct Curve {
+  std::string metric;
+  std::string title;
+  std::string x_name;
+  std::string y_name;
+  std::vector<double> x;
+  std::vector<double> y;
+};
+
 // An epoch as it ended. What it does not have is NaN.
 struct Epoch {
   int64_t number = 0;  // from 1
@@ -39,6 +49,7 @@ struct Epoch {
 // A resumed run's times include those of its earlier attempts, up to their checkpoints.
 struct History {
   std::vector<Epoch> epochs;
+  std::vector<Curve> curves;  // of the latest test
   int64_t steps_done = 0;
   int64_t drawn_rows = 0;     // by the epoch in hand, in a private run without noise
   int64_t unspent_steps = 0;  // of that epoch, which can pay for its metrics in a run with noise

@@ -108,6 +108,11 @@ History parse_history(const Record& history) {
   for (const Record& row : history.at("epochs")) {
     parsed.epochs.push_back(parse_epoch(row, std::ssize(parsed.epochs) + 1));
   }
+  for (const Record& curve : history.value("curves", Record::array())) {
+    parsed.curves.push_back({curve.at("metric"), curve.at("title"), curve.at("x_name"),
+                             curve.at("y_name"), curve.at("x"), curve.at("y")});
+    expect(curve.at("x").size() == curve.at("y").size(), "a curve's axes differ in length");
+  }
   parsed.steps_done = count_of(history.at("steps_done"));
   parsed.drawn_rows = count_of(history.at("drawn_rows"));
   if (history.contains("unspent_steps"))
@@ -123,6 +128,20 @@ Record describe_history(const History& history) {
                    {"unspent_steps", history.unspent_steps}};
   for (const Epoch& epoch : history.epochs) described["epochs"].push_back(describe_epoch(epoch));
   for (const auto& [key, field] : kTimes) described[key] = history.*field;
+  if (!history.curves.empty()) described["curves"] = describe_curves(history.curves);
+  return described;
+}
+
+Record describe_curves(const std::vector<Curve>& curves) {
+  Record described = Record::array();
+  for (const auto& [metric, title, x_name, y_name, x, y] : curves) {
+    described.push_back({{"metric", metric},
+                         {"title", title},
+                         {"x_name", x_name},
+                         {"y_name", y_name},
+                         {"x", x},
+                         {"y", y}});
+  }
   return described;
 }
 

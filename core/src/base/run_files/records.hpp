@@ -26,6 +26,7 @@ History parse_history(const Record& history);
 std::vector<PrivacyPhase> parse_phases(const Record& phases);
 
 Record describe_history(const History& history);
+Record describe_curves(const std::vector<Curve>& curves);
 Record describe_phases(const std::vector<PrivacyPhase>& phases);
 
 }  // namespace tenon::runs

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "model/forward.hpp"
 #include "privacy/guarantee/accounting.hpp"
 #include "privacy/guarantee/epsilon.hpp"
 #include "privacy/guarantee/public_size.hpp"
@@ -98,6 +99,7 @@ Mechanism plan_mechanism(const recipe::Job& job, const Data& data, Spent spent) 
                       .splits_by_hash = job.data.is_private,
                       .full_train_metrics = job.full_train_metrics,
                       .test_metrics = std::ssize(job.test_metrics),
+                      .classifies = model::classifies(job, data.train.targets),
                       .given_weights = job.has_given_weights(),
                       .spent = std::move(spent)};
   const recipe::PrivacySettings& settings = mechanism.settings;

@@ -11,16 +11,18 @@ namespace tenon::privacy {
 namespace {
 
 // A row adds one unit to the count, and less than one, as an L2 norm, to the statistics.
-constexpr int64_t kStatisticsUnit = 1 << 16;
 constexpr double kStatisticsSensitivity = std::numbers::sqrt2 * kStatisticsUnit;
 // What a row at its bound adds. The rest of the unit is for the rounding of its norm.
 constexpr double kAtBound = 0.9 * kStatisticsUnit;
+// Of what the steps pay for a classifier's held-out rows, the part that is left to their labels.
+constexpr double kLabelsShare = 1.0 / 8;
 
 // Of a release that takes this share of what the steps have paid for.
 double noise_multiplier_for(const Release& release, double share) {
   const Mechanism& mechanism = release.mechanism;
   const double precision =
       precision_of_pass({mechanism.sample_rate, mechanism.noise_multiplier, release.unspent});
+  if (mechanism.classifies) share *= 1 - kLabelsShare;
   if (!release.split.is_train()) return 1 / std::sqrt(share * precision);
   if (mechanism.full_train_metrics) return 1 / std::sqrt(kCurveShare * precision);
   // As if each step had added noise to its own histogram, and those had been summed.
@@ -45,16 +47,25 @@ std::vector<double> with_noise(const Release& release, const std::string& what,
   return noisy;
 }
 
+// `noisy` ends with the count. `unit` is what a statistic of 1 has added.
+NoisyMeans over_count(std::vector<double> noisy, double deviation, double unit) {
+  const double count = noisy.back();
+  constexpr double kLeastDeviations = 4;
+  if (!(count > kLeastDeviations * deviation)) return {};
+  const double scale = kStatisticsUnit / unit / count;
+  for (double& mean : noisy) mean *= scale;
+  return {std::move(noisy), deviation * scale};
+}
+
 }  // namespace
 
 // Where the test set has other metrics, half goes to the histogram and half to those together.
-histogram::Estimate release_histogram(const Release& release, std::vector<int64_t> bins,
-                                      bool classifies) {
+histogram::Estimate release_histogram(const Release& release, std::vector<int64_t> bins) {
   if (!may_release(release)) return {};
   const double share = release.mechanism.test_metrics > 0 ? 0.5 : 1;
   const double deviation = histogram::kSensitivity * noise_multiplier_for(release, share);
   return histogram::estimate(with_noise(release, "", std::move(bins), deviation), deviation,
-                             classifies);
+                             release.mechanism.classifies);
 }
 
 Value clipped_statistics(const recipe::MetricUse& metric, Value statistics, Value counts,
@@ -81,14 +92,30 @@ NoisyMeans release_statistics(const Release& release, const recipe::MetricUse& m
   if (!may_release(release)) return {};
   const double share = 0.5 / static_cast<double>(release.mechanism.test_metrics);
   const double deviation = kStatisticsSensitivity * noise_multiplier_for(release, share);
-  std::vector<double> means = with_noise(release, "/" + metric.path, std::move(sums), deviation);
-  const double count = means.back();
-  means.pop_back();
-  constexpr double kLeastDeviations = 4;
-  if (!(count > kLeastDeviations * deviation)) return {};
-  const double scale = metric.calls.bound / kAtBound * kStatisticsUnit / count;
-  for (double& mean : means) mean *= scale;
-  return {std::move(means), deviation * scale};
+  NoisyMeans noisy = over_count(with_noise(release, "/" + metric.path, std::move(sums), deviation),
+                                deviation, kAtBound / metric.calls.bound);
+  if (!noisy.means.empty()) noisy.means.pop_back();
+  return noisy;
+}
+
+NoisyMeans release_label_counts(const Release& release, const Labelling& labelling,
+                                std::vector<int64_t> counts) {
+  if (!may_release(release)) return {};
+  const Mechanism& mechanism = release.mechanism;
+  const Spent& spent = mechanism.spent;
+  double precision = precision_of_pass(
+      {mechanism.sample_rate, mechanism.noise_multiplier, release.step - spent.steps_done});
+  // Where steps were lost with their checkpoint, the earlier ones may have paid for this already.
+  if (count_steps(spent.phases) == spent.steps_done) {
+    for (const PrivacyPhase& phase : spent.phases) precision += precision_of_pass(phase);
+  }
+  // A row adds a unit to the count, and at most one to all classes together, or to each label.
+  const double squares = 1 + static_cast<double>(labelling.is_multilabel ? labelling.classes : 1);
+  const double deviation = kStatisticsUnit * std::sqrt(squares / (kLabelsShare * precision));
+  if (!(deviation > 0)) return {};  // earlier steps had no noise
+  if (!ranks::world().is_first()) std::ranges::fill(counts, 0);
+  return over_count(with_noise(release, "/majority_share", std::move(counts), deviation), deviation,
+                    kStatisticsUnit);
 }
 
 }  // namespace tenon::privacy

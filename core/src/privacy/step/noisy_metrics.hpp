@@ -2,6 +2,7 @@
 // it.
 #pragma once
 
+#include "data/labels.hpp"
 #include "privacy/mechanism.hpp"
 #include "privacy/step/histogram.hpp"
 
@@ -25,8 +26,7 @@ struct Release {
 };
 
 // From this rank's histogram. Every rank calls it.
-histogram::Estimate release_histogram(const Release& release, std::vector<int64_t> bins,
-                                      bool classifies);
+histogram::Estimate release_histogram(const Release& release, std::vector<int64_t> bins);
 
 // I64 [S + 1]: the sums of a metric's statistics, F32 [N, S], over the rows whose count is not
 // zero, and then the number of those rows. Each row is clipped to the metric's bound. `given` are
@@ -42,5 +42,14 @@ struct NoisyMeans {
 // The means of the statistics, from this rank's such sums. Every rank calls it.
 NoisyMeans release_statistics(const Release& release, const recipe::MetricUse& metric,
                               std::vector<int64_t> sums);
+
+// What a row adds to a count.
+constexpr int64_t kStatisticsUnit = 1 << 16;
+
+// Of the held-out rows' counts of labels, which count_labels gave for that unit. The last mean
+// is 1. Every rank calls it with the same counts, and only once in a run, whose steps all pay for
+// it.
+NoisyMeans release_label_counts(const Release& release, const Labelling& labelling,
+                                std::vector<int64_t> counts);
 
 }  // namespace tenon::privacy

@@ -29,9 +29,9 @@ Evaluation Evaluation::for_metrics(const Task& task, const Plan& plan, const Spl
   return made;
 }
 
-void Evaluation::build_start(Graph graph) const {
+void Evaluation::build_start(Graph graph, const Plan& plan) const {
   cursor().seek(graph, own_.first);
-  sums().clear(graph);
+  sums().clear(graph, plan);
 }
 
 void Evaluation::build_chunk(Graph graph, const Task& task, const Plan& plan) const {
@@ -48,11 +48,11 @@ void Evaluation::build_chunk(Graph graph, const Task& task, const Plan& plan) co
   const bool is_test = !split_.is_train();
   const Forward pass =
       forward(builder, task, plan, split_, job.rows, is_test ? Augment::kTestViews : Augment::kNo);
-  sums().add(pass.losses, pass.hits, counts);
+  sums().add(pass, pass.hits, counts);
   if (!is_test) return;
   add_test_metrics(builder, task, pass, counts, job.secrets);
   if (task.job.test_views.empty() || is_secret_) return;
-  single_view_sums().add(pass.losses, pass.single_hits, counts);
+  single_view_sums().add(pass, pass.single_hits, counts);
 }
 
 }  // namespace tenon::training

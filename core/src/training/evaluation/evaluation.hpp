@@ -28,7 +28,7 @@ class Evaluation {
   // Where the job has test views: the right answers without them.
   MetricSums single_view_sums() const { return {"single_view", chunk_}; }
 
-  void build_start(Graph graph) const;
+  void build_start(Graph graph, const Plan& plan) const;
   void build_chunk(Graph graph, const Task& task, const Plan& plan) const;
 
  private:

@@ -4,6 +4,7 @@
 #include "compiler/passes/ordering.hpp"
 #include "compiler/passes/recompute.hpp"
 #include "model/chunks.hpp"
+#include "privacy/step/noisy_metrics.hpp"
 #include "registry/loading/open_device.hpp"
 #include "runtime/compile.hpp"
 #include "runtime/states.hpp"
@@ -66,7 +67,9 @@ class Compiler {
       programs_.model = build_initialise(graph, task_, programs_.plan, sizes_.micro_batch);
       if (mechanism) privacy::clear_clipped_sums(graph, programs_.plan.variables);
       if (in_parts) clear_gradient_sums(graph, programs_.plan);
-      if (counts_confusion()) clear_confusion(graph, programs_.model.outputs, confused.chunk());
+      if (counts_confusion()) {
+        clear_confusion(graph, programs_.model.labelling.classes, confused.chunk());
+      }
     });
     mechanism ? private_steps(running) : plain_steps(in_parts, running);
     if (gives_up) {
@@ -82,6 +85,7 @@ class Compiler {
       train.build_chunk(graph, task_, programs_.plan);
     });
     programs_.evaluate_test.first = test.first_row();
+    programs_.test_rows = test.end_row() - test.first_row();
     programs_.evaluate_train.first = train.first_row();
     programs_.count_confusion =
         pass(counts_confusion() ? confused.chunks() : 0, confused.chunk(), [&](Graph graph) {
@@ -89,15 +93,15 @@ class Compiler {
         });
     programs_.summarise = program([&](Graph graph) {
       const tenon_share share = share_of(programs_.plan, sizes_.batch);
-      assign(
-          kTotalsState,
-          all_sum(share, concat({train_sums.total_loss(graph), train_sums.total_hits(graph),
-                                 task_.is_secret(task_.data.test) ? nan_if_diverged(graph)
-                                                                  : test.sums().total_loss(graph),
-                                 test.sums().total_hits(graph)},
-                                0)));
+      const Plan& plan = programs_.plan;
+      Values totals = train_sums.totals(graph, plan);
+      Values tested = test.sums().totals(graph, plan);
+      if (task_.is_secret(task_.data.test)) tested[MetricSums::kLosses] = nan_if_diverged(graph);
+      totals.insert(totals.end(), tested.begin(), tested.end());
+      assign(kTotalsState, all_sum(share, concat(totals, 0)));
       if (!has_views) return;
-      assign(kSingleViewState, all_sum(share, test.single_view_sums().total_hits(graph)));
+      assign(kSingleViewState,
+             all_sum(share, test.single_view_sums().totals(graph, plan)[MetricSums::kHits]));
     });
     if (task_.job.embeddings) {
       programs_.embeddings =
@@ -113,9 +117,9 @@ class Compiler {
     const uint64_t other_temporaries = programs_.session.usage().arena_bytes;
     programs_.start_epoch = program([&](Graph graph) {
       mechanism ? draw_epoch(graph, *programs_.sampler) : start_sampling(graph, task_, batching);
-      test.build_start(graph);
-      if (has_views) test.single_view_sums().clear(graph);
-      full ? train.build_start(graph) : train_sums.clear(graph);
+      test.build_start(graph, programs_.plan);
+      if (has_views) test.single_view_sums().clear(graph, programs_.plan);
+      full ? train.build_start(graph, programs_.plan) : train_sums.clear(graph, programs_.plan);
     });
     count_memory(other_temporaries);
     name_programs(programs_);
@@ -326,8 +330,8 @@ Programs prepare_programs(const Target& target, Task& task, Start start) {
   const ModelFacts facts =
       build_initialise(OwnedGraph(target.context), task, plan, sizes.micro_batch);
   if (task.has_accuracy()) {
-    check_labels(task.data.train, facts.outputs, job.privacy.has_value());
-    check_labels(task.data.test, facts.outputs, job.privacy && task.data.holds_out_rows());
+    check_labels(task.data.train, facts.labelling, job.privacy.has_value());
+    check_labels(task.data.test, facts.labelling, job.privacy && task.data.holds_out_rows());
   }
   std::optional<model::GivenWeights> given;
   if (start.weights) {
@@ -352,6 +356,11 @@ Programs prepare_programs(const Target& target, Task& task, Start start) {
 
   const profile::Span span("upload the data");
   programs.given_weights = std::move(given);
+  if (task.has_accuracy()) {
+    programs.test_label_counts =
+        count_labels(task.data.test, facts.labelling,
+                     task.is_secret(task.data.test) ? privacy::kStatisticsUnit : 0);
+  }
   upload_settings(programs, job);
   upload_data(programs.session, task);
   return programs;

@@ -32,6 +32,7 @@ struct Programs {
     uint64_t arena_bytes;
   } planned{};
   ModelFacts model{};
+  std::vector<int64_t> test_label_counts{};  // of a classifier, as count_labels gives them
   std::optional<model::GivenWeights> given_weights{};
 
   model::Authors step_authors{};  // of the step's graph, or of its first part's
@@ -50,6 +51,7 @@ struct Programs {
   tenon_program* whole_step = nullptr;
   Pass evaluate_train{};
   Pass evaluate_test{};
+  int64_t test_rows = 0;  // of this rank
   tenon_program* summarise = nullptr;
   Pass count_confusion{};                          // for the run's page
   std::shared_ptr<const Embeddings> embeddings{};  // if the job scores them
@@ -59,8 +61,7 @@ struct Programs {
   mutable int64_t halves_filled = 0;
 };
 
-// What `summarise` writes, F32 [4]: the sums of losses and of right answers in training, then in
-// testing.
+// What `summarise` writes, F32: the totals of MetricSums in training, and then in testing.
 constexpr const char* kTotalsState = "job/totals";
 // F32 [1], where the job has test views: the right answers without them.
 constexpr const char* kSingleViewState = "job/single_view_hits";

@@ -64,7 +64,7 @@ runs::NamedTexts take_snapshot(const Programs& programs, const Task& task) {
   if (task.is_secret(task.data.train)) {
     take(MetricSums::histogram_state(task.data.train));
   } else {
-    std::ranges::for_each(MetricSums::states(task.data.train), take);
+    std::ranges::for_each(MetricSums::states(task.data.train, programs.plan), take);
   }
   return states;
 }
@@ -81,7 +81,7 @@ void check_snapshot(const runs::NamedTexts& states, const Task& task, const Plan
                     const std::string& name) {
   std::map<std::string, size_t> wanted = fixed_states(plan);
   // A private checkpoint has one kind of sums or the other, by its noise and its release.
-  std::vector<std::string> names = MetricSums::states(task.data.train);
+  std::vector<std::string> names = MetricSums::states(task.data.train, plan);
   if (task.mechanism) names.push_back(MetricSums::histogram_state(task.data.train));
   for (const std::string& sums : names) {
     const auto saved = states.find(sums);
@@ -118,7 +118,7 @@ void restore_snapshot(const runs::NamedTexts& states, const Programs& programs, 
     session.write(state, states.at(state).data(), bytes);
   }
   if (task.is_secret(task.data.train)) return restore_histogram(session, task, states);
-  for (const std::string& sums : MetricSums::states(task.data.train)) {
+  for (const std::string& sums : MetricSums::states(task.data.train, programs.plan)) {
     restore_sums(session, sums, states.contains(sums) ? states.at(sums) : "");
   }
 }

@@ -24,7 +24,9 @@ int64_t count_classes(const recipe::Job& job, const Data& data, const char* advi
           advice);
   int64_t most = 1;
   for (const Split* split : {&data.train, &data.test}) {
-    most = std::max<int64_t>(most, std::ranges::max(split->targets.values<int32_t>()));
+    for (const int32_t label : split->targets.values<int32_t>()) {
+      if (label > most && std::ranges::count(job.ignored_labels, label) == 0) most = label;
+    }
   }
   return most + 1;
 }
@@ -33,8 +35,9 @@ void fit_head(recipe::Job& job, const Data& data) {
   if (!job.pretrained) return;
   require_suitable(job, *job.pretrained, data);
   if (job.pretrained->head.empty() || job.pretrained->outputs > 0) return;
-  job.set_outputs(data.has_labels() ? count_classes(job, data, "set 'outputs' under [model]")
-                                    : element_count(data.train.targets.sample_shape()));
+  if (!data.has_labels()) return job.set_outputs(element_count(data.train.targets.sample_shape()));
+  const int64_t classes = count_classes(job, data, "set 'outputs' under [model]");
+  job.set_outputs(job.has_binary_loss() && classes == 2 ? 1 : classes);
 }
 
 }  // namespace tenon::training

@@ -128,49 +128,71 @@ class Loop {
     const profile::Span span("evaluate");
     const Stopwatch phase;
     run_over(programs_, task_.data.train, programs_.evaluate_train);
-    if (tests()) clear_test_metrics(session_, task_.job);
-    if (tests()) run_over(programs_, task_.data.test, programs_.evaluate_test);
+    std::optional<TestPass> test;
+    if (tests()) test.emplace(programs_, task_);
     session_.run(programs_.summarise);
-    const auto totals = session_.read<float>(kTotalsState, 4);
-    history_.evaluate_seconds += phase.seconds();
+    const auto totals = session_.read<float>(kTotalsState, size_t{2} * MetricSums::kTotals);
 
     const Data& data = task_.data;
-    const auto mean = [&](double total, const Split& split) {
-      const bool drawn =
-          programs_.sampler && &split == &data.train && !task_.job.full_train_metrics;
-      return total / static_cast<double>(drawn ? history_.drawn_rows : split.rows());
-    };
+    const Totals trained = totals_of(data.train, totals.data());
+    const Totals tested = tests() ? totals_of(data.test, &totals[MetricSums::kTotals]) : Totals{};
     runs::Epoch end{.number = epoch(), .step = history_.steps_done};
-    end.train_loss = mean(totals[0], data.train);
-    end.train_accuracy = task_.has_accuracy() ? mean(totals[1], data.train) : NAN;
+    end.train_loss = trained.loss;
+    end.train_accuracy = task_.has_accuracy() ? trained.accuracy : NAN;
     const bool scores = tests() && task_.has_accuracy();
-    end.test_loss = tests() ? mean(totals[2], data.test) : NAN;
-    end.test_accuracy = scores ? mean(totals[3], data.test) : NAN;
+    end.test_loss = tested.loss;
+    end.test_accuracy = scores ? tested.accuracy : NAN;
     if (!task_.job.test_views.empty() && task_.has_accuracy()) {
       const double hits = scores ? session_.read<float>(kSingleViewState, 1)[0] : NAN;
       end.extra.push_back(
-          {kSingleViewMetric, task_.is_secret(data.test) ? NAN : mean(hits, data.test)});
+          {kSingleViewMetric, task_.is_secret(data.test) ? NAN : hits / tested.labelled});
     }
     if (task_.is_secret(data.train)) release(data.train, end.train_loss, end.train_accuracy, end);
     if (task_.is_secret(data.test)) {
-      if (std::isnan(totals[2])) diverge("test", totals[2]);
+      const float of_weights = totals[size_t{MetricSums::kTotals} + MetricSums::kLosses];
+      if (std::isnan(of_weights)) diverge("test", of_weights);
       release(data.test, end.test_loss, end.test_accuracy, end);
     }
-    add_listed_metrics(end);
+    add_test_results(end, std::move(test), tested.labelled);
+    history_.evaluate_seconds += phase.seconds();
     return end;
+  }
+
+  struct Totals {
+    double loss = NAN;
+    double accuracy = NAN;
+    double labelled = NAN;
+  };
+
+  Totals totals_of(const Split& split, const float* sums) const {
+    const bool drawn = programs_.sampler && split.is_train() && !task_.job.full_train_metrics;
+    const auto rows = static_cast<double>(drawn ? history_.drawn_rows : split.rows());
+    const bool weighs = programs_.plan.weighs_samples;
+    const double weight = weighs ? sums[MetricSums::kWeights] : rows;
+    const double labelled = weighs ? sums[MetricSums::kLabelled] : rows;
+    require(programs_.sampler || weight > 0, "no row of the ", split.name, " set has a label that ",
+            "counts; check 'ignore' and 'weights' under [loss]");
+    return {sums[MetricSums::kLosses] / weight, sums[MetricSums::kHits] / labelled, labelled};
   }
 
   privacy::Release release_of(const Split& split) const {
     return {task_.mechanism.value(), split, history_.steps_done, history_.unspent_steps};
   }
 
-  void add_listed_metrics(runs::Epoch& end) const {
+  void add_test_results(runs::Epoch& end, std::optional<TestPass> test, double labelled) {
     std::optional<privacy::Release> secret;
     if (task_.is_secret(task_.data.test)) secret.emplace(release_of(task_.data.test));
-    std::ranges::copy(tests() ? read_test_metrics(session_, task_, programs_.model.statistics,
-                                                  secret ? &*secret : nullptr)
-                              : no_test_metrics(task_),
-                      std::back_inserter(end.extra));
+    const privacy::Release* release = secret ? &*secret : nullptr;
+    const auto add = [&](const std::vector<runs::Metric>& metrics) {
+      end.extra.insert(end.extra.end(), metrics.begin(), metrics.end());
+    };
+    if (task_.has_accuracy()) {
+      add(majority_metrics(programs_, history_, release, epoch() == task_.job.epochs));
+    }
+    if (!test) return add(no_test_metrics(programs_, task_));
+    TestPass::Results results = std::move(*test).finish(labelled, release);
+    add(results.metrics);
+    history_.curves = std::move(results.curves);
   }
 
   void release(const Split& split, double& loss, double& accuracy, runs::Epoch& end) const {
@@ -178,8 +200,7 @@ class Loop {
     if (&split == &task_.data.train || tests()) {
       found = release_histogram(
           release_of(split),
-          session_.read<int64_t>(MetricSums::histogram_state(split), privacy::histogram::kBins),
-          task_.has_accuracy());
+          session_.read<int64_t>(MetricSums::histogram_state(split), privacy::histogram::kBins));
     }
     loss = found.loss;
     end.extra.push_back({split.name + "_loss_deviation", found.loss_deviation});
@@ -227,7 +248,7 @@ void check_watched_metric(const Programs& programs, const Task& task) {
   if (!task.job.is_self_supervised()) names.emplace_back("test_loss");
   if (task.has_accuracy()) names.insert(names.end(), {"train_accuracy", "test_accuracy"});
   if (task.has_accuracy() && !task.job.test_views.empty()) names.emplace_back(kSingleViewMetric);
-  for (const runs::Metric& metric : no_test_metrics(task)) names.push_back(metric.name);
+  for (const runs::Metric& metric : no_test_metrics(programs, task)) names.push_back(metric.name);
   if (programs.embeddings) {
     for (const runs::Metric& score : programs.embeddings->no_scores()) names.push_back(score.name);
   }

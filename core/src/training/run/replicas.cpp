@@ -91,7 +91,7 @@ void collect_sums(const Session& session, const Task& task, const Plan& plan) {
     if (!world().is_first()) std::ranges::fill(bins, 0);
     return session.write(state, bins);
   }
-  for (const std::string& state : MetricSums::states(task.data.train)) {
+  for (const std::string& state : MetricSums::states(task.data.train, plan)) {
     auto sums = session.read<float>(state, state_bytes(*session.get(), state) / sizeof(float));
     const double given = world().is_first() ? 0 : std::accumulate(sums.begin(), sums.end(), 0.0);
     sums[0] += static_cast<float>(world().total(given));

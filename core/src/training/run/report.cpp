@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include "base/attrs_json.hpp"
+#include "base/run_files/records.hpp"
 #include "privacy/guarantee/statement.hpp"
 #include "runtime/precision.hpp"
 #include "runtime/ranks/report.hpp"
@@ -51,6 +52,7 @@ void add_run(Json& report, const Task& task, const RunRecord& run) {
   for (const runs::Epoch& epoch : history.epochs) {
     report["epochs"].push_back(runs::describe_epoch(epoch, std::exchange(start, epoch.seconds)));
   }
+  if (!history.curves.empty()) report["curves"] = runs::describe_curves(history.curves);
   if (run.best.epoch > 0) report["best"] = describe_best(run.best);
 }
 

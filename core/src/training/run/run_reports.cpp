@@ -112,7 +112,7 @@ void RunReports::study_model() {
 void RunReports::write_page(const runs::Json& summary) const {
   const std::string json = report_text(summary);
   tenon_run_report report{.summary = json.c_str()};
-  const tenon_confusion confusion{sizeof(confusion), trainer_.programs->model.outputs,
+  const tenon_confusion confusion{sizeof(confusion), trainer_.programs->model.labelling.classes,
                                   confusion_.data()};
   if (!confusion_.empty()) report.confusion = &confusion;
 

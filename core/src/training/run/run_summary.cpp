@@ -1,5 +1,6 @@
 #include "training/run/run_summary.hpp"
 
+#include "base/run_files/records.hpp"
 #include "model/column_types.hpp"
 #include "recipe/missing_plugin.hpp"
 #include "registry/loading/open_device.hpp"
@@ -9,6 +10,10 @@ namespace tenon::training {
 namespace {
 
 using runs::Json;
+
+bool shares_test_metrics(const Task& task) {
+  return task.job.may_share_test_metrics() || task.is_secret(task.data.test);
+}
 
 Json describe_data(const tenon_trainer& trainer) {
   const Data& data = trainer.task.data;
@@ -53,6 +58,9 @@ Json summarise(const tenon_trainer& trainer, const runs::History& saved, const r
   summary["steps_done"] = saved.steps_done;
   copy(summary, {"parameters"});
   if (best.epoch > 0) summary["best"] = describe_best(best);
+  if (!saved.curves.empty() && shares_test_metrics(trainer.task)) {
+    summary["curves"] = runs::describe_curves(saved.curves);
+  }
   summary["data"] = describe_data(trainer);
   summary["plugins"] = recipe::describe_added_plugins(*trainer.device->registry);
   summary["seconds"] = nullptr;
@@ -75,10 +83,9 @@ Json shareable_epoch(const runs::Epoch& epoch, double seconds_before, const Task
   if (!task.job.privacy) return line;
   // An epoch's time follows the sizes of its batches.
   line.erase("seconds");
-  const bool shares_test = task.job.may_share_test_metrics() || task.is_secret(task.data.test);
   for (const runs::Metric& metric : epoch.metrics()) {
-    const bool is_shared =
-        metric.name.starts_with("train_") ? task.is_secret(task.data.train) : shares_test;
+    const bool is_shared = metric.name.starts_with("train_") ? task.is_secret(task.data.train)
+                                                             : shares_test_metrics(task);
     if (!is_shared) line.erase(metric.name);
   }
   return line;

@@ -51,9 +51,8 @@ Data load(tenon_trainer& trainer, tenon_context* context, const tenon_trainer_op
   recipe::Job& job = trainer.task.job;
   const Stopwatch watch;
   if (!classes.empty()) store(&job.data.source.options, {{"classes", classes}});
-  Data data = options.inputs != nullptr
-                  ? read_tensors(options, job, {context, trainer.device.get()})
-                  : read_data(job.data, options.threads);
+  Data data = gives_rows(options) ? read_tensors(options, job, {context, trainer.device.get()})
+                                  : read_data(job.data, options.threads);
   if (!classes.empty()) {
     store(&data.settled, {{"classes", classes}});
     data.settled_from_rows.emplace_back("classes");
@@ -71,7 +70,7 @@ void load_and_open(tenon_trainer& trainer, tenon_context* context,
   Task& task = trainer.task;
   const recipe::DataSettings unsettled = task.job.data;
   // Tensors may lie on the device, so they wait for it.
-  auto data = std::async(options.inputs != nullptr ? std::launch::deferred : std::launch::async,
+  auto data = std::async(gives_rows(options) ? std::launch::deferred : std::launch::async,
                          [&] { return load(trainer, context, options, {}); });
   open_device(trainer, context, options);
   task.data = data.get();
@@ -145,13 +144,15 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   const Stopwatch watch;
   auto trainer = std::make_unique<tenon_trainer>();
   trainer->recipe_name = recipe.name;
-  const bool has_tensors = options.inputs != nullptr;
+  const bool has_tensors = gives_rows(options);
   require(has_tensors || (options.targets == nullptr && options.test_inputs == nullptr &&
-                          options.test_targets == nullptr),
+                          options.test_targets == nullptr && options.test_texts == nullptr),
           "targets or a test set were given as tensors, but no inputs");
   require(!has_tensors || or_empty(options.data).empty(),
           "give the data's files or tensors, not both");
-  const tenon_recipe given = has_tensors ? recipe::for_tensors(recipe) : recipe;
+  const tenon_recipe given =
+      has_tensors ? recipe::for_tensors(recipe, options.texts != nullptr, options.labels != nullptr)
+                  : recipe;
   // Any starter will do until the data is known.
   const bool has_starter = recipe::needs_starter(given);
   tenon_recipe noted =
@@ -180,6 +181,7 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
 
   load_and_open(*trainer, context, options, has_starter);
   if (has_starter) noted = take_starter(*trainer, given, registry_of(context), options);
+  settle_ignored_labels(job, trainer->task.data);
   fit_head(job, trainer->task.data);
   if (records_its_data(*trainer)) {
     // While it is hashed, the host's copy cannot make way for the device's.

@@ -7,6 +7,7 @@ namespace tenon::training {
 namespace {
 
 constexpr const char* kPlaceState = "accumulation/place";
+constexpr const char* kWeightState = "accumulation/weight";
 
 std::string sum_state(const model::Variable& variable) { return "summed/" + variable.name; }
 
@@ -34,6 +35,7 @@ bool splits_exactly(Graph graph, const Task& task, const Plan& plan, int64_t row
 
 void clear_gradient_sums(Graph graph, const Plan& plan) {
   assign(kPlaceState, constant(graph, TENON_I32, {}, 0));
+  if (plan.weighs_samples) assign(kWeightState, constant(graph, TENON_F32, {}, 0));
   for (const auto& [name, variable] : plan.variables) {
     if (variable.is_trained()) {
       assign(sum_state(variable), constant(graph, TENON_F32, variable.shape, 0));
@@ -51,7 +53,10 @@ model::Authors build_part(Graph graph, const Task& task, const Plan& plan, const
                     own_part(job.share, iota(graph, TENON_I32, {rows})) + place);
   model::Assignments next;
   model::Builder builder(model::Builder::Purpose::kTrain, plan.variables, job, &next);
-  const Values gradients = mean_gradients(builder, next, task, plan, job.rows, batching.size, sums);
+  Value weight;
+  const Values gradients =
+      mean_gradients(builder, next, task, plan, job.rows, batching.size, sums, &weight);
+  if (weight) assign(kWeightState, state(graph, kWeightState, TENON_F32, {}) + weight);
   commit(next);
   for (size_t i = 0; i < gradients.size(); ++i) {
     const model::Parameter& parameter = builder.parameters()[i];
@@ -66,13 +71,18 @@ void build_update(Graph graph, const Task& task, const Plan& plan, const Batchin
   model::Assignments next;
   model::Builder builder(model::Builder::Purpose::kTrain, plan.variables, job, &next);
   const std::vector parameters = model::trained_parameters(graph, plan.variables);
+  // The parts divide by a full batch's size, so that a short batch can share their programs.
+  Value factor;
+  if (plan.weighs_samples) {
+    factor = inverse_weight(
+        all_sum(share_of(plan, batching.size), state(graph, kWeightState, TENON_F32, {})));
+  } else if (rows != batching.size) {
+    factor = constant(graph, TENON_F32, {},
+                      static_cast<double>(batching.size) / static_cast<double>(rows));
+  }
   Values gradients;
   for (const model::Parameter& parameter : parameters) {
-    // The parts divide by a full batch's size, so that a short batch can share their programs.
-    const Value total = sum_so_far(parameter);
-    gradients.push_back(rows == batching.size ? total
-                                              : total * (static_cast<double>(batching.size) /
-                                                         static_cast<double>(rows)));
+    gradients.push_back(factor ? sum_so_far(parameter) * factor : sum_so_far(parameter));
   }
   sum_over_ranks(plan.division, gradients);
   update(builder, next, task, plan, parameters, gradients);

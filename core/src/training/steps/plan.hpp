@@ -10,6 +10,7 @@ namespace tenon::training {
 // The planner tries several, and the programs keep the one that fits.
 struct Plan {
   model::Variables variables;
+  bool weighs_samples = false;  // by their classes' weights, or by their numbers of labels
   ranks::Division division{};
   bool mixed_devices = false;  // the ranks' devices may round differently
   Window window{};

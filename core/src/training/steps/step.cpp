@@ -2,6 +2,7 @@
 
 #include "compiler/ops/multiplications.hpp"
 #include "model/averaging.hpp"
+#include "model/metrics.hpp"
 
 namespace tenon::training {
 namespace {
@@ -29,14 +30,18 @@ ModelFacts build_initialise(Graph graph, const Task& task, Plan& plan, int64_t b
   const Forward pass = forward(builder, task, plan, task.data.train, job.rows, Augment::kYes);
   check_frozen(task.job, builder, plan.variables);
   if (task.job.averaging) model::start_averages(builder, plan.variables);
+  plan.weighs_samples = static_cast<bool>(pass.weights);
 
-  ModelFacts facts{.outputs = pass.output.dim(-1), .widest_sample = builder.widest_sample()};
+  ModelFacts facts{.widest_sample = builder.widest_sample()};
+  if (pass.scores) facts.labelling = labelling_of(task.job, pass);
   for (const auto& node : graph.get()->nodes)
     facts.sample_multiplications += multiplications(*node);
   facts.sample_multiplications /= batch_size;
   for (const recipe::MetricUse& metric : task.job.test_metrics) {
     facts.statistics.push_back(
-        builder.statistics(metric, pass.output, pass.batch.targets()).dim(1));
+        builder.statistics(metric, pass.scores, pass.targets, task.keeps_rows(metric)).dim(1));
+    if (!task.keeps_rows(metric)) continue;
+    model::require_room_to_keep(metric, task.data.test.rows(), facts.statistics.back());
   }
   for (const auto& [name, variable] : plan.variables) {
     if (variable.frozen && variable.role == TENON_VARIABLE_PARAMETER) {
@@ -58,13 +63,23 @@ ModelFacts build_initialise(Graph graph, const Task& task, Plan& plan, int64_t b
 }
 
 Values mean_gradients(model::Builder& builder, model::Assignments& next, const Task& task,
-                      const Plan& plan, Value rows, int64_t batch_size, const MetricSums* sums) {
+                      const Plan& plan, Value rows, int64_t batch_size, const MetricSums* sums,
+                      Value* part_weight) {
   const Forward pass = forward(builder, task, plan, task.data.train, rows, Augment::kYes);
   const bool counts = builder.share().stands_in == 0;
-  if (sums != nullptr && counts) sums->add(pass.losses, pass.hits);
+  if (sums != nullptr && counts) sums->add(pass, pass.hits);
 
   // This is the gradient of the mean loss, which itself is never computed.
-  const Value share = full_like(pass.losses, counts ? 1.0 / static_cast<double>(batch_size) : 0);
+  Value share = full_like(pass.losses, counts ? 1.0 / static_cast<double>(batch_size) : 0);
+  if (pass.weights) {
+    const Value weight = sum(pass.weights * share);
+    share = share * pass.factors;
+    if (part_weight != nullptr) {
+      *part_weight = weight;
+    } else {
+      share = share * inverse_weight(all_sum(builder.share(), weight));
+    }
+  }
   Values gradients = differentiate(pass.losses, share, values_of(builder.parameters()));
   merge_layer_states(builder.share(), next);
   return gradients;
@@ -92,7 +107,7 @@ privacy::Training private_training(const Task& task, const Plan& plan, const Met
               },
           .record =
               [sums](const Forward& pass, Value counts) {
-                if (sums != nullptr) sums->add(pass.losses, pass.hits, counts);
+                if (sums != nullptr) sums->add(pass, pass.hits, counts);
               },
           .sum_over_ranks = [&plan](Values& values) { sum_over_ranks(plan.division, values); },
           .update =

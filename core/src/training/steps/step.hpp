@@ -11,10 +11,10 @@ namespace tenon::training {
 struct ModelFacts {
   int64_t parameters = 0;  // that are trained
   int64_t frozen_parameters = 0;
-  int64_t outputs = 0;                 // on the output's last axis, as of classes
+  Labelling labelling{};
   int64_t widest_sample = 0;           // in elements
   int64_t sample_multiplications = 0;  // in the forward pass
-  Shape statistics{};                  // how many each of the test metrics has
+  Shape statistics{};                  // how many each of the test metrics adds up or keeps
 };
 
 // Also finds plan.variables. An initial value that depends on data sees the first `batch_size`
@@ -24,9 +24,14 @@ ModelFacts build_initialise(Graph graph, const Task& task, Plan& plan, int64_t b
 // `sums` is null where the training metrics come from a pass of their own.
 model::Authors build_step(const Task& task, const Plan& plan, Value rows, const MetricSums* sums);
 // What these rows, which are the builder's share, add to the gradients of a batch's mean loss, by
-// parameter. `next` are the builder's assignments.
+// parameter. `next` are the builder's assignments. For a part of a batch whose samples have
+// weights, `part_weight` gets what it adds to their mean, by which the gradients have yet to be
+// divided.
 Values mean_gradients(model::Builder& builder, model::Assignments& next, const Task& task,
-                      const Plan& plan, Value rows, int64_t batch_size, const MetricSums* sums);
+                      const Plan& plan, Value rows, int64_t batch_size, const MetricSums* sums,
+                      Value* part_weight = nullptr);
+// One over a batch's weight. Without any, nothing is learned from it.
+inline Value inverse_weight(Value weight) { return select(weight, 1 / weight, 0); }
 
 // What a private step takes from a plain one. The arguments must outlive it.
 privacy::Training private_training(const Task& task, const Plan& plan, const MetricSums* sums);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/dataset.hpp"
+#include "model/forward.hpp"
 #include "privacy/mechanism.hpp"
 
 namespace tenon::training {
@@ -11,8 +12,12 @@ struct Task {
   Data data;
   std::optional<privacy::Mechanism> mechanism;  // if the job is private
 
-  bool has_accuracy() const { return data.has_labels() && !job.is_self_supervised(); }
+  bool has_accuracy() const { return model::classifies(job, data.train.targets); }
   bool is_secret(const Split& split) const { return mechanism && mechanism->covers(split); }
+  // Whether the metric gets every test sample's own row, and not their sums.
+  bool keeps_rows(const recipe::MetricUse& metric) const {
+    return metric.calls.keep != nullptr && !is_secret(data.test);
+  }
   // Plans are made for this many rows, so that they do not show a secret number.
   int64_t planned_rows(const Split& split) const {
     if (!is_secret(split)) return split.rows();
