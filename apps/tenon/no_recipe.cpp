@@ -33,7 +33,7 @@ Recipe recipe_for_data(const std::string& path, const Arguments& arguments) {
   require(fs::exists(path, absent), "there is no file or folder '", path, "'");
   require(!arguments.has("data"), "--data replaces a recipe's files, and ", path, " is no recipe");
   Recipe recipe("");
-  // A bare name could be taken for a format's or a named set's.
+  // A bare name could be taken for a named set's.
   const bool is_bare = path.find_first_of("/.") == std::string::npos;
   recipe.set("data.source", toml_text(is_bare ? "./" + path : path));
   apply_flags(recipe, arguments);

@@ -18,16 +18,31 @@ std::string shown_name(const Json& name) {
   return is_plain && !cut.empty() ? cut : quoted;
 }
 
-std::string shown_names(const Json& names) {
+std::string shown_names(const Json& names, std::string (*show)(const Json&) = shown_name) {
   constexpr size_t kMostNames = 16;
   std::vector<std::string> shown;
   for (size_t i = 0; i < std::min(names.size(), kMostNames); ++i) {
-    shown.push_back(shown_name(names[i]));
+    shown.push_back(show(names[i]));
   }
   return fmt::format("{}{}", fmt::join(shown, ", "),
                      names.size() > kMostNames
                          ? text(" and ", format_count(names.size() - kMostNames), " more")
                          : "");
+}
+
+std::string shown_column(const Json& column) {
+  const std::string name = shown_name(column.at("name"));
+  return column.contains("categories")
+             ? text(name, " (", format_count(column.at("categories")), ")")
+             : name;
+}
+
+void print_columns(const Json& columns, const char* title, const char* key, const Json& value) {
+  Json chosen = Json::array();
+  for (const Json& column : columns) {
+    if (column.at(key) == value) chosen.push_back(column);
+  }
+  if (!chosen.empty()) print_line(text("        ", title, ": ", shown_names(chosen, shown_column)));
 }
 
 std::string counted(const Shape& shape, const char* noun) {
@@ -38,6 +53,9 @@ std::string counted(const Shape& shape, const char* noun) {
 std::string sample_of(const Json& understood) {
   const Shape shape = understood.at("input_shape");
   const std::string kind = understood.at("input_kind");
+  if (understood.contains("columns") && kind == "encoded") {
+    return counted({std::ssize(understood.at("columns"))}, "column");
+  }
   if (kind == "tokens") {
     return text("up to ", counted(shape, "token"), " of a vocabulary of ",
                 format_count(understood.at("vocabulary")));
@@ -49,7 +67,9 @@ std::string sample_of(const Json& understood) {
 
 std::string targets_of(const Json& understood) {
   const Shape shape = understood.at("target_shape");
-  if (understood.at("target_kind") != "classes") return counted(shape, "number") + " to predict";
+  if (understood.at("target_kind") != "classes") {
+    return counted(shape, understood.at("classes").empty() ? "number" : "label") + " to predict";
+  }
   if (!shape.empty()) return "a class at each of " + counted(shape, "position");
   const Json& names = understood.at("classes");
   if (!names.empty()) return text(format_count(names.size()), " classes: ", shown_names(names));
@@ -62,9 +82,21 @@ std::string targets_of(const Json& understood) {
 void print_understood(const Json& understood) {
   print_line(text("inputs  ", sample_of(understood), ", from ", understood.value("train", "")));
   if (understood.contains("columns")) {
-    print_line("        numbers: " + shown_names(understood.at("columns")));
+    const Json& columns = understood.at("columns");
+    print_columns(columns, "numbers", "kind", "number");
+    print_columns(columns, "booleans", "kind", "boolean");
+    print_columns(columns, "dates", "kind", "date");
+    print_columns(columns, "categories", "kind", "category");
+    print_columns(columns, "filled and flagged where missing", "missing", true);
   }
-  if (understood.contains("target_kind")) print_line("targets " + targets_of(understood));
+  if (!understood.at("id").empty())
+    print_line("        id, no input: " + shown_names(understood.at("id")));
+  if (understood.contains("target_kind")) {
+    print_line(
+        text("targets ",
+             !understood.at("label").empty() ? shown_names(understood.at("label")) + ", with " : "",
+             targets_of(understood)));
+  }
   print_line(understood.at("test").is_null()
                  ? fmt::format("test    {:.3g}% of the rows, held out at random",
                                understood.at("test_fraction").get<double>() * 100)

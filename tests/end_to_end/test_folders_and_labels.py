@@ -78,3 +78,9 @@ def test_no_row_of_pixels_depends_on_the_rows_beside_it(tenon, tmp_path):
     for others in ([], [[8, 0, 200]], [[0.5, 0.25, 0]]):
         np.save(tmp_path / "new.npy", np.array([[1, 0, 1], *others], np.float32))
         assert reading.inputs("new.npy")[0] * 255 == pytest.approx([1, 0, 1])
+
+
+def test_a_folder_may_have_a_formats_name(tenon, tmp_path):
+    refusal(tenon, "images").says("'images' is a file format")
+    write_tree(tmp_path / "images")
+    assert Reading(tenon, "images").facts["classes"] == ["cat", "Dog"]

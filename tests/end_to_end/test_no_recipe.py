@@ -31,7 +31,7 @@ def test_a_table_trains_and_leaves_a_recipe_that_trains_alike(tenon, tmp_path):
     for line in (
         "inputs  4 numbers, from visits.csv",
         "numbers: age, dose, cost, days",
-        "targets 2 classes: ill, well",
+        "targets outcome, with 2 classes: ill, well",
         "test    20% of the rows, held out at random",
         "runs/visits/recipe.toml",
     ):
@@ -49,7 +49,7 @@ def test_amounts_are_predicted_and_whole_ones_need_a_word(tenon, tmp_path):
     write_visits(tmp_path / "visits.csv")
     words = ("visits.csv", "--set=data.columns=['age','dose']", "--epochs", 15)
     outcome = tenon.train(*words, "--label", "cost")
-    assert "targets 1 number to predict" in outcome.err
+    assert "targets cost, with 1 number to predict" in outcome.err
     assert outcome.json["test_loss"] < 0.05
     tenon.train(*words, "--label", "days", status=2).says("whole numbers", "data.task=regression")
     tenon.train(*words, "--label", "days", "--set=data.task=regression")

@@ -79,6 +79,14 @@ def test_an_array_of_images_may_have_its_channels_last(viewer, tmp_path):
     assert_array_equal(models[0].predict(first), models[1].predict(last))
 
 
+def test_arrays_train_without_a_recipe():
+    images = noise(40, 1, 6, 6) // 4
+    images[::2, :, :3] += 150
+    labels = np.arange(40) % 2
+    model = tenon.train({}, images, labels, device="cpu")
+    assert_array_equal(model.predict(images).argmax(1), labels)
+
+
 def test_wrong_samples_are_named(reader, viewer, tmp_path):
     for model, given, cause in [
         (reader[0], ["a", None], "text 1 .* NoneType"),

@@ -45,6 +45,10 @@ const Source& tensor_source() {
   return kSource;
 }
 
+bool is_format(const Source& offering) {
+  return offering.table.fetch == nullptr && offering.table.recognizes != nullptr;
+}
+
 FoundSource by_name(const Source& offering, const Setting& source, const std::string& files) {
   if (files == "sample") {
     const std::string sample = text(share_folder(), "/samples/", offering.name);
@@ -52,7 +56,7 @@ FoundSource by_name(const Source& offering, const Setting& source, const std::st
             "'; leave out --data to use the whole set");
     return {&offering, sample};
   }
-  if (files.empty() && offering.table.fetch == nullptr && offering.table.recognizes != nullptr) {
+  if (files.empty() && is_format(offering)) {
     reject(source, "'", offering.name,
            "' is a file format; name the files here, with 'path' or with --data");
   }
@@ -101,7 +105,11 @@ FoundSource find_source(const Setting& table, const Registry& registry, const st
   const Names names = names_of(registry.data_sources);
   if (const std::string* found = match(name, names)) {
     if (files.empty() && path != nullptr) files = path_of(*path, folder);
-    return by_name(registry.data_sources.find(*found)->second, source, files);
+    const Source& named = registry.data_sources.find(*found)->second;
+    // A format is nothing without files, and a user's folder may well be called "images".
+    const bool is_path =
+        files.empty() && is_format(named) && files::exists(path_of(source, folder));
+    if (!is_path) return by_name(named, source, files);
   }
   if (files == "sample") {
     reject(source, "only named sets have a bundled sample, and '", name, "' is not one",

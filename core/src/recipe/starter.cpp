@@ -28,7 +28,7 @@ Setting open_starter(const Starter& starter) {
   Setting root = parse_file(text(share_folder(), "/starters/", starter.name, ".toml"));
   const size_t last = root.find("model")->find("layers")->items.size() - 1;
   override_setting(root, text("model.layers.", last, ".units"), text(starter.outputs));
-  if (starter.is_regression) override_setting(root, "loss.type", "mse");
+  if (!starter.loss.empty()) override_setting(root, "loss.type", starter.loss);
   pace(root, starter.rows);
   return root;
 }

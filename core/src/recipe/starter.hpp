@@ -8,7 +8,7 @@ namespace tenon::recipe {
 struct Starter {
   std::string name = "numbers";  // of a file in share/tenon/starters
   int64_t outputs = 1;
-  bool is_regression = false;
+  std::string loss{};             // empty for the default
   std::optional<int64_t> rows{};  // for training; absent where they are a secret
 };
 

@@ -36,15 +36,19 @@ recipe::Starter choose_starter(const Task& task) {
   require(data.has_classes() || (!data.has_labels() && targets.shape.size() <= 2), targets.origin,
           ": each sample has targets of the shape ", targets.sample_shape(),
           ", and Tenon has no ready model for that; write a recipe with [model]");
-  recipe::Starter starter{starter_for(data.train.inputs), element_count(targets.sample_shape()),
-                          !data.has_labels(), data.train.rows()};
+  recipe::Starter starter{starter_for(data.train.inputs), element_count(targets.sample_shape()), "",
+                          data.train.rows()};
   if (job.privacy) {
     starter.rows = job.privacy->rows ? job.privacy->rows : data.published_rows;
     if (starter.rows && data.holds_out_rows()) {
       starter.rows = std::max<int64_t>(1, *starter.rows * (1 - job.data.held_out_share()));
     }
   }
-  if (starter.is_regression) return starter;
+  if (!data.has_labels()) {
+    // Numbers that have classes' names say which of those apply.
+    starter.loss = data.class_names.empty() ? "mse" : "binary_cross_entropy";
+    return starter;
+  }
   starter.outputs = count_classes(job, data, "list them in 'classes' under [data]");
   require_clear_task(task, starter.outputs);
   return starter;
