@@ -6,3 +6,4 @@ dependencies:
   - numpy
   - safetensors
   - pytorch-cpu=*=cpu_generic*
+  - torchvision=*=cpu*

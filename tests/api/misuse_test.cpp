@@ -300,6 +300,10 @@ TEST_F(Misuse, OfModels) {
                               [](void*, int64_t, int64_t, int64_t, const float*) { return 0; }};
   MISUSE("", tenon_model_predict, model.get(), samples.handle, 0, &results);
   MISUSE("2", tenon_model_embed, model.get(), samples.handle, nullptr, &results);
+  EXPECT_TRUE(is_refusal(tenon_samples_add_column(nullptr, "mask", &inputs), "null"));
+  EXPECT_TRUE(is_refusal(tenon_samples_add_column(samples.handle, nullptr, &inputs), "null"));
+  EXPECT_TRUE(is_refusal(tenon_samples_add_column(samples.handle, "mask", nullptr), "null"));
+  EXPECT_TRUE(is_refusal(tenon_samples_add_column(samples.handle, "mask", &inputs), "no column"));
   check(tenon_model_open(context.get(), folder.c_str(), nullptr, opened()));
   EXPECT_TRUE(
       is_refusal(tenon_model_predict(opened.handle, samples.handle, 0, &results), "another"));

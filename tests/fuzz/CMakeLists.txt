@@ -8,7 +8,7 @@ find_package(LibArchive REQUIRED)
 set(core "${PROJECT_SOURCE_DIR}/core/src")
 file(GLOB targets CONFIGURE_DEPENDS *target*.cpp)
 add_library(tenon_fuzz_targets STATIC ${targets} ../data/fixtures.cpp ../data/test_host.cpp
-  "${core}/base/file.cpp" "${core}/base/safetensors.cpp"
+  "${core}/base/file.cpp" "${core}/base/safetensors.cpp" "${core}/recipe/graph_file.cpp"
   "${core}/training/folder/checkpoint.cpp" "${core}/base/run_files/records.cpp"
   "${PROJECT_SOURCE_DIR}/plugins/data/download/unpack.cpp"
   "${PROJECT_SOURCE_DIR}/plugins/data/arrays/vecs.cpp")

@@ -6,7 +6,8 @@ namespace tenon::fuzz {
 
 std::vector<Target> all_targets() {
   std::vector<Target> all{archive_target(),    hub_target(),       safetensors_target(),
-                          checkpoint_target(), tokenizer_target(), config_target()};
+                          checkpoint_target(), tokenizer_target(), config_target(),
+                          graph_target()};
   for (const auto& group : {data_targets(), table_targets(), image_targets(), vector_targets()}) {
     all.insert(all.end(), group.begin(), group.end());
   }

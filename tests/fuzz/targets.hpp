@@ -31,6 +31,7 @@ Target archive_target();
 Target hub_target();
 Target tokenizer_target();
 Target config_target();
+Target graph_target();
 
 // For GoogleTest.
 inline void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }

@@ -70,3 +70,10 @@ def python():
         return outcome.stdout
 
     return run
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def backend(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param

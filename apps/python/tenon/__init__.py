@@ -15,6 +15,7 @@ from ._errors import (
 from ._kmeans import KMeans
 from ._minibatch import MiniBatchKMeans
 from ._model import Model, load
+from ._modules import convert
 from ._nearest import NearestNeighbors
 from ._points import Neighbors, cluster_accuracy, neighbors
 from ._queries import devices, epsilon
@@ -35,6 +36,7 @@ __all__ = [
     "StoppedError",
     "UnavailableError",
     "cluster_accuracy",
+    "convert",
     "devices",
     "epsilon",
     "load",

@@ -117,6 +117,10 @@ class Texts(Sized):
     _fields_ = _fields(items=POINTER(c_char_p), bytes=POINTER(c_size_t), count=c_size_t)
 
 
+class ExtraColumn(Sized):
+    _fields_ = _fields(name=c_char_p, rows=c_void_p, test_rows=c_void_p)
+
+
 class TrainerOptions(Sized):
     _fields_ = _fields(
         device=c_char_p,
@@ -137,6 +141,8 @@ class TrainerOptions(Sized):
         texts=POINTER(Texts),
         test_texts=POINTER(Texts),
         labels=POINTER(Texts),
+        extra_columns=POINTER(POINTER(ExtraColumn)),
+        extra_column_count=c_size_t,
     )
 
 

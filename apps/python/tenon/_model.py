@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _abi
 from ._arrays import Array, as_array, borrow, device_name, take, to_numpy
+from ._columns import for_model
 from ._dlpack import Given
 from ._errors import Error, InputError
 from ._runtime import OPERATIONS_PER_SECOND, Call, Device, context, lasting, owned, turn
@@ -112,21 +113,34 @@ class Model:
             "needed"
         )
 
+    def _forget_files(self) -> None:
+        """For a run whose folder was temporary."""
+        del self.description["weights_file"]
+        self.report = {k: v for k, v in self.report.items() if not k.endswith(("_file", "_folder"))}
+
     def _compute(self, function: str, X: Array, option: object) -> Array:
         if os.getpid() != self._process:
             raise Error("a model cannot be used after a fork; load it in the child")
+        columns: dict[str, Array] = {}
+        if len(names := self.description.get("input_names", ())) > 1 and not isinstance(
+            X, str | os.PathLike
+        ):
+            X, columns = for_model(X, names)
         if items := items_of(X, self.description):
             return self._compute_items(function, items, option)
         X = as_array(X)
         outputs = Given()
         with turn():
             inputs = borrow(X, "X", self._device)
+            others = {name: borrow(one, name, self._device) for name, one in columns.items()}
             rows = max(inputs.tensor.shape[0], 1) if inputs.tensor.ndim else 1
             results = _abi.Results(tensor=outputs.place)
 
             def compute() -> None:
                 start = time.perf_counter()
                 with owned("samples", self._handle, inputs.address, by="view_tensor") as samples:
+                    for name, column in others.items():
+                        _abi.call("samples_add_column", samples, _abi.encode(name), column.address)
                     _abi.call(function, self._handle, samples, option, results)
                 self._seconds_per_row[function, option] = (time.perf_counter() - start) / rows
 

@@ -13,8 +13,10 @@ import numpy as np
 from . import _abi
 from ._arrays import Array, as_array, borrow, device_name
 from ._bar import Bar
+from ._columns import lend_columns, take_columns
 from ._errors import InputError
 from ._model import FilePath, Model
+from ._modules import Module, is_module, unwrapped
 from ._runtime import Call, Device, context, owned, turn
 from ._strings import take_strings
 from ._toml import to_toml
@@ -98,12 +100,13 @@ def _run(
 
 
 def train(
-    recipe: FilePath | Mapping[str, object],
+    recipe: FilePath | Mapping[str, object] | Module,
     inputs: Array | None = None,
     targets: Array | None = None,
     *,
     test_inputs: Array | None = None,
     test_targets: Array | None = None,
+    loss: Any = None,
     data: FilePath | None = None,
     settings: Mapping[str, object] | None = None,
     out: FilePath | None = None,
@@ -121,10 +124,20 @@ def train(
     their table. Only with `out` is the run's folder kept, but `Model.save` writes one later.
     Inputs may be texts, for a model that takes tokens, and targets may be strings.
 
+    In place of a recipe it takes a `torch.nn.Module`, which gets the trained weights. `inputs` may
+    then be a Dataset, or a tuple or a dict of arrays, and `loss` a PyTorch function.
+
     `progress` is called on the caller's thread after each epoch, and returns False to raise
     StoppedError. That, its own exception and Ctrl-C each leave a checkpoint in `out` for `resume`.
     Without `progress`, a terminal or a notebook shows a bar; `progress_bar` turns that on or off.
     """
+    if is_module(recipe):
+        arguments = {name: one for name, one in locals().items() if name not in ("recipe", "loss")}
+        from ._torch.training import train_module
+
+        return train_module(train, unwrapped(recipe), loss, arguments)
+    if loss is not None:
+        raise InputError('`loss` is for a module; a recipe takes settings={"loss.type": NAME}')
     if out == "":
         raise InputError("out is empty; give a folder, or None to keep no files")
     given = {
@@ -133,6 +146,7 @@ def train(
         "test_inputs": test_inputs,
         "test_targets": test_targets,
     }
+    columns = take_columns(given)
     strings = take_strings(given)
     arrays = {name: as_array(array) for name, array in given.items() if array is not None}
     device = device_name(device, *arrays.values())
@@ -146,6 +160,7 @@ def train(
         folder = scratch / "run" if out is None and not resume else out
         opened = Device.named(device)
         borrowed = {name: borrow(array, name, opened) for name, array in arrays.items()}
+        extra_columns, _lent = lend_columns(columns, opened)
         options = _abi.TrainerOptions(
             open_device=opened.handle,
             data=_abi.encode(data),
@@ -153,17 +168,13 @@ def train(
             max_memory=max_memory or 0,
             overwrite=bool(overwrite),
             resume=bool(resume),
+            **extra_columns,
             **{name: array.address for name, array in borrowed.items()},
             **strings,
         )
         report = _run(recipe, changes, options, progress, progress_bar)
         model = Model(report["run_folder"], device, "auto", best=False)
-    is_gone = out is None
-    if is_gone:
-        del model.description["weights_file"]
-    model.report = {
-        key: value
-        for key, value in report.items()
-        if not (is_gone and key.endswith(("_file", "_folder")))
-    }
+    model.report = report
+    if out is None:
+        model._forget_files()
     return model

@@ -70,6 +70,9 @@ TENON_API tenon_status tenon_samples_from_tensor(const tenon_model* model,
 TENON_API tenon_status tenon_samples_view_tensor(const tenon_model* model,
                                                  const tenon_tensor* tensor,
                                                  tenon_samples** samples);
+/* Since 1.1. Gives the samples a copy of a column that the model reads beside its inputs. */
+TENON_API tenon_status tenon_samples_add_column(tenon_samples* samples, const char* name,
+                                                const tenon_tensor* rows);
 TENON_API void tenon_samples_destroy(tenon_samples* samples);
 TENON_API int64_t tenon_samples_count(const tenon_samples* samples);
 /* Such as a file's path; NULL if the row has only its number. It lasts as long as the samples. */

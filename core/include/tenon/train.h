@@ -28,6 +28,15 @@ typedef struct tenon_texts {
   size_t count;
 } tenon_texts;
 
+/* Since 1.1. A column that a component asks for by name, such as a converted model's second input.
+ * Integers become I32 and reals F32, and the axes keep their order. Filled by the caller. */
+typedef struct tenon_extra_column {
+  size_t size;
+  const char* name;
+  const tenon_tensor* rows;
+  const tenon_tensor* test_rows; /* beside `test_inputs`; else NULL */
+} tenon_extra_column;
+
 /* Filled by the caller, and not kept. A text may be NULL or empty. */
 typedef struct tenon_trainer_options {
   size_t size;
@@ -56,6 +65,9 @@ typedef struct tenon_trainer_options {
   /* Since 1.1, and optional. The label that each class number of the targets stands for, as found
    * in the rows. If the recipe lists `classes`, as a private one must, they take that order. */
   const tenon_texts* labels;
+  /* Since 1.1, and only beside `inputs` or `texts`. */
+  const tenon_extra_column* const* extra_columns;
+  size_t extra_column_count;
 } tenon_trainer_options;
 
 /* Filled by the core, valid during the callback. */

@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "base/abi.hpp"
 #include "data/data_reader.hpp"
 #include "data/given_texts.hpp"
 
@@ -133,7 +134,8 @@ Column targets_of(const Borrowed& tensor, const Column& inputs, const recipe::Jo
     return copied_to_host(tensor, {kTargets, TENON_KIND_NUMBERS, TENON_F32,
                                    shape.size() == 4 ? stored_shape(tensor, 0) : shape});
   }
-  require(tensor.columns() == 1 || is_by_position, tensor.name(),
+  // A converted model may have its positions on any axis.
+  require(tensor.columns() == 1 || is_by_position || job.graph, tensor.name(),
           ": give a class number for each row, token or pixel, or reals to predict, not ",
           tensor.description());
   return copied_to_host(tensor, {kTargets, TENON_KIND_CLASSES, TENON_I32,
@@ -158,7 +160,7 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
     } else {
       Borrowed inputs(given_inputs, text(prefix, "inputs"), site);
       channels_last = source.has("layout") ? source.string("layout") == "channels_last"
-                                           : ends_with_channels(inputs.shape());
+                                           : !job.graph && ends_with_channels(inputs.shape());
       inputs.set_channels_last(channels_last);
       Column like{kInputs, TENON_KIND_NUMBERS, TENON_F32};
       if (inputs.dtype() == TENON_U8) like = {kInputs, TENON_KIND_PIXELS, TENON_U8};
@@ -186,7 +188,38 @@ Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
     fill(data.test, options.test_inputs, options.test_texts, options.test_targets, "the test ");
   }
   name_classes(data, options.labels, job.data);
+  add_extra_columns(data, options, site);
   return data;
+}
+
+void add_extra_column(Split& split, const std::string& name, Borrowed tensor, const Column* like) {
+  require(name != kTargets && split.find(name) == nullptr, "there is a column '", name,
+          "' already");
+  require(tensor.rows() == split.rows(), split.inputs.origin, " have ", split.rows(), " rows, but ",
+          tensor.name(), " have ", tensor.rows());
+  Column column{name, TENON_KIND_NUMBERS, tensor.is_real() ? TENON_F32 : TENON_I32, tensor.shape()};
+  if (like != nullptr) {
+    require(like->batch_shape(split.rows()) == column.shape &&
+                (like->dtype == TENON_F32 || like->dtype == column.dtype),
+            tensor.name(), " are ", tensor.description(), ", but the model takes rows of ",
+            dtype_name(like->dtype), " ", like->sample_shape());
+    column.dtype = like->dtype;
+  }
+  tensor.set_channels_last(true);  // so that no axis moves
+  split.extras.push_back(copied_to_host(tensor, std::move(column)));
+}
+
+void add_extra_columns(Data& data, const tenon_trainer_options& options,
+                       const tensors::Site& site) {
+  for (size_t i = 0; i < options.extra_column_count; ++i) {
+    const auto given =
+        copy_sized((&non_null(options.extra_columns, "the extra columns"))[i], "an extra column");
+    const std::string name = &non_null(given.name, "an extra column's name");
+    add_extra_column(data.train, name, {given.rows, text("the rows of '", name, "'"), site});
+    if (!data.test.inputs.has_rows()) continue;
+    add_extra_column(data.test, name,
+                     {given.test_rows, text("the test rows of '", name, "'"), site});
+  }
 }
 
 Value input_faults(Value chunk, const Column& column) {

@@ -15,6 +15,11 @@ inline bool gives_rows(const tenon_trainer_options& options) {
 Data read_tensors(const tenon_trainer_options& options, const recipe::Job& job,
                   const tensors::Site& site);
 
+// Copies the tensor to the host. `like` is the column that a model was trained on, if any.
+void add_extra_column(Split& split, const std::string& name, tensors::Borrowed tensor,
+                      const Column* like = nullptr);
+void add_extra_columns(Data& data, const tenon_trainer_options& options, const tensors::Site& site);
+
 // As inputs for a model that was trained on `trained`.
 Column read_new_inputs(const tensors::Borrowed& tensor, const Data& trained);
 // Likewise, but no value is read or checked. Even a tensor on the host is the column's `on_device`.

@@ -197,6 +197,19 @@ tenon_status tenon_samples_view_tensor(const tenon_model* model, const tenon_ten
   });
 }
 
+tenon_status tenon_samples_add_column(tenon_samples* samples, const char* name,
+                                      const tenon_tensor* rows) {
+  return guard([&] {
+    const tenon_model& model = *non_null(samples, "the samples").model;
+    const std::string column = &non_null(name, "the column's name");
+    samples->rows.add_column(column,
+                             {rows,
+                              tenon::text("the rows of '", column, "'"),
+                              {model.saved.context, model.runner.device()}},
+                             model.saved);
+  });
+}
+
 void tenon_samples_destroy(tenon_samples* samples) { delete samples; }
 
 int64_t tenon_samples_count(const tenon_samples* samples) {

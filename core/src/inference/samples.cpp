@@ -35,6 +35,13 @@ Samples::Samples(const tenon_tensor* tensor, const SavedModel& saved, tenon_devi
   if (!split_.inputs.on_device->on_device()) host_rows_.emplace(*tensor, split_.inputs);
 }
 
+void Samples::add_column(const std::string& name, const tensors::Borrowed& rows,
+                         const SavedModel& saved) {
+  const Column* like = saved.trained.train.find(name);
+  require(like != nullptr, "the model reads no column '", name, "'");
+  add_extra_column(split_, name, rows, like);
+}
+
 Programs::Given Samples::given() const {
   if (host_rows_ || !split_.inputs.on_device) return {};
   const tensors::Borrowed& tensor = *split_.inputs.on_device;

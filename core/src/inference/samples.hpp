@@ -13,6 +13,8 @@ class Samples {
   // The tensor's values are read, and checked, each time that they are fed.
   Samples(const tenon_tensor* tensor, const SavedModel& saved, tenon_device* device);
 
+  void add_column(const std::string& name, const tensors::Borrowed& rows, const SavedModel& saved);
+
   const Split& split() const { return split_; }
   Programs::Given given() const;
 

@@ -10,6 +10,7 @@
 #include "inference/pretrained_model.hpp"
 #include "inference/trace.hpp"
 #include "model/column_types.hpp"
+#include "recipe/graph_file.hpp"
 #include "registry/context.hpp"
 
 namespace tenon::inference {
@@ -171,6 +172,9 @@ std::string SavedModel::describe() const {
     if (!trained.has_labels()) facts["task"] = "multilabel_classification";
     if (!trained.has_labels() && output_shape.size() == 1) facts["labels"] = class_names();
     facts.update({{"probabilities", true}, {"sigmoid", true}});
+  }
+  if (job.graph) {
+    for (const auto& input : job.graph->inputs) facts["input_names"].push_back(input.name);
   }
   if (const auto& base = job.pretrained) {
     facts["pretrained"] = {{"name", base->name},

@@ -123,15 +123,19 @@ Value Builder::layers(std::span<const recipe::LayerUse> uses, Value input) {
     const size_t first_node = input.graph().get()->nodes.size();
     const size_t earlier_uses = variable_uses_;
     const auto build = [&](tenon_scope* scope) {
-      call_plugin("it", [&] {
-        return use.calls.build(use.self.get(), scope, &use.options, input.get(), &output);
-      });
+      if (use.graph) {
+        output = converted(use, *scope, input).get();
+      } else {
+        call_plugin("it", [&] {
+          return use.calls.build(use.self.get(), scope, &use.options, input.get(), &output);
+        });
+      }
       require(output != nullptr && Value(output).rank() > 0 && Value(output).dim(0) == input.dim(0),
               "its result must have a row for each sample");
     };
     Author& author = in_scope(use, use.path, text(use.title, " on ", input.shape()), build, input);
     author.output = Value(output).shape();
-    if (variable_uses_ > earlier_uses) head_input_ = input;
+    if (variable_uses_ > earlier_uses && !use.graph) head_input_ = input;
     for (const std::string& name : use.ends) outputs_[name] = output;
     outputs_[use.path] = output;
     note_widths(input, first_node);

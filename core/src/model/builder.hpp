@@ -81,6 +81,8 @@ class Builder {
  private:
   class Scope;
 
+  // The model of `use.graph`. `whole` is the scope of `use`.
+  Value converted(const recipe::LayerUse& use, tenon_scope& whole, Value input);
   Value declare(const Variable& variable, Value initial);
   void assign(const Variable& variable, Value value, const std::string& author);
   void note_widths(Value input, size_t first_node);

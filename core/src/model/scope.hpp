@@ -34,7 +34,9 @@ class Builder::Scope final : public tenon_scope {
   Value apply(const std::string& option, Value input) override;
 
  private:
-  std::string full_name(const std::string& name) const { return text(path_, ".", name); }
+  std::string full_name(const std::string& name) const {
+    return path_.empty() ? name : text(path_, ".", name);
+  }
   Value by_row(Value key) const;
   Sequence sequence_of(Value value) const;
 

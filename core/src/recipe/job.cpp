@@ -1,5 +1,6 @@
 #include "recipe/job.hpp"
 
+#include "recipe/converted.hpp"
 #include "recipe/embeddings.hpp"
 #include "recipe/metrics.hpp"
 #include "recipe/missing_plugin.hpp"
@@ -32,6 +33,7 @@ DataSettings read_data(const tenon_recipe& recipe, const Registry& registry,
 void read_model(const tenon_recipe& recipe, const Registry& registry, Resolver& resolver,
                 Job& job) {
   const Setting model = table_of(recipe.root, "model");
+  if (model.find("graph") != nullptr) return read_converted(model, recipe.folder, job);
   if (model.find("pretrained") != nullptr) {
     const Pretrained& opened =
         job.pretrained.emplace(open_pretrained(model, registry, recipe.folder));
@@ -46,7 +48,7 @@ void read_model(const tenon_recipe& recipe, const Registry& registry, Resolver& 
     if (!opened.head.empty() && opened.outputs > 0) job.set_outputs(opened.outputs);
   } else {
     read_options(model, {option("layers", TENON_OPTION_LAYERS, "")}, "[model]",
-                 {"frozen", "init_from", "init_skip", "pretrained"});
+                 {"frozen", "graph", "init_from", "init_skip", "pretrained"});
     job.init_skip = read_patterns(model.find("init_skip"));
     if (const Setting* file = model.find("init_from"))
       job.init_from = path_of(*file, recipe.folder);
@@ -122,7 +124,11 @@ Job read_job(const tenon_recipe& recipe, const Registry& registry, const std::st
   read_model(recipe, registry, resolver, job);
   Setting loss = table_of(root, "loss");
   if (job.pretrained) loss = with_defaults(loss, *job.pretrained, "loss");
-  job.loss = resolver.typed(loss, registry.losses, "loss", kDefaultLoss);
+  const bool is_private = root.find("privacy") != nullptr;
+  if (job.graph && is_private) require_no_batch_statistics(job);
+  const auto own_loss =
+      job.graph && loss.items.empty() ? converted_loss(job, is_private, registry) : std::nullopt;
+  job.loss = own_loss ? *own_loss : resolver.typed(loss, registry.losses, "loss", kDefaultLoss);
   read_train(table_of(root, "train"), job);
   read_updates(root, registry, resolver, job);
   if (root.find("privacy") != nullptr) {

@@ -15,6 +15,7 @@ struct tenon_recipe {
 
 namespace tenon::recipe {
 
+struct GraphFile;
 struct LayerUse;
 
 // One use of a component. It shares the component, and needs the registry no longer.
@@ -35,6 +36,7 @@ struct UseOf : Use {
 
 struct LayerUse : UseOf<tenon_layer> {
   Names ends{};  // the blocks and named entries whose result is this layer's
+  std::shared_ptr<const GraphFile> graph{};  // of a converted model, in place of `calls`
 };
 
 constexpr double kDefaultTestFraction = 0.2;
@@ -143,6 +145,7 @@ struct Job {
   std::string init_from;  // a weights file, or empty
   Patterns init_skip;     // what is not taken from it
   std::optional<Pretrained> pretrained;
+  std::shared_ptr<const GraphFile> graph;  // of a converted model, which is its only layer
 
   bool has_given_weights() const { return pretrained || !init_from.empty(); }
   // Of a pretrained model's new head.

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "recipe/converted.hpp"
 #include "recipe/source.hpp"
 
 namespace tenon::recipe {
@@ -133,6 +134,11 @@ Setting resolved(const Setting& noted, const Job& job, const tenon_attrs& settle
   if (!job.init_from.empty()) {
     set_text(entry(root, "model"), "init_from",
              std::filesystem::absolute(job.init_from).lexically_normal());
+  }
+  if (job.graph) {
+    // The run's folder has a copy.
+    set_text(entry(root, "model"), "graph", ".");
+    set_text(entry(root, "model"), "graph_hash", hash_of(*job.graph));
   }
   if (const auto& model = job.pretrained) {
     set_text(entry(root, "model"), "pretrained", model->name);

@@ -8,6 +8,7 @@
 namespace tenon::runs {
 
 constexpr const char* kRecipeFile = "recipe.toml";
+constexpr const char* kGraphFile = "tenon-graph.json";  // of a converted model
 constexpr const char* kModelFile = "model.safetensors";
 constexpr const char* kBestFile = "best.safetensors";
 constexpr const char* kCheckpointFile = "checkpoint.tenon";
@@ -24,7 +25,7 @@ constexpr const char* kLockFile = ".lock";
 // folder as a run's to the end.
 constexpr std::array kCoreFiles{kTraceFile,   kStatementFile,  kModelFile,  kBestFile,
                                 kMetricsFile, kCheckpointFile, kFrozenFile, kLedgerFile,
-                                kRecipeFile,  kSummaryFile};
+                                kGraphFile,   kRecipeFile,     kSummaryFile};
 
 // Without the '/' that ends a folder's name.
 constexpr std::string_view entry_name(std::string_view name) {

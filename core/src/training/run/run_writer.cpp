@@ -2,6 +2,7 @@
 
 #include "privacy/guarantee/ledger.hpp"
 #include "privacy/guarantee/statement.hpp"
+#include "recipe/graph_file.hpp"
 #include "recipe/resolved.hpp"
 #include "runtime/profile/hooks.hpp"
 #include "training/programs/snapshot.hpp"
@@ -50,6 +51,7 @@ void RunWriter::begin() {
   }
   save_summary();
   save_constants();
+  if (const auto& graph = trainer_.task.job.graph) folder_.write(runs::kGraphFile, graph->content);
   folder_.write(runs::kRecipeFile, recipe::to_toml(trainer_.recipe));
   release();
   // A killed run's files may be ahead of its checkpoint, or behind it.

@@ -1,0 +1,1 @@
+"""From PyTorch modules to graph files. Importing this package imports PyTorch."""

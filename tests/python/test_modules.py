@@ -1,0 +1,333 @@
+"""Training a PyTorch module as it is."""
+
+import copy
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tenon
+import torch
+from module_nets import TORCHVISION, everyday, for_comparison, with_group_norms
+from module_steps import STEPS, agrees, compare_clipped_sums, compare_steps, state_of, train
+from torch import nn
+from torch.nn import functional as F
+
+CASES = everyday(small=True)
+LONG = pytest.mark.skipif(os.environ.get("TENON_LONG_TESTS") != "1", reason="a long test")
+NAMES = [pytest.param(name, marks=[LONG] * (name in TORCHVISION)) for name in CASES]
+PRIVATE = {"privacy.noise_multiplier": 1, "privacy.rows": 12, "train.batch_size": 4}
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+def rows(*sample, count=12):
+    return torch.randn(count, *sample), torch.arange(count) % 3
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_three_steps_are_pytorchs(name, backend):
+    module = for_comparison(CASES[name].make())
+    errors = compare_steps(module, *CASES[name].rows(4 * STEPS), backend)
+    assert agrees(errors), errors
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_clipped_sums_are_those_of_one_sample_at_a_time(name, backend):
+    module = with_group_norms(for_comparison(CASES[name].make()))
+    errors = compare_clipped_sums(module, *CASES[name].rows(6), backend)
+    assert agrees(errors), errors
+
+
+class Reader(nn.Module):
+    """With three inputs, a tie, a frozen and an unused layer, and a buffer that it updates."""
+
+    def __init__(self):
+        super().__init__()
+        self.words = nn.Embedding(3, 4)
+        self.ages = nn.Linear(1, 4).requires_grad_(False)
+        self.unused = nn.Linear(2, 2)
+        self.head = nn.Linear(4, 3, bias=False)
+        self.head.weight = self.words.weight
+        self.register_buffer("centre", torch.zeros(4))
+
+    def forward(self, tokens, mask, age):
+        words = (self.words(tokens) * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        if self.training:
+            with torch.no_grad():
+                self.centre.lerp_(words.mean(0), 0.5)
+        return {"logits": self.head(words - self.centre + self.ages(age[:, None])), "words": words}
+
+
+def readers_rows():
+    mask = torch.arange(5) < torch.randint(1, 6, (12, 1))
+    return (torch.randint(3, (12, 5)), mask, torch.randn(12)), torch.arange(12) % 3
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_inputs_ties_frozen_layers_and_buffers_are_kept(by_name, backend):
+    module, (inputs, targets) = Reader(), readers_rows()
+    if by_name:
+        inputs = {"age": inputs[2], "tokens": inputs[0], "mask": inputs[1]}
+    errors = compare_steps(module, inputs, targets, backend, rate=0.5)
+    assert agrees(errors), errors
+    assert module.head.weight is module.words.weight
+
+
+def test_weight_decay_spares_what_pytorch_would():
+    module = Reader()
+    before = state_of(module)
+    train(module, *readers_rows(), "cpu", **{"optimizer.weight_decay": 0.5})
+    changed = {name for name, one in state_of(module).items() if not one.equal(before[name])}
+    assert changed == {"words.weight", "head.weight", "centre"}
+
+
+def dice(output, target):
+    """Of the whole batch, so it is no mean over samples."""
+    chances = output.sigmoid()
+    return 1 - 2 * (chances * target).sum() / (chances.sum() + target.sum())
+
+
+def focal(output, target):
+    entropy = F.cross_entropy(output, target, reduction="none")
+    return ((1 - (-entropy).exp()) ** 2 * entropy).mean()
+
+
+LOSSES = {
+    "focal": (focal, "classes"),
+    "likelihood": (lambda output, target: F.nll_loss(output.log_softmax(1), target), "classes"),
+    "weighted": (nn.CrossEntropyLoss(torch.tensor([1.0, 2, 5]), label_smoothing=0.1), "classes"),
+    "labels": (nn.BCEWithLogitsLoss(pos_weight=torch.tensor([1.0, 2, 5])), "chances"),
+    "chances": (lambda output, target: F.binary_cross_entropy(output.sigmoid(), target), "chances"),
+    "huber": (nn.HuberLoss(delta=0.3), "chances"),
+    "dice": (dice, "chances"),
+}
+
+
+def with_targets(kind):
+    inputs, classes = rows(5)
+    return inputs, classes if kind == "classes" else F.one_hot(classes).float()
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_a_loss_is_the_batchs(name):
+    loss, kind = LOSSES[name]
+    errors = compare_steps(nn.Linear(5, 3), *with_targets(kind), "cpu", loss, rate=0.5)
+    assert agrees(errors), errors
+
+
+@pytest.mark.parametrize("name", ["focal", "chances", "dice"])
+def test_a_private_loss_is_each_samples_alone(name):
+    loss, kind = LOSSES[name]
+    errors = compare_clipped_sums(nn.Linear(5, 3), *with_targets(kind), "cpu", loss)
+    assert agrees(errors), errors
+
+
+@pytest.mark.parametrize("by_function", [False, True])
+def test_positions_without_a_label_count_for_nothing(by_function):
+    def flattened(output, target):
+        return F.cross_entropy(output.mT.flatten(0, 1), target.flatten())
+
+    inputs, targets = torch.randn(12, 2, 6), torch.randint(3, (12, 6))
+    targets[torch.arange(6) > torch.randint(6, (12, 1))] = -100
+    loss = flattened if by_function else F.cross_entropy
+    errors = compare_steps(nn.Conv1d(2, 3, 1), inputs, targets, "cpu", loss, rate=0.5)
+    assert agrees(errors), errors
+
+
+def test_one_number_for_each_row():
+    module = nn.Sequential(nn.Linear(5, 1), nn.Flatten(0))
+    errors = compare_steps(module, torch.randn(12, 5), torch.randn(12), "cpu", nn.L1Loss())
+    assert agrees(errors), errors
+
+
+def test_bytes_arrive_as_bytes():
+    class Scales(nn.Conv2d):
+        def forward(self, pixels):
+            return super().forward(pixels.to(self.weight.dtype) / 128 - 1).mean((2, 3))
+
+    pixels = torch.randint(256, (12, 3, 4, 5), dtype=torch.uint8)
+    errors = compare_steps(Scales(3, 3, 2), pixels, torch.arange(12) % 3, "cpu")
+    assert agrees(errors), errors
+
+
+@pytest.mark.parametrize("layer", [nn.Dropout(0.25), nn.Dropout1d(0.25)])
+def test_dropout_acts_in_training_alone(layer, backend):
+    class Dropped(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.ones, self.layer = nn.Parameter(torch.ones(1000, 2)), layer
+
+        def forward(self, x):
+            return self.layer(x[:, None] * self.ones).flatten(1)
+
+    # With the sum as the loss, each weight falls by the number of times that it was kept.
+    module, inputs = Dropped().eval(), torch.ones(12, 1)
+    settings = {"train.batch_size": 4, "optimizer.lr": 0.75}
+    model = train(module, inputs, torch.zeros(12, 2000), backend, lambda x, _: x.sum(), **settings)
+    kept = 1 - module.ones.detach()
+    assert (kept - kept.round()).abs().max() < 1e-4
+    assert abs(kept.mean() - 9) < 0.2 and abs(kept.var() - 12 * 0.25 * 0.75) < 0.4
+    assert kept[:, 0].round().equal(kept[:, 1].round()) == isinstance(layer, nn.Dropout1d)
+    assert not module.training and not layer.training
+    assert torch.allclose(model.predict(inputs), module(inputs))
+
+
+def test_a_data_set_arrays_and_tensors_give_the_same(backend):
+    class Items(torch.utils.data.Dataset):
+        def __len__(self):
+            return 12
+
+        def __getitem__(self, row):
+            return inputs[row].numpy(), int(targets[row])
+
+    (inputs, targets), start, results = rows(5), nn.Linear(5, 3), []
+    for given in (
+        (inputs.to(backend), targets.to(backend)),
+        (inputs.double().numpy(), targets.tolist()),
+        (Items(),),
+        (torch.utils.data.TensorDataset(inputs, targets),),
+    ):
+        module = copy.deepcopy(start).to(backend)
+        model = tenon.train(module, *given, device=backend, settings={"train.epochs": 2})
+        results.append(module.weight.detach().cpu())
+    assert all(one.equal(results[0]) for one in results) and not results[0].equal(start.weight)
+    assert "run_folder" not in model.report
+
+
+def test_a_random_transform_is_pointed_out():
+    class Noisy(torch.utils.data.TensorDataset):
+        def __getitem__(self, row):
+            return torch.randn(5), row % 3
+
+    with pytest.warns(UserWarning, match="read only once"):
+        tenon.train(nn.Linear(5, 3), Noisy(torch.zeros(12)))
+
+
+class Awkward(nn.Module):
+    def __init__(self, call):
+        super().__init__()
+        self.call = call
+
+    def forward(self, x):
+        return self.call(x)
+
+
+class Reversal(torch.autograd.Function):
+    @staticmethod
+    def forward(_, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(_, gradient):
+        return -gradient
+
+
+def halved_until_small(x):
+    while x.abs().max() > 1:
+        x = x / 2
+    return x
+
+
+def test_one_error_lists_every_place():
+    places = {
+        "spectrum": (lambda x: torch.fft.fft(x).abs(), "fft"),
+        "branch": (lambda x: x if x.sum() > 0 else -x, "reads a tensor's value"),
+        "ordered": (lambda x: x.sort().values, "sort"),
+        "loop": (halved_until_small, "test_modules.py:"),
+        "number": (lambda x: x / x.max().item(), "reads a tensor's value"),
+        "chosen": (lambda x: x + x[x > 0].sum(), "shape that depends on the data"),
+        "reversal": (Reversal.apply, "autograd.Function"),
+        "shifted": (lambda x: torch.cat([x[1:], x[:1]]), "batch"),
+    }
+    body = nn.Sequential()
+    for name, (call, _) in places.items():
+        body.add_module(name, Awkward(call))
+    module = nn.Sequential(nn.Linear(5, 3), body)
+    before = state_of(module)
+    with pytest.raises(tenon.InputError, match="Sequential cannot be converted") as raised:
+        tenon.train(module, *rows(5))
+    lines = str(raised.value).splitlines()[1:]
+    for name, (_, cause) in places.items():
+        assert any(f"1.{name}" in line and cause in line for line in lines), (name, lines)
+    assert len(lines) <= len(places) + 1, lines
+    assert all(one.equal(before[name]) for name, one in state_of(module).items())
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda x: x * np.random.rand(), "NumPy's generator"),
+        (lambda x: x if x.shape[0] < 8 else -x, "batch's size"),
+        (lambda x: x * x.shape[0] ** -0.5, "batch's size"),
+        (lambda x: x.view(5, 3), "batch of any size"),
+        (lambda x: x.T, "batch as their first axis"),
+    ],
+)
+def test_what_would_be_fixed_at_conversion_is_refused(call, cause):
+    with pytest.raises(tenon.InputError, match=cause):
+        tenon.train(nn.Sequential(nn.Linear(5, 3), Awkward(call)), *rows(5))
+
+
+def test_bad_arguments_are_named():
+    module, (inputs, targets) = nn.Linear(5, 3), rows(5)
+    loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(inputs, targets))
+    for arguments, options, cause in [
+        ((module, loader), {}, "map-style Dataset"),
+        ((module,), {}, "needs inputs"),
+        ((module, inputs[:, :4], targets), {}, r"such as float32 \[5, 4\]"),
+        ((nn.LazyLinear(3), inputs, targets), {}, "no values yet"),
+        ((nn.Embedding(2, 3), targets, targets), {}, "outside its embedding's rows, 0 to 1"),
+        ((module, inputs, targets), {"loss": lambda x, _: x.sort().values}, "the loss: .*sort"),
+        (("mnist", inputs, targets), {"loss": F.mse_loss}, "is for a module"),
+    ]:
+        with pytest.raises(tenon.InputError, match=cause):
+            tenon.train(*arguments, **options)
+
+
+def test_batch_norms_are_refused_for_privacy_and_both_remedies_work():
+    module = nn.Sequential(nn.Conv2d(2, 4, 1), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(16, 3))
+    module.append(nn.BatchNorm1d(3))
+    named = r"1 \(BatchNorm2d\), 4 \(BatchNorm1d\)\. Either freeze .*eval\(\).*GroupNorm"
+    with pytest.raises(tenon.InputError, match=named):
+        train(module, *rows(2, 2, 2), "cpu", **PRIVATE)
+    module[1] = nn.GroupNorm(2, 4)
+    module[4].eval()
+    errors = compare_clipped_sums(module, *rows(2, 2, 2), "cpu")
+    assert agrees(errors), errors
+
+
+def test_the_proof_names_any_other_module_that_mixes_samples():
+    module = nn.Sequential(nn.Linear(5, 3), Awkward(lambda x: x - x.mean(0)))
+    with pytest.raises(tenon.InputError, match=r"module 1 \(Awkward\) cannot be trained privately"):
+        train(module, *rows(5), "cpu", **PRIVATE)
+
+
+def test_private_training_takes_dropout_and_knows_plainly_trained_weights():
+    layer = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+    module = nn.Sequential(layer, nn.Dropout1d(), nn.Flatten(), nn.Linear(8, 3))
+    assert train(module, *rows(2, 4), "cpu", **PRIVATE).report["epsilon"] > 0
+    train(module, *rows(2, 4), "cpu")
+    with pytest.raises(tenon.InputError, match="public_weights"):
+        train(module, *rows(2, 4), "cpu", **PRIVATE)
+
+
+def test_pytorch_stays_optional(python):
+    assert python("import sys, tenon; tenon.convert; print('torch' in sys.modules)") == "False\n"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/pytorch.md", "docs/opacus.md"])
+def test_the_guides_run(page, tmp_path, monkeypatch):
+    blocks = re.findall(
+        r"```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.S
+    )
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in blocks:
+        if "from opacus" not in block and "embeddings" not in block:
+            exec(block, names)
+    assert names["run"].report["test_accuracy"] > 0.75
