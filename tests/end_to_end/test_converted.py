@@ -77,9 +77,11 @@ def test_a_run_is_used_and_resumed_without_the_converted_folder(tenon, net, tmp_
 
     with torch.no_grad():
         features, outputs = module.features(rows[0]), module(*rows)
-    for words, wanted in (("predict",), outputs), (("embed", "--layer", "features"), features):
-        tenon(words[0], "run", "rows.npz", *words[1:], "--out", f"{words[0]}.npy")
-        assert np.allclose(np.load(tmp_path / f"{words[0]}.npy"), wanted, atol=1e-4)
+    tenon("predict", "run", "rows.npz", "--logits", "--out", "scores.csv")
+    scores = np.loadtxt(tmp_path / "scores.csv", delimiter=",", skiprows=1)[:, -3:]
+    assert np.allclose(scores, outputs, atol=1e-4)
+    tenon("embed", "run", "rows.npz", "--layer", "features", "--out", "features.npy")
+    assert np.allclose(np.load(tmp_path / "features.npy"), features, atol=1e-4)
     tenon("export", "run")
     session = onnxruntime.InferenceSession(tmp_path / "run/model.onnx")
     feeds = {one.name: rows[len(one.shape) == 1].numpy() for one in session.get_inputs()}
