@@ -63,23 +63,32 @@ def test_one_folder_may_mix_every_kind_of_image(tenon, pets, fit, mode):
             image = Image.alpha_composite(white, image.convert("RGBA"))
         resize = ImageOps.fit if fit == "crop" else Image.Image.resize
         wanted = np.atleast_3d(resize(image.convert(mode), (16, 12), Image.Resampling.BILINEAR))
-        # Pillow rounds between its two passes.
-        assert np.abs(np.rint(row * 255) - wanted.transpose(2, 0, 1).ravel()).max() <= 1, path
+        errors = np.rint(row * 255) - wanted.transpose(2, 0, 1).ravel()
+        # Its 16 bits are rounded here, and cut short above.
+        assert np.abs(errors).max() <= (Image.open(path).mode == "I;16"), path
 
 
-@pytest.mark.parametrize("filter", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("filter", [None, "bicubic"])
 @pytest.mark.parametrize("shorter", [None, 16, 21])
-def test_a_named_filter_gives_exactly_pillows_pixels(tenon, pets, filter, shorter):
-    sizes = [(12, 16), (16, 16), (21, 21), *np.random.default_rng(1).integers(1, 90, (40, 2))]
+def test_resizing_gives_exactly_pillows_pixels(tenon, pets, filter, shorter):
+    sizes = [
+        (12, 16),
+        (16, 16),
+        (21, 21),
+        (24, 32),
+        (6, 8),
+        *np.random.default_rng(1).integers(1, 90, (40, 2)),
+    ]
     for i, (height, width) in enumerate(sizes):
         noise(height, width, 1 if i % 4 == 3 else 3, seed=i).save(pets / f"cat/more{i}.png")
     fit = {"fit": "shortest", "resize": shorter} if shorter else {}
-    reading = Reading(tenon, "pets", size=[12, 16], channels=3, filter=filter, **fit)
+    named = {"filter": filter} if filter else {}
+    reading = Reading(tenon, "pets", size=[12, 16], channels=3, **named, **fit)
     paths = sorted(map(str, (pets / "cat").iterdir()))
     for path, row in zip(paths, reading.inputs(pets / "cat"), strict=True):
         image = Image.open(path).convert("RGB")
         size = [int(shorter * side / min(image.size)) for side in image.size] if fit else (16, 12)
-        scaled = np.asarray(image.resize(size, Image.Resampling[filter.upper()]))
+        scaled = np.asarray(image.resize(size, Image.Resampling[(filter or "bilinear").upper()]))
         top, left = (size[1] - 12) // 2, (size[0] - 16) // 2
         wanted = scaled[top : top + 12, left : left + 16]
         assert np.array_equal(np.rint(row * 255), wanted.transpose(2, 0, 1).ravel()), path

@@ -41,8 +41,12 @@ std::optional<size_t> time_engines(const std::shared_ptr<cudnnContext>& handle,
   constexpr size_t kMostTried = 8;
   // An engine must win by more than timings vary.
   constexpr float kMargin = 0.98F;
-  const size_t most_workspace = std::max<int64_t>(
+  size_t most_workspace = std::max<int64_t>(
       64 << 20, node.input(0).bytes() + node.input(1).bytes() + node.output().bytes());
+  // cuDNN's first suggestion is always tried.
+  if (const std::optional<Descriptor> first = engines.first_plan()) {
+    most_workspace = std::max(most_workspace, ConvolutionKernel(handle, *first).workspace_bytes());
+  }
   std::optional<Trial> trial;
   if (guard([&] { trial.emplace(node, most_workspace); }) != TENON_OK) return std::nullopt;
 

@@ -36,7 +36,7 @@ inline Value pow(Value x, double exponent) {
 
 // The exact form, with the normal distribution function.
 inline Value gelu(Value x) { return x * (erf(x * (1 / std::numbers::sqrt2)) * 0.5 + 0.5); }
-inline Value silu(Value x) { return x * sigmoid(x); }
+inline Value silu(Value x) { return emit("tenon.silu", {x}); }
 // At their corners, these have PyTorch's gradients.
 inline Value hardtanh(Value x, double low, double high) { return minimum(high, maximum(low, x)); }
 inline Value relu6(Value x) { return hardtanh(x, 0, 6); }

@@ -58,9 +58,9 @@ struct Axis {
   double step;
   double margin = 0;
   int64_t skipped = 0;
+  int64_t scaled = wanted;  // the pixels before any are skipped
 
-  // In pixels, before any are skipped.
-  int64_t shrinkage() const { return stored - std::llround(stored / step); }
+  int64_t shrinkage() const { return stored - scaled; }
 };
 
 // Down, then across.
@@ -68,13 +68,18 @@ std::pair<Axis, Axis> axes_of(const Picture& picture, const Frame& frame) {
   const auto along = [&](int64_t stored, int64_t wanted) -> Axis {
     if (frame.shorter_edge > 0) {
       const int64_t scaled = stored * frame.shorter_edge / std::min(picture.height, picture.width);
-      return {stored, wanted, static_cast<double>(stored) / scaled, 0, (scaled - wanted) / 2};
+      return {stored, wanted, static_cast<double>(stored) / scaled, 0, (scaled - wanted) / 2,
+              scaled};
     }
     const double step = frame.crop ? std::min(static_cast<double>(picture.height) / frame.height,
                                               static_cast<double>(picture.width) / frame.width)
                                    : static_cast<double>(stored) / wanted;
-    const bool is_whole = !frame.crop && frame.filter != Filter::kQuick;
-    return {stored, wanted, step, is_whole ? 0 : (stored - wanted * step) / 2};
+    const double margin = (stored - wanted * step) / 2;
+    if (frame.filter == Filter::kQuick) return {stored, wanted, step, margin};
+    // Pillow has the ends of what it keeps as floats, which decides how ties round.
+    const float first = frame.crop ? static_cast<float>(margin) : 0;
+    const float kept = static_cast<float>(stored - margin) - first;
+    return {stored, wanted, static_cast<double>(kept) / wanted, first};
   };
   return {along(picture.height, frame.height), along(picture.width, frame.width)};
 }

@@ -5,7 +5,8 @@
 
 namespace tenon::data {
 
-// kQuick is a bilinear filter that rounds only once. The others give exactly Pillow's pixels.
+// kQuick, for `reading = 1`, is bilinear and rounds only once. The others give exactly Pillow's
+// pixels.
 enum class Filter : uint8_t { kQuick, kBilinear, kBicubic };
 
 struct Frame {

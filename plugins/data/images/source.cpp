@@ -110,8 +110,9 @@ Samples model_samples(const std::string& path, const tenon_type& input, Options 
 void choose_resizing(Frame& frame, Options options) {
   const std::string fit = options.string("fit");
   frame.crop = fit == "crop";
-  if (options.has("filter")) {
-    frame.filter = options.string("filter") == "bicubic" ? Filter::kBicubic : Filter::kBilinear;
+  if (options.has("filter") || !has_first_reading(options)) {
+    const bool is_bicubic = options.has("filter") && options.string("filter") == "bicubic";
+    frame.filter = is_bicubic ? Filter::kBicubic : Filter::kBilinear;
   }
   if (fit != "shortest") return;
   const int64_t side = std::max(frame.height, frame.width);
@@ -200,8 +201,8 @@ std::vector<Option> image_options() {
            0, 0, "stretch|crop|shortest"},
           {"resize", TENON_OPTION_INT, "",
            "For the fit \"shortest\", the shorter edge before the centre is cut out", 1, 8192},
-          {"filter", TENON_OPTION_TEXT, "", "Resizes exactly as Pillow does with this filter", 0, 0,
-           "bilinear|bicubic"},
+          {"filter", TENON_OPTION_TEXT, "", "Pillow's filter for resizing; bilinear if absent", 0,
+           0, "bilinear|bicubic"},
           {"bits", TENON_OPTION_INT, "", "8 stores levels as bytes, and 16 as reals from 0 to 1", 8,
            16},
           {"background", TENON_OPTION_REAL, "1", "The grey behind a transparent image; 1 is white",

@@ -25,7 +25,8 @@ Cases pointwise_cases() {
   const Input edges = listed({8}, {0, -0.0, kInf, -kInf, kNan, 1000, -1000, 1e-30});
   const Input others = listed({8}, {kNan, 1, kInf, 2, 3, -kInf, kNan, 1e-30});
   Cases cases;
-  for (const char* op : {"neg", "abs", "relu", "exp", "tanh", "sigmoid", "erf", "cos", "sin"}) {
+  for (const char* op :
+       {"neg", "abs", "relu", "exp", "tanh", "sigmoid", "silu", "erf", "cos", "sin"}) {
     cases.push_back({op, {reals({7, 149}, -5, 5)}});
   }
   for (const char* op : {"cos", "sin"}) {

@@ -71,6 +71,12 @@ References pointwise_references() {
       {"abs",
        pointwise([](double a, double) { return Slopes{std::abs(a), truth(a > 0) - (a < 0)}; })},
       {"relu", pointwise([](double a, double) { return choose(a > 0, a, 0); })},
+      {"silu", pointwise(
+                   [](double a, double) {
+                     const double gate = 1 / (1 + std::exp(-a));
+                     return Slopes{a * gate, gate + a * gate * (1 - gate)};
+                   },
+                   1)},
       {"stop_gradient", pointwise([](double a, double) { return Slopes{a}; })},
       {"exp", pointwise([](double a, double) { return Slopes{std::exp(a), std::exp(a)}; })},
       {"sqrt",

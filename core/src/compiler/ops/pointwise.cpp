@@ -109,6 +109,13 @@ Value relu_gradient(Node node, const Values& dy, size_t /*input*/) {
   return routed(less(0, node.output()), true, dy[0]);
 }
 
+// It shares no node with the forward pass, which would then store a tensor of sigmoids for it.
+Value silu_gradient(Node node, const Values& dy, size_t /*input*/) {
+  const Value x = node.input(0);
+  const Value gate = 1 / (1 + exp(-x));
+  return dy[0] * (gate * (1 + x * (1 - gate)));
+}
+
 // From the cosine, which every backend has. Alone, cos(x - pi/2) would lose all digits of a small
 // x, and at x = 10^5 the rounding of the difference would put it off by 0.004. So small angles take
 // the Taylor series, and the others make up for that rounding: with y = x - pi/2 - e,
@@ -146,6 +153,9 @@ void offer_pointwise(const Registrar& registrar) {
                {[](Node node) { return infer_pointwise(node, 1, Takes::kReals); },
                 [](Node node, const Values& dy, size_t) { return dy[0] * cos(node.input(0)); },
                 decompose_sin});
+  registrar.op({"tenon.silu", "x * sigmoid(x)"},
+               {[](Node node) { return infer_pointwise(node, 1, Takes::kReals); }, silu_gradient,
+                [](Node node) { return Values{node.input(0) * sigmoid(node.input(0))}; }});
   registrar.op({"tenon.uniform", "A real in [0, 1) from random bits"}, {infer_uniform});
   registrar.op({"tenon.cast", "The same numbers in another type", {kDtype}},
                {infer_cast, cast_gradient});
