@@ -42,6 +42,7 @@ def arithmetic():
         *(nn.Softplus(2), nn.Softsign(), nn.LogSigmoid(), nn.PReLU(4), nn.Hardshrink(), nn.GLU()),
         *(nn.Hardswish(), nn.Hardsigmoid(), nn.Tanhshrink(), nn.Threshold(0.1, 2), nn.Softmin(1)),
         lambda x: x.abs().log1p() + x.expm1() + x.sin() * x.cos() + torch.erf(x),
+        lambda x: x.exp2() + x.sinh() + x.cosh() + x.tanh().tan() + x.xlogy(x.abs()),
         lambda x: x.clamp(-0.5, 0.7) + x.clamp(min=0) - torch.maximum(x, x.flip(2)),
         lambda x: (x.floor() + x.ceil() + x.round() + x.trunc() + x.sign()) * x + x % 0.7,
         lambda x: x**3 + (x * x + 1) ** -0.5 + 2**x + (x.abs() + 0.1) ** x + 1 / (2 + x.tanh()),
@@ -57,6 +58,8 @@ def reductions():
         lambda x: x.var(2) + x.std(2, unbiased=False) + x.norm(dim=2) + x.norm(1, 2),
         lambda x: F.normalize(x, dim=1) + x.softmax(1) + x.log_softmax(-1) + x.cumsum(2),
         lambda x: x * x.argmax(1, keepdim=True) * (x > 0).any(2, keepdim=True),
+        lambda x: x.topk(3).values * x.topk(3, largest=False).indices,
+        Calls(nn.Bilinear(6, 6, 2), lambda own, x: own(x, x.tanh())),
         lambda x: F.cosine_similarity(x, x.roll(1, 1), dim=2),
         lambda x: torch.einsum("nct,ndt->ncd", x, x.tanh()) + x @ x.mT,
     ]
@@ -84,6 +87,7 @@ def indexing():
         lambda x: F.pad(x, (2, 1), "reflect") + F.pad(x, (1, 2), "replicate"),
         lambda x: F.pad(x, (2, 1), "circular") + F.pad(x, (4, -1), value=0.5),
         lambda x: x.unfold(2, 3, 2),
+        lambda x: x.diagonal(1, 1, 2)[:, 1:] + x.diagonal(-1, 1, 2),
         scattered,
         lambda x: x * torch.no_grad()(torch.exp)(x) + x.detach() * x.data,
     ]
@@ -102,7 +106,7 @@ def images():
         nn.Upsample(scale_factor=1.5, mode="bicubic", align_corners=True),
         *(nn.PixelShuffle(2), nn.PixelUnshuffle(2), nn.ChannelShuffle(2), nn.Unfold(3, 1, 1, 2)),
         *(nn.GroupNorm(2, 4), nn.InstanceNorm2d(4, affine=True), nn.LayerNorm([6, 8])),
-        *(nn.RMSNorm(8, 1e-6), nn.BatchNorm2d(4).eval()),
+        *(nn.RMSNorm(8, 1e-6), nn.BatchNorm2d(4).eval(), nn.LocalResponseNorm(3, 0.5)),
     ]
 
 

@@ -43,6 +43,16 @@ def test_clipped_sums_are_those_of_one_sample_at_a_time(name, backend):
     assert agrees(errors), errors
 
 
+@pytest.mark.parametrize("name", ["unet", "encoder", "tagger"])
+def test_a_module_on_the_gpu_converts_alike(name, gpu, tmp_path):
+    module, (inputs, targets) = CASES[name].make(), CASES[name].rows(2)
+    for device in ("cpu", "cuda"):
+        tenon.convert(module.to(device), inputs.to(device), tmp_path / device, target=targets)
+    for file in ("tenon-graph.json", "model.safetensors"):
+        assert (tmp_path / "cpu" / file).read_bytes() == (tmp_path / "cuda" / file).read_bytes()
+    assert module(inputs.cuda()).isfinite().all()
+
+
 class Reader(nn.Module):
     """With three inputs, a tie, a frozen and an unused layer, and a buffer that it updates."""
 
@@ -103,6 +113,7 @@ LOSSES = {
     "weighted": (nn.CrossEntropyLoss(torch.tensor([1.0, 2, 5]), label_smoothing=0.1), "classes"),
     "labels": (nn.BCEWithLogitsLoss(pos_weight=torch.tensor([1.0, 2, 5])), "chances"),
     "chances": (lambda output, target: F.binary_cross_entropy(output.sigmoid(), target), "chances"),
+    "divergence": (lambda x, y: F.kl_div(x.log_softmax(1), y, reduction="batchmean"), "chances"),
     "huber": (nn.HuberLoss(delta=0.3), "chances"),
     "dice": (dice, "chances"),
 }

@@ -155,19 +155,24 @@ def in_mode(module: nn.Module, training: bool) -> Iterator[None]:
             module.train(training)
         yield
     finally:
+        if module.training != flags[module]:
+            module.train(flags[module])  # which some modules override
         for part, flag in flags.items():
             part.training = flag
 
 
 @contextlib.contextmanager
-def _plain_transformers() -> Iterator[None]:
-    """Turns off two of PyTorch's shortcuts, which look at the data and change no real result."""
+def _without_shortcuts() -> Iterator[None]:
+    """PyTorch's layers look at their data and its addresses, to get the same result sooner."""
     had_fast_path = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)
     try:
-        with mock.patch(
-            "torch.nn.modules.transformer._detect_is_causal_mask",
-            lambda mask, is_causal=None, size=None: bool(is_causal),
+        with (
+            mock.patch.object(nn.RNNBase, "flatten_parameters", lambda _: None),
+            mock.patch(
+                "torch.nn.modules.transformer._detect_is_causal_mask",
+                lambda mask, is_causal=None, size=None: bool(is_causal),
+            ),
         ):
             yield
     finally:
@@ -187,7 +192,7 @@ def capture(
         logging.getLogger("torch._subclasses.fake_tensor"), "disabled", True
     )
     try:
-        with warnings.catch_warnings(), quietly, _plain_transformers(), torch.enable_grad():
+        with warnings.catch_warnings(), quietly, _without_shortcuts(), torch.enable_grad():
             warnings.filterwarnings("ignore", "The tensor attribute.*_flat_weights")
             root = _Root(module, keywords, faults)
             program = torch.export.export(
@@ -202,9 +207,10 @@ def capture(
             f"torch.export cannot trace {type(module).__name__} for a batch of any size, such as "
             f"{given}: {cause}"
         ) from error
-    # A GPU's own limits on a batch are far larger.
+    # PyTorch's own kernels for a GPU bound the batch too.
+    least_limit = 2**10 if inputs[0].is_cpu else 2**5
     sizes = (bounds for size, bounds in program.range_constraints.items() if str(size)[0] == "s")
-    if any(bounds.lower > 2 or bounds.upper < 2**10 for bounds in sizes):
+    if any(bounds.lower > 2 or bounds.upper < least_limit for bounds in sizes):
         faults.append(Fault("", "what it does depends on the batch's size"))
     return program
 

@@ -55,7 +55,7 @@ class Conversion:
         self._mixing: dict[int, None] = {}
         self._output: tuple[list[int], Sequence[int]] = [], []  # its shape, and how it is stored
         self._content: dict[str, Any] = {"format": "tenon-graph", "version": 1}
-        for name in ("evaluate", "train"):
+        for name in ("train", "evaluate"):
             with in_mode(module, name == "train"):
                 self._add_mode(name)
         if self._output[0] and loss is not None:

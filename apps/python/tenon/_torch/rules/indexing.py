@@ -169,6 +169,16 @@ def windows(x: Value, dimension: int, size: int, step: int) -> Value:
     return take(x, dimension, table(x.function, places)).move(x.axis(dimension) + 1, -1)
 
 
+@rule("diagonal diagonal_copy")
+def diagonal(x: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
+    axes = [x.axis(dim1), x.axis(dim2)]
+    x = x.permute([*(axis for axis in range(x.rank) if axis not in axes), *axes])
+    rows, columns = x.shape[-2:]
+    count = min(rows + min(offset, 0), columns - max(offset, 0))
+    places = counting(x.function, count) * (columns + 1) + max(offset, -offset * columns)
+    return take(x.reshape([*x.shape[:-2], -1]), -1, places)
+
+
 def _triangle(x: Value, diagonal: int, is_upper: bool) -> Value:
     rows, columns = (counting(x.function, length) for length in x.shape[-2:])
     above = columns - rows.unsqueeze(1)

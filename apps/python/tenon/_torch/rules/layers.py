@@ -56,6 +56,12 @@ def linear(x: Value, weight: Value, bias: Value | None = None) -> Value:
     )
 
 
+@rule("bilinear")
+def bilinear(a: Value, b: Value, weight: Value, bias: Value | None = None) -> Value:
+    pairs = (a.unsqueeze(-1) * b.unsqueeze(-2)).reshape([*a.shape[:-1], -1])
+    return linear(pairs, weight.reshape([weight.shape[0], -1]), bias)
+
+
 def _pair(numbers: Sequence[int], axes: int = 2, first: int = 1) -> list[int]:
     """For rows and columns. A signal is an image of one row."""
     return [first, numbers[0]] if axes == 1 else [numbers[0], numbers[-1]]
@@ -171,6 +177,18 @@ def average_pool(
         raise UnsupportedError("it has divisor_override")
     flags = {"ceil_mode": ceil_mode, "count_include_pad": count_include_pad}
     return _pool("avg_pool2d", x, kernel_size, stride, padding, **flags)
+
+
+@rule("avg_pool3d")
+def average_along_depth(
+    x: Value, kernel_size: Sequence[int], stride: Sequence[int] = (), *rest: Any
+) -> Value:
+    """As in a local response norm."""
+    if [*kernel_size[1:], *stride] != [1] * 5 or rest:
+        raise UnsupportedError("it has three spatial axes")
+    count = x.shape[-3] - kernel_size[0] + 1
+    windows = [x.slice(-3, start, count) for start in range(kernel_size[0])]
+    return sum(windows[1:], windows[0]) * (1 / len(windows))
 
 
 def _adaptive_pool(op: str, whole: str, x: Value, output_size: Sequence[int]) -> Value:

@@ -8,12 +8,14 @@ from typing import TypeAlias
 import torch
 
 from ..nodes import UnsupportedError
-from ..values import BOOL, REAL, WHOLE, Value, counting, equal, kind_of, less, where
-from .indexing import gather, take
+from ..values import BOOL, REAL, WHOLE, Value, concat, counting, equal, kind_of, less, where
+from .indexing import gather, scatter, take
 from .pointwise import maximum
 from .registry import RULES, rule
 
 Dims: TypeAlias = int | Sequence[int] | None
+
+_MOST_IN_A_TOP = 32
 
 
 def _axes(x: Value, dim: Dims) -> list[int]:
@@ -58,6 +60,22 @@ RULES["min.dim"] = lambda x, dim, keepdim=False: (
     -largest(-x, dim, keepdim),
     argmax(-x, dim, keepdim),
 )
+
+
+@rule("topk")
+def top(
+    x: Value, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> tuple[Value, Value]:
+    """One at a time, which suits a few."""
+    if k > _MOST_IN_A_TOP:
+        raise UnsupportedError(f"it takes more than {_MOST_IN_A_TOP} values")
+    # Above the mark of those that are taken.
+    least = -torch.finfo(REAL).max if x.dtype == REAL else 1 - 2**31
+    left, indices = maximum(x if largest else -x, least), []
+    for _ in range(k):
+        indices.append(argmax(left, dim, True))
+        left = scatter(left, dim, indices[-1], -math.inf if x.dtype == REAL else -(2**31))
+    return concat([gather(x, dim, index) for index in indices], dim), concat(indices, dim)
 
 
 @rule("var_mean.correction")
