@@ -34,11 +34,18 @@ std::string show(const Metric& metric) {
   return fmt::format("{:.2f}%", 100 * metric.value);
 }
 
+std::string show_with_noise(const Metric& metric) {
+  if (metric.deviation == 0) return show(metric);
+  return show(metric) + (is_fraction(metric.name)
+                             ? fmt::format(" &plusmn; {:.2f}%", 100 * metric.deviation)
+                             : fmt::format(" &plusmn; {:.2g}", metric.deviation));
+}
+
 // Those with a finite value, in the order of their first epochs.
 std::vector<std::string> metric_names(const std::vector<Epoch>& epochs) {
   std::vector<std::string> names;
   for (const Epoch& epoch : epochs) {
-    for (const auto& [name, value] : epoch.metrics) {
+    for (const auto& [name, value, deviation] : epoch.metrics) {
       if (name == kMajorityShare || is_of_one_class(name)) continue;
       if (std::isfinite(value) && std::ranges::count(names, name) == 0) names.push_back(name);
     }
@@ -92,7 +99,7 @@ std::string headline(const Page& page) {
   for (const Metric& metric : metrics) {
     if (MetricName(metric.name).split == "train" || !std::isfinite(metric.value)) continue;
     if (is_of_one_class(metric.name)) continue;
-    add(html, "<div><dt>{}<dd>{}</div>", escape(title_of(metric.name)), show(metric));
+    add(html, "<div><dt>{}<dd>{}</div>", escape(title_of(metric.name)), show_with_noise(metric));
   }
   return html + "</dl>\n";
 }
@@ -127,7 +134,7 @@ std::string class_scores(const Page& page) {
     const size_t slash = metric.name.find('/');
     const std::string column = MetricName(metric.name.substr(0, slash)).quantity;
     if (std::ranges::count(columns, column) == 0) columns.push_back(column);
-    cells[std::stoul(metric.name.substr(slash + 1))][column] = show(metric);
+    cells[std::stoul(metric.name.substr(slash + 1))][column] = show_with_noise(metric);
   }
   if (cells.empty()) return "";
   std::string html = R"(<div class="wide"><table class="list"><tr><th>class)";

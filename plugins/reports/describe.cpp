@@ -79,7 +79,8 @@ std::vector<Epoch> epochs_of(std::span<const char* const> lines) {
     for (const auto& [name, value] : line.items()) {
       // The integers are the version, the epoch and the step. What is not finite is null.
       if (!value.is_number_float() || name == "seconds" || name.ends_with("_deviation")) continue;
-      epoch.metrics.push_back({name, value});
+      const Json deviation = line.value(name + "_deviation", Json());
+      epoch.metrics.push_back({name, value, deviation.is_number() ? deviation.get<double>() : 0});
     }
   }
   return epochs;

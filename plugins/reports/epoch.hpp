@@ -11,6 +11,7 @@ namespace tenon::reports {
 struct Metric {
   std::string name;
   double value = 0;
+  double deviation = 0;  // of its noise
 };
 
 struct Epoch {

@@ -37,7 +37,7 @@ std::string record(double time, const ProtoMessage& fields) {
 
 ProtoMessage scalars(const Epoch& epoch) {
   ProtoMessage summary;
-  for (const auto& [name, value] : epoch.metrics) {
+  for (const auto& [name, value, deviation] : epoch.metrics) {
     if (!std::isfinite(value)) continue;
     const MetricName parts(name);
     const std::string tag = parts.split.empty() ? name : parts.quantity + "/" + parts.split;

@@ -21,7 +21,7 @@ std::string phases(const std::vector<Metric>& seconds) {
   for (const Metric& phase : seconds) total += phase.value;
   if (total <= 0) return "";
   std::string html = R"(<table class="phases">)";
-  for (const auto& [name, value] : seconds) {
+  for (const auto& [name, value, deviation] : seconds) {
     add(html, R"(<tr><th>{0}<td>{1}<td>{2}<td><div style="width:{2}"></div>)", escape(name),
         duration(value), percent(value / total));
   }

@@ -98,16 +98,29 @@ def test_scores_reach_eval_early_stopping_and_the_page(tenon, device):
         assert part in page
 
 
-def test_the_private_majority_share_is_released_once(tenon):
-    write(tenon.folder, 2, '["auroc"]')
+def test_private_steps_pay_for_a_metric_only_once(tenon):
+    write(tenon.folder, 2, '[{ type = "top_k_accuracy", k = 1, name = "top" }]')
     recipe = tenon.folder / "own.toml"
-    recipe.write_text(recipe.read_text().replace('test = "test.npz"', ""))
-    words = ("own.toml", "--noise-multiplier", 1, "--set", "privacy.rows=600", "--out", "run")
-    first = tenon.train(*words).json
-    assert ["test_majority_share" in epoch for epoch in first["epochs"]] == [False, False, True]
+    recipe.write_text(recipe.read_text().replace('"train.npz"\ntest = "test.npz"', '"test.npz"'))
+    words = ("own.toml", "--noise-multiplier", 0.6, "--set", "privacy.rows=10000", "--out", "run")
+    first = tenon.train(*words, "--epochs", 4).json
+    assert [epoch["test_top"] is None for epoch in first["epochs"]] == [True] * 3 + [False]
+    assert "&plusmn;" in (tenon.folder / "run/report.html").read_text()
+    checkpoint = tenon.folder / "run/checkpoint.tenon"
+    earlier = checkpoint.read_bytes()
     later = tenon.train(*words, "--resume", "--epochs", 5).json
     assert later["test_majority_share"] == first["test_majority_share"] is not None
-    assert len(later["epochs"]) == 5
+    checkpoint.write_bytes(earlier)
+    redone = tenon.train(*words, "--resume", "--epochs", 5).json
+
+    def paid_by(epochs):
+        """The deviation that docs/privacy-analysis.md gives, for about 2,000 held-out rows."""
+        privacy = first["privacy"]
+        z = 0.6 / privacy["sample_rate"] / np.sqrt(epochs * privacy["steps_per_epoch"])
+        return np.sqrt(2) * z * np.sqrt(2 * 8 / 7) / 0.9 / 2000
+
+    for report, epochs in ((first, 4), (later, 1), (redone, 1)):
+        assert report["test_top_deviation"] == pytest.approx(paid_by(epochs), rel=0.3)
 
 
 def test_private_rows_are_not_scored_without_a_range(tenon):

@@ -130,4 +130,4 @@ def test_best_and_early_stopping_need_a_public_test_set(train, run):
     assert report["status"] == "stopped_early" and BEST in names(run)
     assert report["epsilon"] == summary(run)["epsilon"] == epsilon_of((1.1, 60 * 9))
     exact = {"version", "epoch", "step", "epsilon", "test_loss", "test_accuracy"}
-    assert set(metrics(run)[0]) == exact | NOISY_CURVE
+    assert set(metrics(run)[0]) == exact | {"test_majority_share"} | NOISY_CURVE

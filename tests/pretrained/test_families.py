@@ -21,7 +21,9 @@ def padded(tokens, model):
 def test_a_step_follows_the_gradient_of_transformers(case, device, tmp_path):
     inputs, targets = case.samples()
     trained = case.train(inputs, targets, device=device)
-    loss = case.losses(inputs, targets).mean()
+    # As in transformers, every labelled token counts alike.
+    labels = torch.from_numpy((targets >= 0).reshape(len(targets), -1).sum(1))
+    loss = (case.losses(inputs, targets) * labels).sum() / labels.sum()
     loss.backward()
     assert trained.report["epochs"][0]["train_loss"] == pytest.approx(loss.item(), abs=1e-4)
 

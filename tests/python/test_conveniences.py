@@ -46,7 +46,12 @@ def command(tree, *words):
 def test_strings_train_as_their_sorted_numbers_do(blobs):
     x, y = blobs(classes=3)
     numbered = tenon.train(recipe(), x, np.argsort(np.argsort(NAMES))[y])
-    for labels in (NAMES[y], list(NAMES[y]), NAMES[y].astype(object)):
+    for labels in (
+        NAMES[y],
+        list(NAMES[y]),
+        NAMES[y].astype(object),
+        [[name] for name in NAMES[y]],
+    ):
         model = tenon.train(recipe(), x, labels)
         assert model.description["classes"] == sorted(NAMES)
         assert_array_equal(model.predict(x), numbered.predict(x))

@@ -171,6 +171,41 @@ def test_a_private_step_clips_each_samples_own_loss(device, tmp_path, name):
     problem.check_weights()
 
 
+@pytest.mark.parametrize("kind", ["classes", "one_logit", "real_mask", "real_masks"])
+def test_masks_are_scored_by_pixel(device, kind):
+    torch.manual_seed(0)
+    outputs = {"classes": 3, "real_masks": 2}.get(kind, 1)
+    x = torch.randn(12, 3, 7, 6)
+    if kind.startswith("real"):
+        y, loss = (x[:, :outputs] > 0.3).float(), {"type": BCE}
+    else:
+        y = x[:, : max(outputs, 2)].argmax(1).to(torch.uint8)
+        y[:, 0] = 255
+        loss = {"type": BCE if outputs == 1 else "cross_entropy", "ignore": 255}
+    recipe = {
+        "model": {"layers": [{"type": "conv2d", "channels": outputs, "kernel": 1}]},
+        "loss": loss,
+        "optimizer": {"type": "sgd", "lr": 1},
+        "train": {"precision": "fp32"},
+        "test": {"metrics": [{"type": "iou", "average": "macro"}]},
+    }
+    model = tenon.train(recipe, x, y, test_inputs=x, test_targets=y, device=device)
+    z = model.predict(x).double()
+    if not kind.startswith("real"):
+        z, y = z[:, :, 1:], y[:, 1:].long()
+    if kind == "classes":
+        expected, answers = functional.cross_entropy(z, y), z.argmax(1)
+    else:
+        expected, answers = binary()(z, y), (z > 0).view_as(y)
+    if kind == "real_masks":
+        pairs = [(answers[:, label], y[:, label] == 1) for label in range(outputs)]
+    else:
+        pairs = [(answers == label, y == label) for label in range(max(outputs, 2))]
+    overlaps = [((said & had).sum() / (said | had).sum()).item() for said, had in pairs]
+    assert model.report["test_loss"] == pytest.approx(expected.item(), rel=1e-5)
+    assert model.report["test_iou"] == pytest.approx(np.mean(overlaps), rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("loss", "outputs", "targets", "cause"),
     [

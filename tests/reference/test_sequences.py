@@ -181,12 +181,9 @@ def test_cross_entropy_for_each_position(device, tmp_path, tokens, smoothing):
 
     inputs, labels = trial.splits["train"]
     scores = model.double()(inputs)
-    losses = [
-        functional.cross_entropy(x[None], y[None], ignore_index=-1, label_smoothing=smoothing)
-        for x, y in zip(scores.mT if tokens else scores, labels, strict=True)
-        if (y >= 0).any()
-    ]
-    loss = sum(losses) / ROWS
+    loss = functional.cross_entropy(
+        scores.mT if tokens else scores, labels, ignore_index=-1, label_smoothing=smoothing
+    )
     loss.backward()
     assert report["epochs"][0]["train_loss"] == pytest.approx(loss.item(), rel=2e-6)
     assert_close(

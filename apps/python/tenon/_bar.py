@@ -44,7 +44,8 @@ class Bar:
         self._start: tuple[float, int] | None = None  # the time and the steps done
         self._drawn_at = -_SECONDS_BETWEEN_DRAWINGS
         self._length = 0
-        self._head = ""
+        self._steps = 0
+        self._epoch = self._cells = ""
         self._scores: list[str] = []
 
     @classmethod
@@ -65,28 +66,29 @@ class Bar:
         self, epoch: int, epochs: int, steps: int, total: int, metrics: Mapping[str, float] | None
     ) -> None:
         """Without `metrics`, the last epoch's stay."""
-        now = time.monotonic()
-        since, first = self._start = self._start or (now, steps)
-        full = _CELLS * steps // max(total, 1)
-        self._head = f"epoch {epoch}/{epochs}"
-        if steps < total:
-            self._head += f" [{'#' * full:-<{_CELLS}}]"
-        if first < steps < total:
-            left = round((now - since) * (total - steps) / (steps - first))
-            self._head += f" {datetime.timedelta(seconds=left)} left"
         if metrics is not None:
             self._scores = _scores(metrics)
+        # A private run reports its epochs late.
+        if steps < self._steps:
+            return
+        now = time.monotonic()
+        since, first = self._start = self._start or (now, steps)
+        self._steps, self._epoch = steps, f"epoch {epoch}/{epochs}"
+        self._cells = f" [{'#' * (_CELLS * steps // max(total, 1)):-<{_CELLS}}]"
+        if steps > first:
+            left = round((now - since) * (total - steps) / (steps - first))
+            self._cells += f" {datetime.timedelta(seconds=left)} left"
 
     def draw(self) -> None:
         # A line that wraps cannot be drawn over, and a number that is cut would mislead.
-        parts = [self._head[: self._columns], *self._scores]
+        parts = [(self._epoch + self._cells)[: self._columns], *self._scores]
         while len(line := "  ".join(parts)) > self._columns:
             parts.pop()
         self._write(line, "")
 
     def close(self) -> None:
-        if self._head:
-            self._write("  ".join([self._head, *self._scores]), "\n")
+        if self._epoch:
+            self._write("  ".join([self._epoch, *self._scores]), "\n")
 
     def _write(self, line: str, end: str) -> None:
         print(f"\r{line:<{self._length}}", end=end, file=self._stream, flush=True)

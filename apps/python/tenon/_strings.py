@@ -13,8 +13,10 @@ from ._errors import InputError, InputTypeError
 def _strings_of(given: Any, name: str, *, is_flat: bool) -> np.ndarray | None:
     """As an array of objects, or None unless `given` holds strings."""
     if isinstance(given, (list, tuple)):
-        if not any(isinstance(item, str) for item in given):
+        if is_flat and not any(isinstance(item, str) for item in given):
             return None
+    elif not is_flat and not hasattr(given, "__dlpack__"):  # such as a frame of one column
+        return _strings_of(np.asarray(given), name, is_flat=False)
     elif getattr(getattr(given, "dtype", None), "kind", "f") not in "OUT":
         return None
     items = np.asarray(given, object)

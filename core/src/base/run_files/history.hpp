@@ -53,6 +53,7 @@ struct History {
   int64_t steps_done = 0;
   int64_t drawn_rows = 0;     // by the epoch in hand, in a private run without noise
   int64_t unspent_steps = 0;  // of that epoch, which can pay for its metrics in a run with noise
+  int64_t scored_step = 0;    // at which the metrics of secret test rows were last released
   double seconds = 0;
   double train_seconds = 0;
   double evaluate_seconds = 0;

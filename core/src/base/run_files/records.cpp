@@ -117,6 +117,7 @@ History parse_history(const Record& history) {
   parsed.drawn_rows = count_of(history.at("drawn_rows"));
   if (history.contains("unspent_steps"))
     parsed.unspent_steps = count_of(history.at("unspent_steps"));
+  if (history.contains("scored_step")) parsed.scored_step = count_of(history.at("scored_step"));
   for (const auto& [key, field] : kTimes) history.at(key).get_to(parsed.*field);
   return parsed;
 }
@@ -128,6 +129,7 @@ Record describe_history(const History& history) {
                    {"unspent_steps", history.unspent_steps}};
   for (const Epoch& epoch : history.epochs) described["epochs"].push_back(describe_epoch(epoch));
   for (const auto& [key, field] : kTimes) described[key] = history.*field;
+  if (history.scored_step > 0) described["scored_step"] = history.scored_step;
   if (!history.curves.empty()) described["curves"] = describe_curves(history.curves);
   return described;
 }

@@ -29,6 +29,25 @@ double noise_multiplier_for(const Release& release, double share) {
   return mechanism.noise_multiplier * std::sqrt(static_cast<double>(release.unspent) / kCurveShare);
 }
 
+// The deviation for a sensitivity of 1, with this share of what the run's steps after the `first`
+// have paid for. NaN if they paid nothing, or had no noise.
+double noise_multiplier_after(const Release& release, int64_t first, double share) {
+  const Mechanism& mechanism = release.mechanism;
+  const Spent& spent = mechanism.spent;
+  double precision = precision_of_pass({mechanism.sample_rate, mechanism.noise_multiplier,
+                                        release.step - std::max(first, spent.steps_done)});
+  // Where steps were lost with their checkpoint, the earlier ones may have paid for this already.
+  if (count_steps(spent.phases) == spent.steps_done) {
+    for (PrivacyPhase phase : spent.phases) {
+      const int64_t used = std::min(first, phase.steps);
+      first -= used;
+      phase.steps -= used;
+      if (phase.steps > 0) precision += precision_of_pass(phase);
+    }
+  }
+  return std::isnormal(precision) ? 1 / std::sqrt(share * precision) : NAN;
+}
+
 // Held out by position, many rows could change sides with one more.
 bool may_release(const Release& release) {
   return release.split.is_train() || release.mechanism.splits_by_hash;
@@ -90,8 +109,12 @@ Value clipped_statistics(const recipe::MetricUse& metric, Value statistics, Valu
 NoisyMeans release_statistics(const Release& release, const recipe::MetricUse& metric,
                               std::vector<int64_t> sums) {
   if (!may_release(release)) return {};
-  const double share = 0.5 / static_cast<double>(release.mechanism.test_metrics);
-  const double deviation = kStatisticsSensitivity * noise_multiplier_for(release, share);
+  const Mechanism& mechanism = release.mechanism;
+  const double share = 0.5 * (mechanism.classifies ? 1 - kLabelsShare : 1) /
+                       static_cast<double>(mechanism.test_metrics);
+  const double deviation =
+      kStatisticsSensitivity * noise_multiplier_after(release, release.scored, share);
+  if (std::isnan(deviation)) return {};
   NoisyMeans noisy = over_count(with_noise(release, "/" + metric.path, std::move(sums), deviation),
                                 deviation, kAtBound / metric.calls.bound);
   if (!noisy.means.empty()) noisy.means.pop_back();
@@ -101,18 +124,11 @@ NoisyMeans release_statistics(const Release& release, const recipe::MetricUse& m
 NoisyMeans release_label_counts(const Release& release, const Labelling& labelling,
                                 std::vector<int64_t> counts) {
   if (!may_release(release)) return {};
-  const Mechanism& mechanism = release.mechanism;
-  const Spent& spent = mechanism.spent;
-  double precision = precision_of_pass(
-      {mechanism.sample_rate, mechanism.noise_multiplier, release.step - spent.steps_done});
-  // Where steps were lost with their checkpoint, the earlier ones may have paid for this already.
-  if (count_steps(spent.phases) == spent.steps_done) {
-    for (const PrivacyPhase& phase : spent.phases) precision += precision_of_pass(phase);
-  }
   // A row adds a unit to the count, and at most one to all classes together, or to each label.
   const double squares = 1 + static_cast<double>(labelling.is_multilabel ? labelling.classes : 1);
-  const double deviation = kStatisticsUnit * std::sqrt(squares / (kLabelsShare * precision));
-  if (!(deviation > 0)) return {};  // earlier steps had no noise
+  const double deviation =
+      kStatisticsUnit * std::sqrt(squares) * noise_multiplier_after(release, 0, kLabelsShare);
+  if (std::isnan(deviation)) return {};
   if (!ranks::world().is_first()) std::ranges::fill(counts, 0);
   return over_count(with_noise(release, "/majority_share", std::move(counts), deviation), deviation,
                     kStatisticsUnit);

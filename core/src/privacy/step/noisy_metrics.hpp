@@ -17,12 +17,14 @@ inline double precision_of_pass(const PrivacyPhase& phase) {
   return static_cast<double>(phase.steps) * ratio * ratio;
 }
 
-// A release for a split, at the run's step `step`. `unspent` steps have paid for it.
+// A release for a split, at the run's step `step`. `unspent` steps have paid for its histogram, and
+// all those after `scored` for the metrics of [test].
 struct Release {
   const Mechanism& mechanism;
   const Split& split;
   int64_t step;
   int64_t unspent;
+  int64_t scored = 0;
 };
 
 // From this rank's histogram. Every rank calls it.

@@ -176,7 +176,8 @@ class Loop {
   }
 
   privacy::Release release_of(const Split& split) const {
-    return {task_.mechanism.value(), split, history_.steps_done, history_.unspent_steps};
+    return {task_.mechanism.value(), split, history_.steps_done, history_.unspent_steps,
+            history_.scored_step};
   }
 
   void add_test_results(runs::Epoch& end, std::optional<TestPass> test, double labelled) {
@@ -186,13 +187,14 @@ class Loop {
     const auto add = [&](const std::vector<runs::Metric>& metrics) {
       end.extra.insert(end.extra.end(), metrics.begin(), metrics.end());
     };
-    if (task_.has_accuracy()) {
-      add(majority_metrics(programs_, history_, release, epoch() == task_.job.epochs));
-    }
-    if (!test) return add(no_test_metrics(programs_, task_));
+    const bool ends = epoch() == task_.job.epochs;
+    if (task_.has_accuracy()) add(majority_metrics(programs_, history_, release, ends));
+    // One release has much less noise than each of many.
+    if (!test || (secret && !ends)) return add(no_test_metrics(programs_, task_));
     TestPass::Results results = std::move(*test).finish(labelled, release);
     add(results.metrics);
     history_.curves = std::move(results.curves);
+    if (secret) history_.scored_step = history_.steps_done;
   }
 
   void release(const Split& split, double& loss, double& accuracy, runs::Epoch& end) const {
