@@ -135,6 +135,16 @@ def test_a_saved_model_is_a_run_without_its_checkpoint(tmp_path, blobs):
     assert_array_equal(loaded.predict(x), model.predict(x))
 
 
+def test_a_module_takes_labels_and_metrics_and_is_saved(tmp_path, blobs):
+    torch = pytest.importorskip("torch")
+    x, y = blobs(classes=3)
+    settings = {"test.metrics": ["auroc"], "loss.weights": [1, 2, 3], "optimizer.lr": 0.05}
+    model = tenon.train(torch.nn.Linear(16, 3), x, NAMES[y], settings=settings)
+    assert model.report["test_auroc"] == 1
+    model.save(tmp_path / "saved")
+    assert_array_equal(tenon.load(tmp_path / "saved").classify(x), NAMES[y])
+
+
 def test_saving_loses_nothing(tmp_path, blobs):
     x, y = blobs(classes=3)
     run, copy = tmp_path / "run", tmp_path / "copy"

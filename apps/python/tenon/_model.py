@@ -65,7 +65,7 @@ class Model:
         numbers = scores.argmax(1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.int64)
         names = self.description["classes"]
         is_numbered = all(name == str(number) for number, name in enumerate(names))
-        return numbers if is_numbered else np.array(names)[numbers]
+        return np.asarray(numbers if is_numbered else np.array(names)[numbers])
 
     def embed(self, X: Array, *, layer: str | None = None) -> Array:
         """A layer's outputs, [rows, width]. The default is the input of the last with weights."""
