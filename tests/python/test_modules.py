@@ -3,6 +3,7 @@
 import copy
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,17 @@ import pytest
 import tenon
 import torch
 from module_nets import TORCHVISION, everyday, for_comparison, with_group_norms
-from module_steps import STEPS, agrees, compare_clipped_sums, compare_steps, state_of, train
+from module_steps import (
+    STEPS,
+    agrees,
+    compare_clipped_sums,
+    compare_steps,
+    gentle_rate,
+    judge,
+    pytorchs_steps,
+    state_of,
+    train,
+)
 from torch import nn
 from torch.nn import functional as F
 
@@ -208,6 +219,55 @@ def test_a_data_set_arrays_and_tensors_give_the_same(backend):
         results.append(module.weight.detach().cpu())
     assert all(one.equal(results[0]) for one in results) and not results[0].equal(start.weight)
     assert "run_folder" not in model.report
+
+
+def test_a_run_is_stopped_resumed_saved_and_used(tmp_path):
+    start = nn.Sequential(nn.Linear(5, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 3))
+    whole, resumed, (inputs, classes) = (
+        copy.deepcopy(start),
+        copy.deepcopy(start),
+        rows(5, count=20),
+    )
+    names = np.array(["ant", "bee", "cat"])
+    options = {"settings": {"train.epochs": 3, "train.batch_size": 4}, "device": "cpu"}
+    model = tenon.train(whole, inputs, names[classes], **options)
+    options["out"] = tmp_path / "run"
+    with pytest.raises(tenon.StoppedError):
+        tenon.train(resumed, inputs, names[classes], progress=lambda _: False, **options)
+    tenon.train(resumed, inputs, names[classes], resume=True, **options)
+    assert all(one.equal(whole.state_dict()[name]) for name, one in resumed.state_dict().items())
+
+    model.save(tmp_path / "saved")
+    loaded = tenon.load(tmp_path / "saved", device="cpu")
+    assert list(loaded.classify(inputs)) == list(names[whole.eval()(inputs).argmax(1)])
+    assert torch.allclose(loaded.embed(inputs), whole[:3](inputs), atol=1e-5)
+    assert torch.allclose(loaded.embed(inputs, layer="0"), whole[0](inputs), atol=1e-5)
+
+
+def test_the_inputs_axes_are_never_guessed():
+    module = nn.Sequential(nn.Linear(3, 2), nn.Flatten(), nn.Linear(50, 3))
+    errors = compare_steps(module, *rows(5, 5, 3), "cpu")
+    assert agrees(errors), errors
+
+
+def test_indices_stay_whole_at_bf16(backend):
+    module = nn.Sequential(nn.Embedding(5000, 2), nn.Flatten(), nn.Linear(8, 3))
+    before, indices = module[0].weight.clone(), torch.randint(5000, (12, 2, 2))
+    settings = {"train.precision": "bf16", "optimizer.lr": 1}
+    train(module, indices, torch.arange(12) % 3, backend, **settings)
+    assert (module[0].weight != before).any(1).nonzero()[:, 0].equal(indices.unique())
+
+
+def test_the_comparison_notices_a_gradient_that_is_one_percent_off():
+    module, (inputs, targets) = CASES["unet"].make(), CASES["unet"].rows(12)
+    rate = gentle_rate(module, inputs, targets, F.cross_entropy)
+    reference = partial(
+        pytorchs_steps, copy.deepcopy(module), inputs, targets, F.cross_entropy, rate
+    )
+    start, weight = state_of(module), module.merge[0][0].weight
+    got = reference(torch.float32)
+    got["merge.0.0.weight"] += 0.01 * (got["merge.0.0.weight"] - weight.detach())
+    assert not agrees(judge(got, start, reference))
 
 
 def test_a_random_transform_is_pointed_out():
