@@ -106,7 +106,6 @@ def train(
     *,
     test_inputs: Array | None = None,
     test_targets: Array | None = None,
-    loss: Any = None,
     data: FilePath | None = None,
     settings: Mapping[str, object] | None = None,
     out: FilePath | None = None,
@@ -116,6 +115,7 @@ def train(
     max_memory: int | None = None,
     progress: Callable[[Progress], bool | None] | None = None,
     progress_bar: bool | None = None,
+    loss: Any = None,
 ) -> Model:
     """Trains a shipped recipe, a TOML file or a dict of its tables, and gives the model.
 
