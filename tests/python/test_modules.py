@@ -161,6 +161,18 @@ def test_positions_without_a_label_count_for_nothing(by_function):
     assert agrees(errors), errors
 
 
+def test_a_label_for_each_pixel():
+    module, images = nn.Conv2d(2, 3, 3), torch.randn(12, 2, 6, 5)
+    classes, chances = torch.randint(3, (12, 4, 3)), torch.rand(12, 3, 4, 3)
+    classes[:, 0] = 255
+    for targets, loss in (
+        (classes, nn.CrossEntropyLoss(ignore_index=255)),
+        (chances, nn.BCEWithLogitsLoss(pos_weight=torch.rand(3, 1, 1))),
+    ):
+        errors = compare_steps(module, {"input": images}, targets, "cpu", loss, rate=0.5)
+        assert agrees(errors), errors
+
+
 def test_one_number_for_each_row():
     module = nn.Sequential(nn.Linear(5, 1), nn.Flatten(0))
     errors = compare_steps(module, torch.randn(12, 5), torch.randn(12), "cpu", nn.L1Loss())

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import time
+from collections.abc import Mapping
 from typing import Any, NoReturn, Self, TypeAlias
 
 import numpy as np
@@ -122,9 +123,8 @@ class Model:
         if os.getpid() != self._process:
             raise Error("a model cannot be used after a fork; load it in the child")
         columns: dict[str, Array] = {}
-        if len(names := self.description.get("input_names", ())) > 1 and not isinstance(
-            X, str | os.PathLike
-        ):
+        names = self.description.get("input_names", [])
+        if names and isinstance(X, tuple | Mapping):
             X, columns = for_model(X, names)
         if items := items_of(X, self.description):
             return self._compute_items(function, items, option)

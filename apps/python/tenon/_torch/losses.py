@@ -41,7 +41,11 @@ def as_table(loss: Any, target: torch.Tensor | None) -> dict[str, Any] | None:
     if type(loss) is nn.BCEWithLogitsLoss and loss.weight is None:
         if loss.pos_weight is None:
             return {"type": "binary_cross_entropy"}
-        if target is not None and list(target.shape[1:]) in (list(loss.pos_weight.shape), []):
+        if (
+            target is not None
+            and target.ndim < 3
+            and loss.pos_weight.numel() == target.shape[1:].numel()
+        ):
             weights = loss.pos_weight.reshape(-1).tolist()
             return {"type": "binary_cross_entropy", "positive_weights": weights}
     return None
