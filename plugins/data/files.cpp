@@ -4,12 +4,10 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
-#include <atomic>
 #include <cstring>
 #include <filesystem>
-#include <thread>
 
-#include "tenon/allowance.hpp"
+#include "parallel.hpp"
 #include "text/text_file.hpp"
 
 namespace tenon::data {
@@ -28,17 +26,32 @@ auto allocate_pages(uint64_t bytes) {
   return std::unique_ptr<char, decltype(release)>(static_cast<char*>(pages), release);
 }
 
-// Empty if the folder has no table for the split.
+// Its name without the ending of a table. Empty if it has none.
+std::string table_stem(std::string name, bool in_folder) {
+  if (name.ends_with(".gz")) name.resize(name.size() - 3);
+  const std::string ending = fs::path(name).extension();
+  constexpr std::array kUsual{".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"};
+  // The last of these are there to be refused by their names.
+  constexpr std::array kOthers{".txt", ".data", ".dat", ".test", ".tab",     ".json",
+                               ".pq",  ".xlsx", ".xls", ".ods",  ".feather", ".arrow"};
+  const bool is_table = std::ranges::count(kUsual, ending) > 0 ||
+                        (!in_folder && std::ranges::count(kOthers, ending) > 0);
+  return is_table ? fs::path(name).stem().string() : "";
+}
+
+// Empty if the folder has no table for the split. Plain text comes before the other formats.
 std::string find_table(const std::string& folder, const auto& names) {
   const std::vector<ListedFile> files = list_files(folder);
   std::string found;
   for (const char* split : names) {
-    for (const auto& [path, name] : files) {
-      if (name != text(split, ".csv") && name != text(split, ".tsv")) continue;
-      require(found.empty(), found, " and ", path, " could both be the ", split, " split");
-      found = path;
+    for (const bool plain : {true, false}) {
+      for (const auto& [path, name] : files) {
+        if (table_stem(name, true) != split || name.ends_with("sv") != plain) continue;
+        require(found.empty(), found, " and ", path, " could both be the ", split, " split");
+        found = path;
+      }
+      if (!found.empty()) return found;
     }
-    if (!found.empty()) break;
   }
   return found;
 }
@@ -74,13 +87,11 @@ bool is_folder(const std::string& path) {
 size_t count_tables(const std::string& path) {
   if (is_folder(path)) {
     return std::ranges::count_if(list_files(path), [](const ListedFile& file) {
-      const std::string stem = fs::path(file.lower_name).stem();
-      return (file.lower_name.ends_with(".csv") || file.lower_name.ends_with(".tsv")) &&
-             std::ranges::count(kTrainNames, stem) + std::ranges::count(kTestNames, stem) > 0;
+      const std::string stem = table_stem(file.lower_name, true);
+      return std::ranges::count(kTrainNames, stem) + std::ranges::count(kTestNames, stem) > 0;
     });
   }
-  const std::string extension = fold_name(fs::path(path).extension().string());
-  return extension == ".csv" || extension == ".tsv" || extension == ".txt" ? 1 : 0;
+  return table_stem(fold_name(fs::path(path).filename().string()), false).empty() ? 0 : 1;
 }
 
 std::vector<std::string> find_tables(const std::string& path, Dataset dataset) {
@@ -101,28 +112,7 @@ void pass_over_unlabelled(const std::string& test, Dataset dataset, Discretion d
 }
 
 void run_in_parallel(Dataset dataset, size_t count, const std::function<void(size_t)>& job) {
-  const int32_t asked = dataset.request().threads;
-  const size_t allowed = asked > 0 ? asked : allowed_threads();
-  std::vector<std::pair<size_t, std::exception_ptr>> failures(std::min(count, allowed),
-                                                              {count, nullptr});
-  std::atomic<size_t> next = 0;
-  const auto work = [&](size_t thread) {
-    for (size_t taken = next++; taken < count; taken = next++) {
-      try {
-        job(taken);
-      } catch (...) {
-        failures[thread] = {taken, std::current_exception()};
-        next = count;
-      }
-    }
-  };
-  {
-    std::vector<std::jthread> threads;
-    for (size_t thread = 1; thread < failures.size(); ++thread) threads.emplace_back(work, thread);
-    work(0);
-  }
-  const auto first = std::ranges::min_element(failures, {}, [](const auto& f) { return f.first; });
-  if (first != failures.end() && first->second) std::rethrow_exception(first->second);
+  run_in_parallel(dataset.request().threads, count, job);
 }
 
 InputFile::InputFile(std::string path, Discretion discretion)

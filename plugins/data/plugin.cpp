@@ -12,6 +12,7 @@ void offer_format(const Registrar& registrar, const Description& description, Fo
   source.load = [format, name = description.name](const char* path, Options options,
                                                   Dataset dataset) {
     if (format.load == kImages.load && load_given_images(options, dataset)) return;
+    if (format.load == kTable.load && load_given_table(options, dataset)) return;
     if (load_given_texts(format, options, dataset)) return;
     require(path != nullptr, "'", name, "' is a file format; give its folder with --data");
     format.load(path, options, dataset);
@@ -34,10 +35,11 @@ void offer(const Registrar& registrar) {
   offer_format(registrar,
                {"arrays", "NumPy's .npz or .npy files, or a safetensors file", array_options()},
                kArrays, kNamedFiles, {.open_table = open_array_points});
-  offer_format(registrar,
-               {"table", "A CSV of numbers and labels, or a folder with train.csv and test.csv",
-                table_options()},
-               kTable, kNumbers, {.open_table = open_points});
+  offer_format(
+      registrar,
+      {"table", "A CSV, JSON Lines or Parquet file, or a folder with train.csv and test.csv",
+       table_options()},
+      kTable, kNumbers, {.open_table = open_points});
   offer_format(registrar,
                {"text_csv", "A CSV of texts and labels, or a folder with train.csv and test.csv",
                 text_csv_options()},

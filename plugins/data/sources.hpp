@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tables/request.hpp"
 #include "tenon/plugin.hpp"
 
 namespace tenon::data {
@@ -37,6 +38,7 @@ std::vector<Option> text_lines_options(const TokenDefaults& defaults = {});
 std::vector<Option> image_options();
 std::vector<Option> array_options();
 std::vector<Option> table_options();
+Option encoding_option();
 
 // Whether the table, or a folder's, has a header with a column "text".
 bool has_text_column(const std::string& path);
@@ -44,12 +46,18 @@ bool has_text_column(const std::string& path);
 // The column of new rows' texts: `name` if the table has it. Else the only column apart from
 // `others` that holds more than numbers, with a warning. Else `name` all the same.
 std::string find_text_column(const std::string& path, const std::string& name,
-                             const std::vector<std::string>& others);
+                             const std::vector<std::string>& others, Options options,
+                             Dataset dataset);
+// For a table whose header has these names.
+TableRequest request_for_texts(const std::vector<std::string>& names, Options options,
+                               Dataset dataset);
 
 // Loads the texts that the request holds in place of a path. False if it holds none.
 bool load_given_texts(const Format& format, Options options, Dataset dataset);
 // Likewise for tenon_samples_from_images, whose files take the place of the texts.
 bool load_given_images(Options options, Dataset dataset);
+// And for tenon_samples_from_csv, whose table is the one text.
+bool load_given_table(Options options, Dataset dataset);
 
 inline bool holds_samples(const tenon_data_request& request) {
   return request.size > offsetof(tenon_data_request, text_count) && request.texts != nullptr;

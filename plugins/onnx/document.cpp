@@ -7,11 +7,20 @@ namespace tenon::onnx {
 namespace {
 
 constexpr int64_t kIrVersion = 8;
+constexpr const char* kMlDomain = "ai.onnx.ml";
+constexpr int64_t kMlOpset = 2;
 constexpr int64_t kMaxBytes = INT32_MAX;
 
 // The fields of GraphProto, NodeProto and TensorProto.
 enum GraphField { kNode = 1, kGraphName = 2, kInitializer = 5, kInput = 11, kOutput = 12 };
-enum NodeField { kNodeInput = 1, kNodeOutput = 2, kNodeName = 3, kOp = 4, kAttribute = 5 };
+enum NodeField {
+  kNodeInput = 1,
+  kNodeOutput = 2,
+  kNodeName = 3,
+  kOp = 4,
+  kAttribute = 5,
+  kDomain = 7
+};
 enum TensorField { kDims = 1, kDataType = 2, kTensorName = 8, kRawData = 9 };
 
 std::string_view chars(std::span<const std::byte> data) {
@@ -56,12 +65,16 @@ ProtoMessage value_info(const Port& port) {
       .bytes(kDescription, port.description);
 }
 
-ProtoMessage model_header(const std::map<std::string, std::string>& metadata) {
+ProtoMessage model_header(const std::map<std::string, std::string>& metadata, bool needs_ml) {
   enum Field { kIr = 1, kProducer = 2, kProducerVersion = 3, kOpsets = 8, kMetadata = 14 };
-  enum EntryField { kKey = 1, kValue = 2, kOpsetVersion = 2 };
+  enum EntryField { kKey = 1, kValue = 2, kOpsetDomain = 1, kOpsetVersion = 2 };
   ProtoMessage model;
   model.integer(kIr, kIrVersion).bytes(kProducer, "tenon").bytes(kProducerVersion, TENON_VERSION);
   model.message(kOpsets, ProtoMessage().integer(kOpsetVersion, kOpset));
+  if (needs_ml) {
+    model.message(kOpsets,
+                  ProtoMessage().bytes(kOpsetDomain, kMlDomain).integer(kOpsetVersion, kMlOpset));
+  }
   for (const auto& [key, value] : metadata) {
     model.message(kMetadata, ProtoMessage().bytes(kKey, key).bytes(kValue, value));
   }
@@ -100,6 +113,29 @@ std::string Document::constant(Type type, const Shape& shape, std::span<const st
 
 std::string Document::real(float value) {
   return constant(kFloat, {}, std::as_bytes(std::span(&value, 1)));
+}
+
+std::string Document::wide_real(double value) {
+  return constant(kDouble, {}, std::as_bytes(std::span(&value, 1)));
+}
+
+std::string Document::look_up(const std::string& strings, const Names& keys, const Shape& values,
+                              int64_t otherwise) {
+  looks_up_ = true;
+  ProtoMessage node;
+  node.bytes(kNodeInput, strings).bytes(kOp, "LabelEncoder").bytes(kDomain, kMlDomain);
+  node.message(kAttribute, attribute("keys_strings", keys));
+  node.message(kAttribute, attribute("values_int64s", values));
+  node.message(kAttribute, attribute("default_int64", otherwise));
+  return find_or_add({node, true, {strings}}, "LabelEncoder", 1)[0];
+}
+
+void Document::define(const std::string& name, const std::string& tensor) {
+  entries_.push_back({ProtoMessage().bytes(kNodeInput, tensor).bytes(kOp, "Identity"),
+                      true,
+                      {tensor},
+                      {name},
+                      origin_});
 }
 
 std::string Document::integer(int64_t value) {
@@ -177,7 +213,7 @@ std::string Document::encode(const std::vector<Port>& inputs, const Port& output
   graph.message(kOutput, value_info(output));
 
   constexpr int kGraph = 7;
-  ProtoMessage model = model_header(metadata);
+  ProtoMessage model = model_header(metadata, looks_up_);
   require_size(std::ssize(model.message(kGraph, graph).encoded()));
   return model.encoded();
 }

@@ -13,8 +13,8 @@ namespace tenon::onnx {
 
 constexpr int64_t kOpset = 17;
 
-// TensorProto.DataType. Every real is exported as a float, and every integer as an int64.
-enum Type : int64_t { kFloat = 1, kInt32 = 6, kInt64 = 7, kBool = 9 };
+// TensorProto.DataType. A model's reals are exported as floats, and its integers as int64.
+enum Type : int64_t { kFloat = 1, kInt32 = 6, kInt64 = 7, kString = 8, kBool = 9, kDouble = 11 };
 inline Type type_of(tenon_dtype dtype) { return is_real(dtype) ? kFloat : kInt64; }
 
 using Names = std::vector<std::string>;
@@ -39,6 +39,12 @@ class Document {
     return add(op, inputs, attributes, 1)[0];
   }
   std::string real(float value);
+  std::string wide_real(double value);
+  // Each string's position in `keys`, looked up in `values`, or else `otherwise`.
+  std::string look_up(const std::string& strings, const Names& keys, const Shape& values,
+                      int64_t otherwise);
+  // Gives a tensor the name by which other nodes read it.
+  void define(const std::string& name, const std::string& tensor);
   std::string integer(int64_t value);
   std::string integers(const Shape& values);
 
@@ -69,6 +75,7 @@ class Document {
   std::vector<const Entry*> needed_for(const std::string& result) const;
 
   std::string origin_;
+  bool looks_up_ = false;
   std::vector<Entry> entries_;
   std::map<std::string, size_t> by_body_;
 };

@@ -3,12 +3,19 @@
 // second prime must give the same file, which proves that nothing else depends on the batch's size.
 #include <set>
 
+#include "table_inputs.hpp"
 #include "translator.hpp"
 
 namespace tenon::onnx {
 namespace {
 
 constexpr const char* kInputName = "input";
+// What a table's columns become. Any of those may be called "input".
+constexpr const char* kEncodedName = "encoded/input";
+
+bool takes_table(ExportJob job) { return job.inputs()[0]->kind == TENON_KIND_ENCODED; }
+
+const char* input_name(ExportJob job) { return takes_table(job) ? kEncodedName : kInputName; }
 
 bool is_prime(int64_t number) {
   for (int64_t factor = 2; factor * factor <= number; ++factor) {
@@ -43,7 +50,8 @@ Port input_port(ExportJob job, const tenon_export_tensor& column) {
                                 ? "Tokens, with -1 as padding at a row's end"
                             : column.kind == TENON_KIND_PIXELS ? "Pixels from 0 to 1"
                                                                : "Values as in the data";
-  return {is_first ? kInputName : column.name, type_of(dtype), sample_of(file_shape_of(column)),
+  return {is_first ? input_name(job) : column.name, type_of(dtype),
+          sample_of(file_shape_of(column)),
           text(description, is_first && is_real(dtype) ? "; the graph applies mean and std" : "")};
 }
 
@@ -51,16 +59,19 @@ class Translation {
  public:
   Translation(ExportJob job, int64_t batch)
       : job_(job),
-        translator_(job, kInputName, batch,
+        translator_(job, input_name(job), batch,
                     [this](Translator&, Node node) { return std::vector{read_state(node)}; }),
+        table_(takes_table(job) ? encode_table(translator_, job.metadata().at("data"), kEncodedName)
+                                : std::vector<Port>()),
         output_(job.build(batch)),
         result_(translator_.arranged(output_, pytorch_order(output_.rank()))) {}
 
   const Document& document() const { return translator_; }
 
   std::string encode() const {
-    std::vector<Port> inputs;
+    std::vector<Port> inputs = table_;
     for (const tenon_export_tensor* column : job_.inputs()) {
+      if (takes_table(job_) && column->kind != TENON_KIND_NUMBERS) continue;
       if (inputs.empty() || columns_.contains(column)) inputs.push_back(input_port(job_, *column));
     }
     const bool classifies = job_->classifies != 0;
@@ -98,6 +109,7 @@ class Translation {
   ExportJob job_;
   std::set<const tenon_export_tensor*> columns_;  // those that the graph reads
   Translator translator_;
+  std::vector<Port> table_;  // empty unless the inputs are encoded
   Value output_;
   std::string result_;
 };

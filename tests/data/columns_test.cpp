@@ -91,7 +91,7 @@ TEST_F(Columns, AnExtraColumnOfATableIsNoInput) {
   EXPECT_EQ(loaded.train_extras.at("age").shape, (Shape{2, 1}));
   EXPECT_EQ(loaded.train_extras.at("age").values<float>(), (Reals{30, 40.5}));
   EXPECT_TRUE(is_refused(table(rows, {{"extra_columns", "mass"}}), {"no column 'mass'"}));
-  EXPECT_TRUE(is_refused(table(rows, {{"extra_columns", "label"}}), {"cannot be the label"}));
+  EXPECT_TRUE(is_refused(table(rows, {{"extra_columns", "label"}}), {"cannot be an extra column"}));
   EXPECT_TRUE(is_refused(table(rows, {{"extra_columns", "a"}, {"columns", "a"}}), {"'columns'"}));
 }
 

@@ -141,7 +141,8 @@ TEST_F(TextTasks, RegressionTakesPlainNumbers) {
   for (const std::string cell : {"secret", "\"1,000\"", "1e39", "nan", ""}) {
     request.is_private = 1;
     const Loaded loaded = read("own.csv", "text,label\na,1\nb," + cell, settings);
-    EXPECT_TRUE(is_refused(loaded, {"own.csv:3: the label is not a plain number"}));
+    EXPECT_TRUE(is_refused(loaded, {"own.csv:3: column 2 ('label')"}));
+    EXPECT_EQ(loaded.error.find("secret"), std::string::npos);
   }
 }
 
@@ -180,7 +181,7 @@ TEST_F(TextTasks, TextsInMemoryGoThroughEverySourceOfTexts) {
   }
   EXPECT_TRUE(is_refused(give("text_csv", {"a", "\xFF"}, letters({})), {"text 1", "UTF-8"}));
   EXPECT_TRUE(is_refused(give("mnist", {"a"}, {}), {"not trained on texts"}));
-  EXPECT_TRUE(is_refused(give("table", {"a"}, {}), {"not trained on texts"}));
+  EXPECT_TRUE(is_refused(give("arrays", {"a"}, {}), {"not trained on texts"}));
   request.target = &sample;
   EXPECT_EQ(targets(give("text_csv", {"ab"}, language())), (Ids{1, kEnd, -1, -1}));
   EXPECT_TRUE(is_refused(give("text_csv", {"ab"}, letters({})), {"no targets"}));

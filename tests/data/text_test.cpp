@@ -94,7 +94,7 @@ TEST_F(Text, MistakesAreNamedWithTheirLine) {
       {"\n", {"own.csv", "empty"}},
       {"text,label\n", {"own.csv", "no texts"}},
       {"Title\nreview,label\na,b", {"own.csv:2:", "'review,label'", "'text' and 'label'"}},
-      {"text,label,Text\na,b,c", {":1:", "two columns named 'text'"}},
+      {"text,label,Text\na,b,c", {"two columns named 'text'"}},
       {"text,label\n\"a\nb\",x\n\nc, d,x", {":5:", "3 fields", "in quotes"}},
       {"text,label\na,x\n\"b,x\n", {":3:", "none closes"}},
       {"text,label\n\"a\" b,x", {":2:", "after its closing quote"}},

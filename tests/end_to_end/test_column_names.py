@@ -55,11 +55,11 @@ def test_a_column_that_is_missing_or_misspelt_is_named(job):
     refusal(job, *words, "base.csv", "--ignore", "id").says("base.csv has no column 'id'")
 
 
-def test_a_header_of_numbers_does_not_become_a_query(job):
+def test_a_header_of_numbers_is_known_by_the_names_of_the_base(job):
     (job.tenon.folder / "base.csv").write_text("id,2020,2021\na,1,2\nb,3,4\n")
     (job.tenon.folder / "new.csv").write_text("2021,2020\n2,1\n")
     words = ("neighbors", "base.csv", *NEAREST, "--queries", "new.csv", "--ignore", "id")
-    refusal(job, *words).says("new.csv:1", "a header or a row")
+    assert job(*words)[2].tolist() == [[0]]
 
 
 def test_centroids_in_a_csv_are_matched(job):

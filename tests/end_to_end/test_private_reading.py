@@ -104,9 +104,9 @@ def test_a_line_that_may_be_a_row_is_not_quoted_as_a_header(tenon, write):
     refused(tenon, name, hiding=["secret"], length=4).says("own.csv:1", "not a header")
 
 
-def test_a_summary_row_is_left_out_in_silence(tenon, write):
+def test_a_summary_row_without_a_label_is_left_out_in_silence(tenon, write):
     clean = read(tenon, write(TABLE), **NAMED)
-    more = read(tenon, write([*TABLE, "Sum,1,2,no"]), **NAMED)
+    more = read(tenon, write([*TABLE, "Sum,1,2,"]), **NAMED)
     assert (said(more), weights(more)) == (said(clean), weights(clean))
 
 

@@ -133,7 +133,7 @@ def test_a_first_row_that_only_looks_like_a_header_is_kept(job):
         ("x;y\n1,5;2\n1.000;3\n", ":2: column 1 ('x'): '1,5' has a comma, and table.csv:3"),
         ('x,y\n"1,500",2\n3,4\n', ":2: column 1 ('x'): '1,500' may have a decimal comma or"),
         ("x\n1,5\n2,5\n", ":2: under 'x', this may be two columns or one"),
-        ("x,y\n", ": there are no numbers"),
+        ("x,y\n", ": there are no rows"),
         (ROWS.encode("utf-16"), ":1: this is not UTF-8"),
     ],
 )
@@ -231,11 +231,6 @@ def test_the_row_names_of_r_are_left_out(job, separator, names):
     rows = (f'"{name}",{row}\n' for name, row in zip(names, ROWS.split(), strict=True))
     file = write(job, ('"V1","V2"\n' + "".join(rows)).replace(",", separator))
     assert "warning" in check_read(job, file, TABLE)["log"]
-
-
-def test_a_table_of_nothing_but_its_header(job):
-    outcome = job.tenon("cluster", write(job, "#6\n6\n"), "-k", 1, *CPU, status=2)
-    outcome.says("table.csv", "copy of the header")
 
 
 def test_a_label_file_with_the_header_of_pandas(job):

@@ -42,9 +42,9 @@ def test_tables_as_spreadsheets_save_them_give_the_clean_files_result(tenon, wri
 @pytest.mark.parametrize(
     ("column", "cell", "parts"),
     [
-        (2, "", ("column 3 ('year')", "empty")),
-        (1, "n/a", ("column 2 ('a')", "'n/a'")),
-        (1, "nan", ("column 2 ('a')", "NaN")),
+        (1, "n.d.", ("column 2 ('a')", "'n.d.'")),
+        (1, "inf", ("column 2 ('a')", "infinite")),
+        (4, "NA", ("column 5 ('kind')", "no label")),
         (4, "", ("column 5 ('kind')", "no label")),
     ],
 )

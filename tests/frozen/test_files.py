@@ -101,7 +101,10 @@ def test_components_accept_what_they_did_and_keep_their_defaults(record):
                 assert not today[component][name]["required"], (component, name)
         for name, old in options.items():
             new, where = today[component][name], (component, name)
-            assert new["kind"] == old["kind"], where
+            # One text stands for a list of one.
+            assert new["kind"] == old["kind"] or (old["kind"], new["kind"]) == ("text", "texts"), (
+                where
+            )
             assert old["required"] or not new["required"], where
             assert old["required"] or new.get("default") == old.get("default"), where
             assert "choices" not in new or set(old["choices"]) <= set(new["choices"]), where

@@ -96,12 +96,23 @@ void read_npz(const std::string& input, const fs::path& folder) {
 Seeds training_table_seeds() {
   return {"x,y,label\n1,2,cat\n\"3\",-4e2,dog\n",
           "\xEF\xBB\xBFPrices\r\n\r\nx;Label\r\n1,5;2,25\r\n;\r\n3;4,5\r\n",
-          "a\tlabel\n1\t0\n2\t1\n" + kNextFile + "label,a\n1,3\n", "x,age,label\n1,30,a\n2,40,b\n"};
+          "a\tlabel\n1\t0\n2\t1\n" + kNextFile + "label,a\n1,3\n",
+          "x,age,label\n1,30,a\n2,40,b\n",
+          "ward,day,ok,x,label\na,2024-01-31T10:00:00.5+01:00,true,?,0\nNA,,False,1,1\n"
+          "b,2023/12/01,true,2,0\nTotal,,,3,\n",
+          "1, a b, 3, yes\n?, c, 4, no\n" + kNextFile + "|note\n2, d, 5, no.\n"};
+}
+
+Seeds json_seeds() {
+  return {
+      "{\"x\": 1, \"v\": [1.5, 2], \"o\": {\"w\": \"a\"}, \"label\": true}\n"
+      "{\"x\": null, \"label\": false, \"day\": \"2024-01-31\"}\n"};
 }
 
 void read_training_table(const std::string& input, const fs::path& folder) {
   data_test::Settings settings;
   if (input.find("age") != std::string::npos) settings["extra_columns"] = "age";
+  if (input.find("yes") != std::string::npos) settings["label"] = "4";
   load("table", write_splits(input, folder), settings);
 }
 
@@ -113,6 +124,8 @@ std::vector<Target> table_targets() {
       {"arrays", array_seeds, read_arrays},
       {"npz", npz_seeds, read_npz},
       {"table", training_table_seeds, read_training_table},
+      {"jsonl", json_seeds,
+       [](Input input, const fs::path& in) { load("table", write(in / "set.jsonl", input)); }},
       {"npy", npy_seeds, [](Input input, const fs::path& in) { read_points(input, in, ".npy"); }},
       {"csv", csv_seeds, [](Input input, const fs::path& in) { read_points(input, in, ".csv"); }}};
 }

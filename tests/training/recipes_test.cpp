@@ -96,8 +96,8 @@ TEST_P(Recipes, WindowsFilesAndCapitalsGiveTheSameModel) {
 TEST_P(Recipes, FilesPastTheLimitsAreRefused) {
   recipe = "\xFF\xFE[";
   EXPECT_TRUE(refuses({}, {"invalid utf-8"}));
-  recipe = std::string(300'000, '#');
-  EXPECT_TRUE(refuses({}, {"at most 256 KiB"}));
+  recipe = std::string((64 << 20) + 1, '#');
+  EXPECT_TRUE(refuses({}, {"at most 64 MiB"}));
   recipe = "a = " + std::string(40, '[') + std::string(40, ']');
   EXPECT_TRUE(refuses({}, {"at most 32 deep"}));
   EXPECT_TRUE(fails([&] { Recipe{folder / "absent.toml"}; }, TENON_ERROR_INPUT, {"absent.toml"}));

@@ -1,6 +1,7 @@
 """A trained model."""
 
 import copy
+import ctypes
 import json
 import math
 import os
@@ -15,6 +16,7 @@ from ._arrays import Array, as_array, borrow, device_name, take, to_numpy
 from ._columns import for_model
 from ._dlpack import Given
 from ._errors import Error, InputError
+from ._frames import rows_for
 from ._runtime import OPERATIONS_PER_SECOND, Call, Device, context, lasting, owned, turn
 from ._samples import Items, items_of
 
@@ -24,7 +26,8 @@ FilePath: TypeAlias = str | os.PathLike[str]
 class Model:
     """Made by `load` or `train`. Results are arrays of the input's library, on the input's device.
 
-    Its inputs are an array of samples, a list of texts or of images, or a file's or folder's Path.
+    Its inputs are an array of samples, a DataFrame, a list of texts or of images, or a file's or
+    folder's Path. A DataFrame's columns go by their names.
     An image is a path, a PIL image or a uint8 array [height, width, channels] of any size.
 
     `description` has the shapes of a sample and its output, the task and the classes' names.
@@ -122,6 +125,11 @@ class Model:
     def _compute(self, function: str, X: Array, option: object) -> Array:
         if os.getpid() != self._process:
             raise Error("a model cannot be used after a fork; load it in the child")
+        if "table" in self.description and not isinstance(X, dict):
+            X = rows_for(X, self.description["table"])
+            if isinstance(X, bytes):
+                csv = Items("from_csv", (X, ctypes.c_size_t(len(X))))
+                return self._compute_items(function, csv, option)
         columns: dict[str, Array] = {}
         names = self.description.get("input_names", [])
         if names and isinstance(X, tuple | Mapping):

@@ -15,6 +15,7 @@ from ._arrays import Array, as_array, borrow, device_name
 from ._bar import Bar
 from ._columns import lend_columns, take_columns
 from ._errors import InputError
+from ._frames import take_frames
 from ._model import FilePath, Model
 from ._modules import Module, is_module, unwrapped
 from ._runtime import Call, Device, context, owned, turn
@@ -146,6 +147,7 @@ def train(
         "test_inputs": test_inputs,
         "test_targets": test_targets,
     }
+    frame_keys, frame_files = take_frames(given)
     columns = take_columns(given)
     strings = take_strings(given)
     arrays = {name: as_array(array) for name, array in given.items() if array is not None}
@@ -153,6 +155,10 @@ def train(
     changes = _as_single_keys(settings or {})
     with turn(), tempfile.TemporaryDirectory(prefix="tenon-") as temporary:
         scratch = Path(temporary)
+        changes += frame_keys.items()
+        for key, content in frame_files.items():
+            (scratch / f"{key}.csv").write_bytes(content)
+            changes.append((key, str(scratch / f"{key}.csv")))
         if isinstance(recipe, Mapping):
             changes[:0] = recipe.items()
             recipe = scratch / "recipe.toml"

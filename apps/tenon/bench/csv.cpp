@@ -2,6 +2,9 @@
 
 #include <fmt/ranges.h>
 
+#include <charconv>
+#include <cmath>
+
 namespace tenon::app {
 namespace {
 
@@ -10,11 +13,19 @@ std::string field(const Json& value) {
   return value.is_null() ? "" : value.dump();
 }
 
+bool is_negative_number(const std::string& content) {
+  double number = 0;
+  const char* end = content.data() + content.size();
+  const auto parsed = std::from_chars(content.data(), end, number);
+  return parsed.ec == std::errc() && parsed.ptr == end && std::isfinite(number);
+}
+
 }  // namespace
 
 std::string csv_text(std::string content) {
-  // A spreadsheet would take it for a formula.
-  if (content.find_first_of("=+-@\t\r") == 0) content.insert(0, "'");
+  // A spreadsheet would take it for a formula, unless it is a number.
+  if (content.find_first_of("=+-@\t\r") == 0 && !is_negative_number(content))
+    content.insert(0, "'");
   if (content.find_first_of(",;\"\t\r\n") == std::string::npos) return content;
   std::string quoted = "\"";
   for (const char c : content) quoted.append(c == '"' ? 2 : 1, c);

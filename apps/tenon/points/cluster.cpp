@@ -10,6 +10,7 @@
 #include "points/cluster_runs.hpp"
 #include "points/npy_writer.hpp"
 #include "points/output.hpp"
+#include "points/row_file.hpp"
 #include "points/saved_columns.hpp"
 #include "points/setup.hpp"
 #include "tenon/ranks.h"
@@ -186,7 +187,8 @@ void cluster(const Arguments& arguments) {
 
   const Context context = load_plugins(arguments);
   const std::string& file = arguments.operands()[0];
-  const PointColumns columns{arguments.all("ignore"), truth.file.empty() ? truth.column : ""};
+  PointColumns columns = point_columns(arguments);
+  if (truth.file.empty()) columns.label = truth.column;
   const ClusterInputs opened = fits ? open_for_fit(context, file, columns, start_file)
                                     : open_for_labelling(context, file, columns, start_file);
   const Points& points = *opened.points;
@@ -197,7 +199,8 @@ void cluster(const Arguments& arguments) {
     label_table.emplace(context, tenon_table_request{.size = sizeof(tenon_table_request),
                                                      .path = truth.file.c_str(),
                                                      .label_column = truth.column.c_str(),
-                                                     .labels_for = table.rows});
+                                                     .labels_for = table.rows,
+                                                     .encoding = columns.encoding.c_str()});
   }
   const int32_t* classes = label_table ? label_table->table().classes : table.classes;
   require(!fits || counts.last <= table.rows, file, ": cannot make ", counts.last, " clusters of ",
@@ -217,6 +220,7 @@ void cluster(const Arguments& arguments) {
       const std::string names = out->claim(saved_columns_path("centroids.npy"), inputs);
       if (table.column_names != nullptr) files.push_back(names);
     }
+    if (needs_row_file(points)) files.push_back(out->claim("rows.csv", inputs));
     files.push_back(out->claim(out->has("run.json") ? "clusters.html" : "report.html", inputs));
     label_file.emplace(files[0], "<i4", Shape{table.rows});
     if (fits) centroid_file.emplace(files[1], real, Shape{counts.last, table.columns});
@@ -252,6 +256,7 @@ void cluster(const Arguments& arguments) {
   if (centroid_file)
     is_wide ? centroid_file->write(run.wide_centroids) : centroid_file->write(run.centroids);
   label_file->publish(out->replaces());
+  if (needs_row_file(points)) write_row_file(files.end()[-2], points, out->replaces(), run.labels);
   if (centroid_file) {
     centroid_file->publish(out->replaces());
     save_columns(files[1], points.column_names(), out->replaces());

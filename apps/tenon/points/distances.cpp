@@ -3,6 +3,7 @@
 #include "console.hpp"
 #include "points/npy_writer.hpp"
 #include "points/output.hpp"
+#include "points/row_file.hpp"
 #include "points/setup.hpp"
 
 namespace tenon::app {
@@ -42,13 +43,16 @@ class Search {
 
 // A column of --ignore that the base lacks is no mistake if the queries have them all.
 std::unique_ptr<const Points> open_base(const Context& context, const std::string& file,
-                                        const std::string& query_file, const Words& ignored) {
+                                        const std::string& query_file,
+                                        const PointColumns& columns) {
   try {
-    return open_points(context, file, {ignored});
+    return open_points(context, file, columns);
   } catch (const Error&) {
-    if (query_file.empty() || ignored.empty()) throw;
-    auto base = open_points(context, file, {.ignored = ignored, .wanted = Words()});
-    if (guard([&] { open_points(context, query_file, {ignored}); }) != TENON_OK) throw;
+    if (query_file.empty() || (columns.ignored.empty() && columns.id.empty())) throw;
+    PointColumns lenient = columns;
+    lenient.wanted.emplace();
+    auto base = open_points(context, file, lenient);
+    if (guard([&] { open_points(context, query_file, columns); }) != TENON_OK) throw;
     return base;
   }
 }
@@ -64,15 +68,21 @@ void neighbors(const Arguments& arguments) {
   const Context context = load_plugins(arguments);
   const std::string query_file = arguments.string("queries");
   require(!arguments.has("queries") || !query_file.empty(), "--queries needs a file");
-  const Words ignored = arguments.all("ignore");
-  const auto base = open_base(context, arguments.operands()[0], query_file, ignored);
+  PointColumns columns = point_columns(arguments);
+  const auto base = open_base(context, arguments.operands()[0], query_file, columns);
   const Points& points = *base;
-  const auto queries = query_file.empty()
-                           ? nullptr
-                           : open_points(context, query_file, {ignored, "", points.column_names()});
+  columns.wanted = points.column_names();
+  const auto queries = query_file.empty() ? nullptr : open_points(context, query_file, columns);
   const OutputFolder out(arguments, arguments.string("out"), "neighbors");
   const Words inputs{arguments.operands()[0], query_file};
-  const Words files{out.claim("indices.npy", inputs), out.claim("distances.npy", inputs)};
+  Words files{out.claim("indices.npy", inputs), out.claim("distances.npy", inputs)};
+  std::vector<const Points*> tables;  // those of the files from the third on
+  for (const auto& [name, table] :
+       {std::pair("rows.csv", &points), {"query-rows.csv", queries.get()}}) {
+    if (table == nullptr || !needs_row_file(*table)) continue;
+    files.push_back(out.claim(name, inputs));
+    tables.push_back(table);
+  }
   const double load = stopwatch.lap();
 
   const ChosenDevice device(context, arguments);
@@ -97,6 +107,8 @@ void neighbors(const Arguments& arguments) {
   distance_file.write(distances);
   index_file.publish(out.replaces());
   distance_file.publish(out.replaces());
+  for (size_t i = 0; i < tables.size(); ++i)
+    write_row_file(files[2 + i], *tables[i], out.replaces());
 
   report.update(describe_run(result));
   report.update({{"k", *count}, {"rechecked_rows", result.rechecked_rows}});
@@ -115,7 +127,7 @@ void pairwise(const Arguments& arguments) {
   const tenon_metric metric = search_metric(arguments);
   const tenon_session_options session = session_options(arguments);
   const Context context = load_plugins(arguments);
-  const auto opened = open_points(context, arguments.operands()[0], {arguments.all("ignore")});
+  const auto opened = open_points(context, arguments.operands()[0], point_columns(arguments));
   const Points& points = *opened;
   const std::filesystem::path given = arguments.string("out");
   const bool names_file = lower_case(given.extension()) == ".npy";
@@ -123,6 +135,11 @@ void pairwise(const Arguments& arguments) {
   const OutputFolder out(arguments, names_file ? parent : given.string(), "pairwise");
   NpyWriter file(out.claim(names_file ? given.filename() : "pairwise.npy", arguments.operands()),
                  "<f4", {points.table().rows, points.table().rows});
+  Words files{file.path()};
+  if (needs_row_file(points)) {
+    files.push_back(out.claim(names_file ? given.stem().string() + "-rows.csv" : "rows.csv",
+                              arguments.operands()));
+  }
   const double load = stopwatch.lap();
 
   const ChosenDevice device(context, arguments);
@@ -133,9 +150,10 @@ void pairwise(const Arguments& arguments) {
   tenon_pairwise_result result{sizeof(result), write_distances, &file};
   matrix.run(result);
   file.publish(out.replaces());
+  if (files.size() > 1) write_row_file(files[1], points, out.replaces());
   report["seconds"] = {{"load", load}, {"prepare", prepare}, {"run", stopwatch.lap()}};
   report.update(describe_run(result));
-  end_report(arguments, profile, report, {file.path()});
+  end_report(arguments, profile, report, files);
   finish(0);
 }
 

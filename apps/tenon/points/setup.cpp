@@ -55,6 +55,11 @@ std::vector<Flag> point_flags(std::initializer_list<Flag> own) {
       flags.end(),
       {{"overwrite", nullptr, "allow --out to replace an earlier run's files"},
        {"ignore", "COLUMN", "leave out a CSV column, by name or number; may be repeated", true},
+       {"id", "COLUMN", "a column that names each row in rows.csv, and is no coordinate"},
+       {"header", "yes|no", "whether a CSV file has a header, where that is in doubt"},
+       {"encoding", "NAME", "a text file's encoding, such as windows-1252; UTF-8 by default"},
+       {"decimal", "MARK", "the decimal mark, a point or a comma, where that is in doubt"},
+       {"thousands", "MARK", "the mark between the thousands of a CSV file's numbers"},
        {"device", "DEVICE",
         "auto (the default), cpu, cuda or cuda:N; a named device never falls back to another"},
        {"precision", "NAME", "fp32 or tf32, for a plugin's clusterer; the rest is always exact"},
@@ -108,11 +113,31 @@ Words Points::column_names() const {
   return {table_.column_names, table_.column_names + table_.columns};
 }
 
+PointColumns point_columns(const Arguments& arguments) {
+  constexpr std::array kAnswers{"yes", "no"};
+  PointColumns columns{.ignored = arguments.all("ignore"),
+                       .id = arguments.string("id"),
+                       .encoding = arguments.string("encoding"),
+                       .decimal = arguments.string("decimal"),
+                       .thousands = arguments.string("thousands"),
+                       .threads = trainer_options(arguments).threads};
+  if (arguments.has("header")) {
+    columns.header = choose(kAnswers, "header", arguments.string("header")) == 1 ? 1 : -1;
+  }
+  return columns;
+}
+
 std::unique_ptr<const Points> open_points(const Context& context, const std::string& file,
                                           const PointColumns& columns) {
   const std::vector<const char*> ignored = c_strings(columns.ignored);
   tenon_table_request request{sizeof(request), file.c_str(), columns.label.c_str(), ignored.data(),
                               ignored.size()};
+  request.id_column = columns.id.c_str();
+  request.encoding = columns.encoding.c_str();
+  request.decimal = columns.decimal.c_str();
+  request.thousands = columns.thousands.c_str();
+  request.header = columns.header;
+  request.threads = columns.threads;
   std::vector<const char*> wanted;
   if (columns.wanted) {
     wanted = c_strings(*columns.wanted);

@@ -45,7 +45,15 @@ struct PointColumns {
   Words ignored{};
   std::string label{};
   std::optional<Words> wanted{};
+  std::string id{};
+  std::string encoding{};
+  std::string decimal{};
+  std::string thousands{};
+  int32_t header = 0;
+  int32_t threads = 0;
 };
+// What the flags say of the command's tables.
+PointColumns point_columns(const Arguments& arguments);
 std::unique_ptr<const Points> open_points(const Context& context, const std::string& file,
                                           const PointColumns& columns = {});
 

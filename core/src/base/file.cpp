@@ -74,8 +74,12 @@ std::vector<std::string> list_folder(const std::string& folder) {
 
 std::string read_start(const std::string& path, size_t limit) {
   const OpenFile file = open_for_reading(path);
-  std::string bytes(limit, '\0');
-  bytes.resize(std::fread(bytes.data(), 1, limit, file.get()));
+  constexpr size_t kStep = 1 << 16;
+  std::string bytes;
+  for (size_t had = 0; had == bytes.size() && had < limit; had += kStep) {
+    bytes.resize(std::min(had + kStep, limit));
+    bytes.resize(had + std::fread(bytes.data() + had, 1, bytes.size() - had, file.get()));
+  }
   if (std::ferror(file.get()) != 0) {
     fail(TENON_ERROR_INPUT, "cannot read ", path, ": ", last_cause());
   }

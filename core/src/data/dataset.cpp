@@ -39,20 +39,25 @@ Moments moments_on_host(const Column& inputs) {
 }
 
 // Each channel's mean and deviation, with pixels from 0 to 1. A constant one is only centred.
-void measure(const Split& split, recipe::DataSettings& settings) {
-  const Column& inputs = split.inputs;
-  const bool bytes = inputs.dtype == TENON_U8;
-  const auto [origin, sums, squares] = inputs.on_device ? moments_on_device(split)
-                                       : bytes          ? moments_on_host<uint8_t>(inputs)
-                                                        : moments_on_host<float>(inputs);
-  const double unit = inputs.kind == TENON_KIND_PIXELS ? 1.0 / 255 : 1;
-  const int64_t count = element_count(inputs.shape) / channels_of(inputs);
+void add_scales(const Moments& moments, const Column& column, std::vector<double>& means,
+                std::vector<double>& deviations) {
+  const auto& [origin, sums, squares] = moments;
+  const double unit = column.kind == TENON_KIND_PIXELS ? 1.0 / 255 : 1;
+  const int64_t count = element_count(column.shape) / channels_of(column);
   for (size_t i = 0; i < sums.size(); ++i) {
     const double offset = sums[i] / count;
     const double deviation = std::sqrt(squares[i] / count - offset * offset) * unit;
-    settings.mean.push_back((origin[i] + offset) * unit);
-    settings.deviation.push_back(deviation >= 1e-30 ? deviation : 1);
+    means.push_back((origin[i] + offset) * unit);
+    deviations.push_back(deviation >= 1e-30 ? deviation : 1);
   }
+}
+
+void measure(const Split& split, recipe::DataSettings& settings) {
+  const Column& inputs = split.inputs;
+  add_scales(inputs.on_device           ? moments_on_device(split)
+             : inputs.dtype == TENON_U8 ? moments_on_host<uint8_t>(inputs)
+                                        : moments_on_host<float>(inputs),
+             inputs, settings.mean, settings.deviation);
 }
 
 void standardize(Data& data, recipe::DataSettings& settings) {
@@ -86,6 +91,19 @@ void mark_statistics(Data& data, const recipe::DataSettings& settings) {
   std::set keys(data.settled_from_rows.begin(), data.settled_from_rows.end());
   keys.insert(settings.from_rows.begin(), settings.from_rows.end());
   data.settled.entries["from_rows"] = std::vector(keys.begin(), keys.end());
+}
+
+// Selection sampling. The standard fixes this engine's output, but not its distributions'.
+std::vector<bool> pick_positions(int64_t rows, double share, int64_t seed) {
+  std::vector<bool> is_held(rows);
+  if (rows < 2) return is_held;
+  auto wanted = static_cast<uint64_t>(std::clamp(share * rows + 0.5, 1.0, rows - 1.0));
+  std::mt19937_64 random(seed);
+  for (int64_t row = 0; row < rows; ++row) {
+    is_held[row] = random() % (rows - row) < wanted;
+    if (is_held[row]) --wanted;
+  }
+  return is_held;
 }
 
 // No row is moved. A side without rows borrows the first, which then counts for nothing.
@@ -123,31 +141,36 @@ Column Data::wanted_inputs(const Shape& given) const {
 std::vector<bool> hold_out_by_position(const Split& all, double share, int64_t seed) {
   const int64_t rows = all.rows();
   require(rows >= 2, all.inputs.origin, " has one row, so none can be held out for testing");
-  auto wanted = static_cast<uint64_t>(std::clamp(share * rows + 0.5, 1.0, rows - 1.0));
-  // Selection sampling. The standard fixes this engine's output, but not its distributions'.
-  std::mt19937_64 random(seed);
-  std::vector<bool> is_held(rows);
-  for (int64_t row = 0; row < rows; ++row) {
-    is_held[row] = random() % (rows - row) < wanted;
-    if (is_held[row]) --wanted;
-  }
-  return is_held;
+  return pick_positions(rows, share, seed);
 }
 
-Data read_data(const recipe::DataSettings& settings, int32_t threads) {
+Data read_data(const recipe::DataSettings& settings, int64_t seed, int32_t threads) {
   const profile::Span span("load the data");
   require(settings.source_name != recipe::kTextsSource,
           "the run's data were a program's texts, which it does not keep; name files with --data "
           "or, to score a model, with --test");
-  return read_source(
-      settings.source, settings.path,
-      {sizeof(tenon_data_request), threads, nullptr, nullptr, settings.is_private ? 1 : 0});
+  tenon_data_request request{sizeof(request), threads, nullptr, nullptr,
+                             settings.is_private ? 1 : 0};
+  const std::pair choice(settings.held_out_share(), seed);
+  if (!settings.is_private && settings.test_path.empty()) {
+    request.self = &choice;
+    request.hold_out = [](const void* self, int64_t rows, uint8_t* is_held) {
+      const auto& [share, own_seed] = *static_cast<const std::pair<double, int64_t>*>(self);
+      std::ranges::copy(pick_positions(rows, share, own_seed), is_held);
+    };
+  }
+  return read_source(settings.source, settings.path, request);
 }
 
 Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, int64_t seed,
                    int32_t threads) {
   const bool advised = AttrsView(&data.settled).flag("standardize");
   data.settled.entries.erase("standardize");
+  data.advises_target_scale = data.settled.entries.erase("standardize_targets") > 0;
+  if (const AttrsView settled(&data.settled); settled.has("mean") && settled.has("std")) {
+    settings.mean = settled.reals("mean");
+    settings.deviation = settled.reals("std");
+  }
   if (const AttrsView settled(&data.settled); settled.has("published_rows")) {
     data.published_rows = settled.integer("published_rows");
   }
@@ -166,12 +189,31 @@ Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, 
   }
   check_alike(data.train, data.test);
   if (settings.standardize.value_or(advised) && settings.mean.empty() &&
-      settings.deviation.empty()) {
+      settings.deviation.empty() && data.train.inputs.kind != TENON_KIND_ENCODED) {
     standardize(data, settings);
   }
   settle_files(data, settings);
   mark_statistics(data, settings);
   return data;
+}
+
+void standardize_targets(Data& data, recipe::Job& job) {
+  recipe::DataSettings& settings = job.data;
+  const Column& targets = data.train.targets;
+  // These depend on nothing but the errors, so their best model is the same at any scale.
+  const bool suits_loss =
+      job.loss.type == "mse" || job.loss.type == "l1" || job.loss.type == "huber";
+  if (!data.advises_target_scale || !suits_loss || job.privacy || settings.standardize == false ||
+      !settings.target_mean.empty() || !settings.target_deviation.empty() ||
+      targets.dtype != TENON_F32) {
+    return;
+  }
+  add_scales(moments_on_host<float>(targets), targets, settings.target_mean,
+             settings.target_deviation);
+  store(&data.settled,
+        {{"target_mean", settings.target_mean}, {"target_std", settings.target_deviation}});
+  data.settled_from_rows.insert(data.settled_from_rows.end(), {"target_mean", "target_std"});
+  mark_statistics(data, settings);
 }
 
 }  // namespace tenon

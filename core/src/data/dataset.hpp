@@ -17,6 +17,7 @@ struct Data {
   tenon_attrs settled;
   std::vector<std::string> settled_from_rows;  // the keys that one row could change
   std::optional<int64_t> published_rows;       // with those that are held out, if the source said
+  bool advises_target_scale = false;
   // A pretrained model's table may exceed its tokenizer's vocabulary, and it scales any image.
   bool is_for_pretrained = false;
 
@@ -35,10 +36,13 @@ using HoldOut = std::vector<bool> (*)(const Split& all, double share, int64_t se
 std::vector<bool> hold_out_by_position(const Split& all, double share, int64_t seed);
 
 // The splits as the recipe's source gives them. `threads` is 0 for as many as are allowed.
-Data read_data(const recipe::DataSettings& settings, int32_t threads);
+Data read_data(const recipe::DataSettings& settings, int64_t seed, int32_t threads);
 // Makes a test split where there is none, and adds what it settles to `settings`.
 Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, int64_t seed,
                    int32_t threads);
+// Once the loss is known: settles the scale of a plain run's real targets, if the source advises
+// it.
+void standardize_targets(Data& data, recipe::Job& job);
 
 // BLAKE2b of both splits' types and rows, in hex. It works on a thread that shares the columns'
 // sources, so call it before they are uploaded, and ask for the result late.

@@ -12,6 +12,11 @@ constexpr const char* kShiftState = "decode/shift";
 
 Decoder::Decoder(const recipe::DataSettings& settings, const Column& inputs)
     : applies_(inputs.dtype == TENON_U8 || is_real(inputs.dtype)) {
+  // Its source has scaled it.
+  if (inputs.kind == TENON_KIND_ENCODED) {
+    applies_ = false;
+    return;
+  }
   require(applies_ || (settings.mean.empty() && settings.deviation.empty()),
           settings.mean.empty() ? settings.deviation_place : settings.mean_place,
           ": 'mean' and 'std' do not apply to inputs that are ", dtype_name(inputs.dtype));

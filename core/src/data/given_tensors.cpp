@@ -234,6 +234,9 @@ Column view_new_inputs(Borrowed tensor, const Data& trained) {
   tensor.set_channels_last(stored_shape(tensor, tensor.dtype()) != exact &&
                            (tensor.shape() == exact || ends_with_channels(tensor.shape())));
   const Column like = trained.wanted_inputs(stored_shape(tensor, tensor.dtype()));
+  require(like.kind != TENON_KIND_ENCODED,
+          "the model takes a table, whose columns it encodes, and no "
+          "tensor; give a file, a DataFrame, or CSV text through tenon_samples_from_csv");
   const Shape wanted = like.batch_shape(tensor.rows());
   const bool fits_type = like.dtype == TENON_U8
                              ? tensor.dtype() == TENON_U8

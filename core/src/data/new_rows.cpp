@@ -35,6 +35,9 @@ void turn_into_pixels(Column& column, bool are_images) {
 
 // Axes of length 1 make no difference, and a sample with one long axis may come as a flat row.
 void conform(Column& column, const Column& wanted, const std::string& what) {
+  require(wanted.kind != TENON_KIND_ENCODED || column.kind == wanted.kind, column.origin,
+          ": the model takes a table, whose columns it encodes; give a CSV, JSON Lines or Parquet "
+          "file");
   const Shape given = without_ones(column.sample_shape());
   const Shape sample = wanted.sample_shape();
   const bool has_channels = sample.size() > 1 && sample.back() > 1;

@@ -33,8 +33,8 @@ Split load_own_test_set(const SavedModel& saved, const std::string& path, int32_
   require(settings.path.empty() || files::exists(settings.path), "the run's data, ", settings.path,
           ", is not there; give its place with --data, or other labelled files with --test");
   settings.is_private = saved.private_reading;
-  Data data = complete_data(read_data(settings, threads), settings, privacy::hold_out_for(settings),
-                            saved.job.seed, threads);
+  Data data = complete_data(read_data(settings, saved.job.seed, threads), settings,
+                            privacy::hold_out_for(settings), saved.job.seed, threads);
   require_same_kind(saved, data);
   require(!data.test.is_empty, "no row of ", data.test.inputs.origin,
           " is held out; give other labelled files with --test");

@@ -176,6 +176,12 @@ std::string SavedModel::describe() const {
   if (job.graph) {
     for (const auto& input : job.graph->inputs) facts["input_names"].push_back(input.name);
   }
+  if (const AttrsView keys(&job.data.source.options); keys.has("columns")) {
+    facts["table"] = {{"columns", keys.strings("columns")},
+                      {"has_names", !keys.has("header") || keys.flag("header")},
+                      {"has_extras", keys.has("extra_columns")},
+                      {"is_encoded", inputs().kind == TENON_KIND_ENCODED}};
+  }
   if (const auto& base = job.pretrained) {
     facts["pretrained"] = {{"name", base->name},
                            {"source", base->source},

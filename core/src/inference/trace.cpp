@@ -2,6 +2,7 @@
 
 #include "data/decoder.hpp"
 #include "model/embedding.hpp"
+#include "model/table_parts.hpp"
 
 namespace tenon::inference {
 namespace {
@@ -40,7 +41,9 @@ Trace::Trace(const SavedModel& saved, int64_t rows, tenon_dtype dtype, model::Va
       decoding_(Decoder(saved.job.data, columns_.inputs).states()),
       output_(model::apply_model(builder_, saved.job, batch_)) {}
 
-Value Trace::output() {
+Value Trace::output() { return model::unscale_outputs(saved_.job.data, scaled_output()); }
+
+Value Trace::scaled_output() {
   if (saved_.job.test_views.empty()) return output_;
   return model::mean_of_views(builder_, saved_.job, batch_);
 }
@@ -54,7 +57,7 @@ Value Trace::embedding(const std::string& layer) const {
 }
 
 model::Forward Trace::scored() {
-  model::Forward pass{batch_, output(), output_};
+  model::Forward pass{batch_, scaled_output(), output_};
   model::score(builder_, saved_.job, pass);
   return pass;
 }

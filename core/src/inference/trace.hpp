@@ -39,6 +39,9 @@ class Trace {
   const std::vector<float>* contents(const tenon_node& state) const;
 
  private:
+  // In the units in which the model learns.
+  Value scaled_output();
+
   const SavedModel& saved_;
   OwnedGraph graph_;
   model::Builder builder_;

@@ -2,6 +2,7 @@
 
 #include "compiler/graph/naming.hpp"
 #include "data/decoder.hpp"
+#include "model/table_parts.hpp"
 #include "tenon/collective.hpp"
 
 namespace tenon::model {
@@ -34,9 +35,11 @@ Value augmented(Builder& builder, std::span<const recipe::LayerUse> layers, Valu
   return result;
 }
 
-Value apply_layers(Builder& builder, const recipe::Job& job, const Column& inputs, Value raw) {
+Value apply_layers(Builder& builder, const recipe::Job& job, const Split& split, Value raw) {
+  const Column& inputs = split.inputs;
   if (inputs.has_tokens()) builder.set_sequence(raw, Sequence::of_tokens(raw, inputs.vocabulary));
-  return builder.layers(job.layers, Decoder(job.data, inputs).decode(raw));
+  return builder.layers(
+      job.layers, with_embedded_categories(builder, split, Decoder(job.data, inputs).decode(raw)));
 }
 
 // This rank's losses, where each depends on all ranks' views. The loss gets them in the order in
@@ -104,7 +107,7 @@ Values Batch::columns() const {
 
 Value apply_model(Builder& builder, const recipe::Job& job, const Batch& batch) {
   offer_extras(builder, batch, 0);
-  return apply_layers(builder, job, batch.split().inputs, batch.inputs());
+  return apply_layers(builder, job, batch.split(), batch.inputs());
 }
 
 Value mean_of_views(Builder& builder, const recipe::Job& job, const Batch& batch) {
@@ -113,7 +116,7 @@ Value mean_of_views(Builder& builder, const recipe::Job& job, const Batch& batch
   for (const recipe::LayerUse& view : job.test_views) {
     // Equal views are one node, so a repeat only adds weight.
     const Value inputs = augmented(builder, {&view, 1}, batch.inputs(), view.title);
-    const Value output = apply_layers(builder, job, batch.split().inputs, inputs);
+    const Value output = apply_layers(builder, job, batch.split(), inputs);
     total = total ? total + output : output;
   }
   const Value mean = total / std::ssize(job.test_views);
@@ -135,8 +138,8 @@ void score(Builder& builder, const recipe::Job& job, Forward& forward) {
   }
   const Value output = with_axis_of_scores(job, forward.output, targets);
   if (has_classes) require_score_for_each_class(job, output, targets);
-  forward.losses = builder.losses(job.loss, output, targets);
-  forward.scores = output;
+  forward.losses = builder.losses(job.loss, output, scale_targets(job.data, targets));
+  forward.scores = unscale_outputs(job.data, output);
   forward.targets = targets;
   if (classifies(job, column)) {
     if (!has_classes) forward.targets = true_or_false(job, output, targets);
@@ -171,7 +174,7 @@ Forward forward(Builder& builder, const recipe::Job& job, const Batch& batch, Au
     offer_extras(builder, batch, views);
     const Value inputs =
         augmented(builder, job.data.augment, repeated(batch.inputs(), views), job.data.place);
-    result.single_output = apply_layers(builder, job, batch.split().inputs, inputs);
+    result.single_output = apply_layers(builder, job, batch.split(), inputs);
   } else {
     result.single_output = apply_model(builder, job, batch);
   }

@@ -52,6 +52,9 @@ struct DataSettings {
   std::vector<double> deviation;
   std::string mean_place;  // each empty unless the recipe has that key
   std::string deviation_place;
+  // As `mean` and `deviation`, for real targets. The model learns them scaled.
+  std::vector<double> target_mean;
+  std::vector<double> target_deviation;
   std::string place;
   std::vector<LayerUse> augment;
   Names from_rows;  // the keys whose values a plain run computed from its rows

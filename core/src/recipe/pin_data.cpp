@@ -60,6 +60,10 @@ void pin_data(Setting& root, const tenon_attrs& settled) {
     if (!assign_lists(setting, value, settled)) {
       std::visit([&](const auto& held) { assign(setting, held); }, value);
     }
+    // Attributes hold a flag as a number.
+    if (key == "header" && AttrsView(&settled).string("source") == "table") {
+      setting.kind = Setting::Kind::kBoolean;
+    }
     const auto old = std::ranges::find(table->items, key, &Setting::key);
     (old != table->items.end() ? *old : table->items.emplace_back()) = std::move(setting);
   }

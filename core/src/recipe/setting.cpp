@@ -11,24 +11,48 @@ namespace {
 
 using Kind = Setting::Kind;
 
-constexpr size_t kMaxBytes = size_t{256} << 10;
+constexpr size_t kMaxBytes = size_t{64} << 20;
 constexpr int kMaxDepth = 32;
 // The parser limits nested brackets, but recurses without limit on the dots of a key.
 constexpr int kMaxDots = 4096;
 
-// A run's recipe may list a mean for each of thousands of columns. No key is followed by a comma.
+// Gives the end of the string that opens at `at`, or of the line if it is not closed there.
+size_t skip_string(std::string_view source, size_t at) {
+  const char quote = source[at];
+  const std::string_view triple = quote == '"' ? "\"\"\"" : "'''";
+  const bool is_long = source.substr(at).starts_with(triple);
+  for (at += is_long ? 3 : 1; at < source.size(); ++at) {
+    if (source[at] == '\\' && quote == '"') {
+      ++at;
+    } else if (is_long && source.substr(at).starts_with(triple)) {
+      return std::min(source.find_first_not_of(quote, at), source.size()) - 1;
+    } else if (!is_long && (source[at] == quote || source[at] == '\n')) {
+      break;
+    }
+  }
+  return at;
+}
+
+// A run's recipe may list a name and a mean for each of thousands of columns. No key is followed by
+// a comma.
 int64_t count_key_dots(std::string_view source) {
   int64_t dots = 0;
-  for (size_t at = source.find('.'); at != source.npos; at = source.find('.', at + 1)) {
-    const size_t end = source.find_first_not_of("0123456789e+-", at + 1);
-    if (end == source.npos || source[end] != ',') ++dots;
+  for (size_t at = 0; at < source.size(); ++at) {
+    if (source[at] == '"' || source[at] == '\'') {
+      at = skip_string(source, at);
+    } else if (source[at] == '#') {
+      at = std::min(source.find('\n', at), source.size());
+    } else if (source[at] == '.') {
+      const size_t end = source.find_first_not_of("0123456789e+-", at + 1);
+      if (end == source.npos || source[end] != ',') ++dots;
+    }
   }
   return dots;
 }
 
 void check_limits(std::string_view source, const std::string& place) {
-  require(source.size() <= kMaxBytes, place, ": a recipe may have at most ", kMaxBytes >> 10,
-          " KiB");
+  require(source.size() <= kMaxBytes, place, ": a recipe may have at most ", kMaxBytes >> 20,
+          " MiB");
   require(count_key_dots(source) <= kMaxDots, place, ": a recipe may have at most ", kMaxDots,
           " dots, which limits how deep its keys nest");
 }

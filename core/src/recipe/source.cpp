@@ -24,6 +24,8 @@ std::vector<OptionSpec> source_options() {
           option("standardize", TENON_OPTION_BOOL, ""),
           option("mean", TENON_OPTION_REALS, "[]", -1e30, 1e30),
           option("std", TENON_OPTION_REALS, "[]", 1e-30, 1e30),
+          option("target_mean", TENON_OPTION_REALS, "", -1e30, 1e30),
+          option("target_std", TENON_OPTION_REALS, "", 1e-30, 1e30),
           option("from_rows", TENON_OPTION_TEXTS, ""),
           option("augment", TENON_OPTION_LAYERS, "")};
 }
@@ -33,6 +35,7 @@ const Source& tensor_source() {
   static const Source kSource{
       {.name = kTensorSource,
        .options = {option("vocabulary", TENON_OPTION_INT, "", 1, 1 << 29),
+                   option("columns", TENON_OPTION_TEXTS, ""),
                    option("classes", TENON_OPTION_TEXTS, ""),
                    option("layout", TENON_OPTION_TEXT, "", 0, 0,
                           {"channels_first", "channels_last"})}},
@@ -152,7 +155,7 @@ tenon_recipe for_tensors(tenon_recipe recipe, bool has_texts, bool has_labels) {
     if (item.key == "path" || item.key == "test") return true;
     if (!has_source || std::ranges::count(keys, item.key) > 0) return false;
     if (item.key == "classes") return !has_labels && !item.overridden;
-    if (item.key == "layout") return !item.overridden;
+    if (item.key == "layout" || item.key == "columns") return !item.overridden;
     return !has_texts && item.key != "vocabulary";
   });
   override_setting(recipe.root, "data.source", text("'", own, "'"));
@@ -177,6 +180,8 @@ const Source& read_data_keys(const Setting& table, const Registry& registry,
   data.deviation = own.reals("std");
   if (const Setting* mean = table.find("mean")) data.mean_place = mean->place;
   if (const Setting* deviation = table.find("std")) data.deviation_place = deviation->place;
+  if (own.has("target_mean")) data.target_mean = own.reals("target_mean");
+  if (own.has("target_std")) data.target_deviation = own.reals("target_std");
   if (own.has("from_rows")) data.from_rows = own.strings("from_rows");
   if (own.has("standardize")) data.standardize = own.flag("standardize");
   if (own.has("test_fraction")) data.test_fraction = own.real("test_fraction");
@@ -205,6 +210,9 @@ UseOf<tenon_data_source> use_of_format(const Source& format, const tenon_attrs& 
   for (const OptionSpec& spec : format.options) {
     if (const auto given = options.entries.find(spec.name); given != options.entries.end()) {
       use.options.entries.insert(*given);
+      // The lists of a table of them.
+      use.options.entries.insert(options.entries.lower_bound(spec.name + "."),
+                                 options.entries.lower_bound(spec.name + "/"));
       continue;
     }
     Setting none;

@@ -15,10 +15,20 @@ std::optional<double> read_number(std::string_view cell);
 // Whether it is how some program writes that there is no value, such as NA. An empty cell is not.
 bool marks_missing(std::string_view cell);
 
-// A number, or a mark for a missing one.
+// As marks_missing, but an empty cell and NaN are, and "none" and "-" may be categories.
+bool lacks_category(std::string_view cell);
+
+// "true" or "false", in any letter case.
+std::optional<bool> read_boolean(std::string_view cell);
+
+// The days since 1970 of an ISO 8601 date, perhaps with a time and a zone. It has no white space
+// around it. A time without a zone counts as UTC.
+std::optional<double> read_date(std::string_view cell);
+
+// A number, a boolean or a date, or a mark for a missing one.
 bool is_value(std::string_view cell);
 
-// The spelling by which labels are compared: one for each number, and else as fold_name.
+// The spelling by which labels are compared: one for each number, and else as fold_name in NFC.
 std::string label_key(std::string_view cell);
 
 // Numbers labels in the order in which they appear.

@@ -3,43 +3,39 @@
 #include <cmath>
 
 #include "tables/cells.hpp"
-#include "tables/layout.hpp"
+#include "tables/formats.hpp"
 #include "tables/npy.hpp"
+#include "tables/text_table.hpp"
 #include "tenon/base.hpp"
-#include "text/csv.hpp"
 #include "text/text_file.hpp"
 
 namespace tenon::data {
 namespace {
 
-Fields read_column(const std::string& path, const std::string& name) {
-  CsvReader reader(path, {name}, "Name the labels' column as FILE:COLUMN");
-  const size_t column = reader.column(name);
-  Fields labels;
-  while (reader.next()) {
-    if (reader.field(column).empty())
-      fail(TENON_ERROR_INPUT, reader.place(), ": there is no label");
-    labels.emplace_back(reader.field(column));
-  }
-  return labels;
+std::vector<int32_t> read_column(const std::string& path, const std::string& name,
+                                 TableRequest request) {
+  request.names = {name};
+  request.text_advice = "Name the labels' column as FILE:COLUMN";
+  const auto file = open_table_file(path, request);
+  const std::optional<size_t> column = file->header().find_name(name);
+  require(column.has_value(), path, " has no column ", excerpt(name), ". ", request.text_advice);
+  return number_labels(file->read({{*column, Take::kWords}}), 0);
 }
 
 // A separator in only some of the lines is part of those labels.
 bool has_columns(std::string_view content) {
   return std::ranges::any_of(std::string_view(",;\t"), [&](char separator) {
     int64_t balance = 0;
-    for (Records records(content, separator); records.next();) {
+    for (Records records({content}, separator); records.next();) {
       balance += records.fields().size() > 1 ? 1 : -9;
     }
     return balance > 0;
   });
 }
 
-Fields read_lines(const std::string& path, int64_t rows) {
-  const std::string content = read_text(path);
-  if (has_columns(content)) return read_column(path, "label");
+Fields read_lines(const std::string& path, std::string_view content, int64_t rows) {
   Fields labels;
-  for (Records records(content, '\t'); records.next();) {
+  for (Records records({content}, '\t'); records.next();) {
     if (records.problem() != nullptr) {
       fail(TENON_ERROR_INPUT, path, ":", records.line(), ": ", records.problem());
     }
@@ -78,14 +74,21 @@ std::vector<int32_t> read_array_labels(const NpyFile& array) {
 }
 
 std::vector<int32_t> read_label_file(const std::string& path, const std::string& column,
-                                     int64_t rows) {
+                                     int64_t rows, const Dialect& dialect) {
+  const TableRequest request{dialect};
   std::vector<int32_t> classes;
   if (is_npy(path)) {
     require(column.empty(), path, ": a .npy file has no column ", excerpt(column));
     classes = read_array_labels(NpyFile(path));
+  } else if (!column.empty()) {
+    classes = read_column(path, column, request);
+  } else if (const Content content(path, request); content.is_parquet() ||
+                                                   content.bytes().starts_with("{\"") ||
+                                                   has_columns(content.bytes())) {
+    classes = read_column(path, "label", request);
   } else {
     ClassNumbers numbers;
-    for (const auto& label : column.empty() ? read_lines(path, rows) : read_column(path, column)) {
+    for (const std::string& label : read_lines(path, content.bytes(), rows)) {
       classes.push_back(numbers.of_cell(label));
     }
     numbers.warn_of_misspellings(path);

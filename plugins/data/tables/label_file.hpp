@@ -5,12 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "tables/request.hpp"
+
 namespace tenon::data {
 
 // The class of each of `rows` rows, numbered in the order in which they appear. `column` may be
 // empty, for a file with one column or with one named "label".
 std::vector<int32_t> read_label_file(const std::string& path, const std::string& column,
-                                     int64_t rows);
+                                     int64_t rows, const Dialect& dialect = {});
 
 class NpyFile;
 std::vector<int32_t> read_array_labels(const NpyFile& array);

@@ -1,204 +1,295 @@
 #include "tables/layout.hpp"
 
 #include <cmath>
-#include <map>
-#include <set>
 
 #include "tables/cells.hpp"
-#include "tenon/base.hpp"
+#include "tables/named_header.hpp"
+#include "tables/private_layout.hpp"
+#include "tables/separator.hpp"
 #include "text/text_file.hpp"
 
 namespace tenon::data {
 namespace {
 
-constexpr int kSampledRecords = 200;
+constexpr const char* kHeaderAdvice =
+    "; say which with header = true or false under [data], or with --header yes or no";
 
 bool is_whole(const std::string& cell) { return cell.find_first_of(".,") == std::string::npos; }
 
-// What the first records look like under one separator.
-struct Sample {
-  char separator;
-  int64_t numbers = 0;
-  size_t width = 0;  // the commonest among records with numbers
-  bool all_whole = true;
-};
+bool is_word(const std::string& cell) { return !cell.empty() && !is_value(cell); }
 
-Sample take_sample(std::string_view content, char separator) {
-  Sample sample{separator};
-  std::map<size_t, int> widths;
-  Records records(content, separator);
-  for (int taken = 0; taken < kSampledRecords && records.next();) {
-    if (records.is_comment()) continue;
-    ++taken;
-    if (records.problem() != nullptr) continue;
-    const int64_t earlier = sample.numbers;
-    for (const std::string& cell : records.fields()) {
-      if (!read_number(cell)) continue;
-      ++sample.numbers;
-      sample.all_whole = sample.all_whole && is_whole(cell);
+std::optional<double> number_at(const Fields& row, size_t column) {
+  return column < row.size() ? read_number(row[column]) : std::nullopt;
+}
+
+// Judges the lines at the top of a table by the rows below them.
+class Judge {
+ public:
+  Judge(const std::string& path, const TableRequest& request, Sample sample)
+      : path_(path), request_(request), sample_(std::move(sample)) {}
+
+  Layout guess(std::string_view content) const {
+    require(sample_.width > 0, path_, ": there is no row of a table in its first ", kSampledRecords,
+            " lines");
+    Layout layout{{content}, sample_.separator, sample_.width};
+    std::optional<Records> title;  // the last line above the rows, unless that is a comment
+    for (Records line({content}, sample_.separator, Quotes::kLenient, 1); line.next();) {
+      const Fields fields = without_comment_mark(line);
+      const bool has_values = std::ranges::any_of(fields, is_value);
+      if (line.is_comment() && !starts_with_mark_as_name(line)) {
+        if (fields.size() == sample_.width && !has_values) layout.header = fields;
+      } else if (!has_values && is_over_header(line)) {
+        title = line;
+      } else if (fields.size() == sample_.width && line.problem() == nullptr &&
+                 is_header(line, !layout.header.empty())) {
+        return with_header(line);
+      } else if (has_values ? is_row(line) : line.field_count() >= sample_.width && is_bare(line)) {
+        return title && layout.header.empty() ? under_title(*title, line, layout) : checked(layout);
+      } else {
+        title = line;
+      }
+      layout.rows = line.end();
     }
-    const size_t width = records.fields().size();
-    if (sample.numbers > earlier && ++widths[width] > widths[sample.width]) sample.width = width;
+    fail(TENON_ERROR_INPUT, path_, ": there are no rows");
   }
-  return sample;
-}
 
-// The separator that gives the most numbers. "1,5;2,5" has two either way, so commas come last.
-Sample choose_separator(std::string_view content) {
-  Sample best = take_sample(content, '\t');
-  for (const char separator : {';', '|', ' ', ','}) {
-    const Sample sample = take_sample(content, separator);
-    // With one column, more numbers can only come from a title.
-    if (sample.numbers > best.numbers && (sample.width > 1 || best.width != 1)) best = sample;
+  // A line of units may follow the names.
+  Layout with_header(const Records& header) const {
+    Layout layout = layout_under(header);
+    Records line = header;
+    if (!line.next() || line.is_comment() || line.fields() == header.fields()) return layout;
+    const Fields& fields = line.fields();
+    for (size_t column = 0; column < fields.size(); ++column) {
+      const bool is_unit =
+          is_word(fields[column]) || (fields[column] == "-" && !request_.keeps_empty_rows);
+      if (!fields[column].empty() && !(is_unit && holds_values(column))) {
+        return layout;
+      }
+    }
+    warn(line, "the line below the header has no value, and is left out as one of units");
+    layout.rows = line.end();
+    return layout;
   }
-  return best;
-}
 
-bool names_a_column(const Fields& fields, const Fields& others) {
-  return std::ranges::any_of(others, [&](const std::string& name) {
-    return !read_number(name) && find_column(fields, 0, name);
-  });
-}
+ private:
+  void warn(const Records& line, const char* message) const {
+    request_.discretion.warn(text(path_, ":", line.line(), ": ", message));
+  }
 
-// pandas heads the columns of an array with 0, 1, 2 and so on.
-bool is_header(const std::string& place, Fields fields, const Fields& others,
-               const Sample& sample) {
-  if (names_a_column(fields, others) || std::ranges::none_of(fields, is_value)) return true;
-  const bool has_index = trim(fields[0]).empty();
-  if (has_index) fields.erase(fields.begin());
-  size_t counted = 0;
-  while (counted < fields.size() && trim(fields[counted]) == text(counted)) ++counted;
-  if (std::any_of(fields.begin() + static_cast<int64_t>(counted), fields.end(), is_value)) {
+  // As in the word vectors of "#".
+  bool starts_with_mark_as_name(const Records& line) const {
+    return line.fields().size() == sample_.width && line.fields().size() > 1 &&
+           std::all_of(line.fields().begin() + 1, line.fields().end(), is_value);
+  }
+
+  bool holds_values(size_t column) const {
+    int64_t values = 0;
+    int64_t words = 0;
+    for (const Fields& row : sample_.rows) {
+      if (column >= row.size()) continue;
+      words += is_word(row[column]) ? 1 : 0;
+      values += is_value(row[column]) && !marks_missing(row[column]) ? 1 : 0;
+    }
+    // The header and the units may be among the rows.
+    return values > 0 && words <= std::max<int64_t>(2, values / 4);
+  }
+
+  bool has_word_over_values(const Fields& fields) const {
+    for (size_t column = 0; column < fields.size(); ++column) {
+      if (is_word(fields[column]) && holds_values(column)) return true;
+    }
     return false;
   }
-  if (has_index || counted < 2) return has_index;
-  host->log(TENON_LOG_WARNING, text(place, ": the row that counts 0, 1, ... is taken as ",
-                                    sample.all_whole ? "a point; remove it if it is a header"
-                                                     : "a header; write 0.0 in it if it is a point")
-                                   .c_str());
-  return !sample.all_whole;
-}
 
-// R writes a header with no field for its row names, which are words or count from 1. Between
-// commas, the field too many may as well come from a decimal comma.
-bool starts_with_row_names(Records rows) {
-  if (rows.separator() == ',') return false;
-  if (!is_value(rows.fields()[0])) return true;
-  return trim(rows.fields()[0]) == "1" && rows.next() && trim(rows.fields()[0]) == "2";
-}
-
-// Whether the line has each name. Empty if it can be no header.
-std::vector<bool> match_names(const Records& line, const Fields& names, const HeaderRules& rules) {
-  if (line.problem() != nullptr || line.fields().size() < rules.least_fields) return {};
-  std::set<std::string> present;
-  for (const std::string& field :
-       rules.may_be_comment ? without_comment_mark(line) : line.fields()) {
-    present.insert(fold_name(field));
+  // A title may fill the columns too, but a gap or a known name sets the header apart from units.
+  bool is_over_header(const Records& line) const {
+    Records next = line;
+    return !names_a_column(line.fields()) && has_word_over_values(line.fields()) && next.next() &&
+           std::ranges::none_of(next.fields(), is_value) && has_word_over_values(next.fields()) &&
+           next.fields().size() >= sample_.width && !next.fields()[0].empty() &&
+           (next.line() > line.end().line || names_a_column(next.fields()));
   }
-  std::vector<bool> found;
-  for (const std::string& name : names) found.push_back(present.contains(fold_name(name)));
-  return found;
-}
 
-bool is_row_under(const Records& header, std::string_view spelling) {
-  Records line(spelling, header.separator());
-  return line.next() && !line.is_comment() && std::ranges::any_of(line.fields(), is_value);
+  // Whether a line without values can be a row.
+  bool is_bare(const Records& line) const {
+    return request_.dialect.header == false || !has_word_over_values(line.fields());
+  }
+
+  // Whether a line with values is one. word2vec starts with its counts of rows and of numbers.
+  bool is_row(const Records& line) const {
+    const Fields& fields = line.fields();
+    if (sample_.separator == ' ' && fields.size() == 2 && sample_.width > 2 && line.line() == 1 &&
+        is_value(fields[0]) && fields[1] == text(sample_.width - 1)) {
+      return false;
+    }
+    return line.field_count() >= sample_.width || is_value(fields[0]);
+  }
+
+  bool names_a_column(const Fields& fields) const {
+    return std::ranges::any_of(request_.other_names, [&](const std::string& name) {
+      return !read_number(name) && std::ranges::count(fields, fold_name(name), fold_name) > 0;
+    });
+  }
+
+  bool comes_again(const Fields& fields) const {
+    return std::ranges::any_of(sample_.rows, [&](const Fields& row) {
+      for (size_t column = 0; column < std::min(row.size(), fields.size()); ++column) {
+        if (!row[column].empty() && row[column] == fields[column]) return row != fields;
+      }
+      return false;
+    });
+  }
+
+  bool all_whole() const {
+    return std::ranges::all_of(sample_.rows, [](const Fields& row) {
+      return std::ranges::all_of(row, [](const auto& c) { return is_whole(c) || !read_number(c); });
+    });
+  }
+
+  // Such as years or wavelengths: numbers that rise or fall, and are unlike all below them.
+  bool looks_like_axis(const Fields& fields) const {
+    const auto is_year = [](double x) { return x >= 1800 && x <= 2200 && x == std::floor(x); };
+    std::vector<double> numbers;
+    size_t unlike = 0;
+    for (size_t column = 0; column < fields.size(); ++column) {
+      const std::optional<double> number = number_at(fields, column);
+      if (!number) continue;
+      numbers.push_back(*number);
+      std::vector<double> below;
+      for (const Fields& row : sample_.rows) {
+        const std::optional<double> other = number_at(row, column);
+        if (other && row != fields) below.push_back(*other);
+      }
+      if (below.empty()) continue;
+      const auto [least, most] = std::ranges::minmax(below);
+      const bool is_far =
+          below.size() > 2 && std::max(least - *number, *number - most) > 3 * (most - least);
+      const size_t years = std::ranges::count_if(below, is_year);
+      unlike += is_far || (is_year(*number) && years * 2 < below.size()) ? 1 : 0;
+    }
+    const bool is_monotonic =
+        std::ranges::adjacent_find(numbers, std::greater_equal()) == numbers.end() ||
+        std::ranges::adjacent_find(numbers, std::less_equal()) == numbers.end();
+    return numbers.size() > 1 && unlike * 4 > numbers.size() * 3 && is_monotonic &&
+           (numbers.size() > 3 || std::ranges::all_of(fields, is_whole));
+  }
+
+  // pandas heads the columns of an array with 0, 1, 2 and so on. Empty if the line does not count.
+  std::optional<bool> is_counting_header(const Records& line) const {
+    const Fields& fields = line.fields();
+    const bool has_index = fields[0].empty();
+    auto field = fields.begin() + (has_index ? 1 : 0);
+    int64_t counted = 0;
+    for (; field != fields.end() && *field == text(counted); ++field) ++counted;
+    if (counted < (has_index ? 1 : 2) || std::any_of(field, fields.end(), is_value)) return {};
+    if (has_index) return true;
+    warn(line,
+         all_whole()
+             ? "the row that counts 0, 1, ... is taken as a point; remove it if it is a header"
+             : "the row that counts 0, 1, ... is taken as a header; write 0.0 in it if it is "
+               "a point");
+    return !all_whole();
+  }
+
+  // For a line that fills every column.
+  bool is_header(const Records& line, bool has_one) const {
+    const Fields& fields = line.fields();
+    if (request_.dialect.header) return *request_.dialect.header && !has_one;
+    if (names_a_column(fields)) return true;
+    if (std::ranges::none_of(fields, is_value)) {
+      if (has_word_over_values(fields)) return true;
+      if (has_one || comes_again(fields)) return false;
+    } else if (const std::optional<bool> counts = is_counting_header(line)) {
+      return *counts;
+    } else if (has_one || !looks_like_axis(fields)) {
+      return false;
+    }
+    if (request_.likely_header) return *request_.likely_header;
+    require(Records(line).next(), path_, ": there are no rows");
+    fail(TENON_ERROR_INPUT, path_, ":", line.line(), ": this may be a header or a row",
+         kHeaderAdvice);
+  }
+
+  // The title may be a header that does not fit its rows.
+  Layout under_title(const Records& title, const Records& row, const Layout& layout) const {
+    const Fields& fields = title.fields();
+    if (request_.dialect.header == false || std::ranges::any_of(fields, is_value)) return layout;
+    if (fields.size() > 1 && fields.size() + 1 == sample_.width && sample_.separator != ',') {
+      // R's row names are words, or are in quotes, or count from 1.
+      Records second = row;
+      const bool counts = row.fields()[0] == "1" && second.next() && second.fields()[0] == "2";
+      if (counts || is_word(row.fields()[0]) || row.start().rest.starts_with('"')) {
+        return layout_under(title);
+      }
+    }
+    if (fields.size() > 1 && sample_.separator != ' ') {
+      return {title.end(), sample_.separator, fields.size(), fields};
+    }
+    require(sample_.separator != ',' || sample_.width != 2 || !all_whole(), path_, ":", row.line(),
+            ": under ", excerpt(fields[0]),
+            ", this may be two columns or one with decimal commas; name both columns in a header, "
+            "or set decimal = \",\" under [data] or give --decimal ,");
+    return layout;
+  }
+
+  // A decimal seldom ends in a zero, and a whole number never starts with one.
+  Layout checked(const Layout& layout) const {
+    const auto may_be_decimal = [](const Fields& row) {
+      return row.size() == 2 && read_number(text(row[0], ".", row[1])) && !row[1].ends_with('0');
+    };
+    if (layout.header.empty() && sample_.separator == ',' && request_.dialect.decimal == 0 &&
+        std::ranges::all_of(sample_.rows, may_be_decimal)) {
+      request_.discretion.warn(
+          text(path_, " is read as two columns; if it is one with decimal ",
+               "commas, set decimal = \",\" under [data] or give --decimal ,"));
+    }
+    return layout;
+  }
+
+  const std::string& path_;
+  const TableRequest& request_;
+  Sample sample_;
+};
+
+// Else no separator would seem to fit.
+void refuse_too_wide(const std::string& path, std::string_view content) {
+  const std::string_view line = take_line(content);
+  if (line.size() < kMaxColumns) return;
+  const char separator = std::ranges::max(std::string_view("\t;|, "), {},
+                                          [&](char one) { return std::ranges::count(line, one); });
+  Records first({line}, separator);
+  first.take();
+  require(first.problem() == nullptr || first.field_count() < kMaxColumns, path,
+          ":1: the row is over the limit of 65,536 fields");
 }
 
 }  // namespace
 
-char own_separator(std::string_view line) {
-  std::string present;
-  for (const char separator : {'\t', ';', '|', ' ', ','}) {
-    if (line.find(separator) != std::string_view::npos) present += separator;
-  }
-  if (present.size() < 2) return present.empty() ? ',' : present[0];
-  return std::ranges::max(present, {}, [&](char separator) {
-    const Sample sample = take_sample(line, separator);
-    return std::pair(sample.numbers, separator != ' ' || sample.numbers > 0);
-  });
-}
-
-HeaderSearch find_header(std::string_view content, const Fields& names, const HeaderRules& rules) {
-  HeaderSearch search;
-  int64_t most_found = -1;
-  std::string_view rest = content;
-  for (int64_t number = 1, tried = 0; tried < rules.lines && !rest.empty(); ++number) {
-    const std::string_view start = rest;
-    const std::string_view spelling = trim(take_line(rest));
-    if (spelling.empty()) continue;
-    ++tried;
-    if (search.header && is_row_under(*search.header, spelling)) break;
-    for (const char separator : rules.separators) {
-      Records line(start, separator, rules.quotes, number);
-      line.take();
-      const std::vector<bool> found = match_names(line, names, rules);
-      const int64_t count = std::ranges::count(found, true);
-      if (count > most_found) {
-        most_found = count;
-        search.closest = spelling;
-        search.closest_line = number;
-      }
-      search.missing =
-          std::max<size_t>(search.missing, std::ranges::find(found, false) - found.begin());
-      if (count < std::ssize(names)) continue;
-      // A title's words may include the names too. So a header between spaces gives way to one with
-      // another separator, if that comes before the first row.
-      if (separator != ' ' || !search.header) search.header = line;
-      if (separator != ' ') return search;
+Layout find_layout(const std::string& path, std::string_view content, const TableRequest& request) {
+  if (!request.text_advice.empty()) return find_layout_of_texts(path, content, request);
+  refuse_too_wide(path, content);
+  if (request.discretion.is_private()) return find_private_layout(path, content, request);
+  if (!request.names.empty() && request.dialect.header != false) {
+    const HeaderSearch search = find_header(content, request.names, kOverValues);
+    // Any row may hold the numbers that name the columns.
+    const bool may_be_row = std::ranges::all_of(request.names, is_value) &&
+                            search.above.find_first_of("0123456789") != std::string_view::npos;
+    if (const auto& header = search.header; header && !may_be_row) {
+      return Judge(path, request, take_sample(header->end().rest, header->separator()))
+          .with_header(*header);
     }
-    if (!search.header) search.above = content.substr(0, content.size() - rest.size());
-  }
-  return search;
-}
-
-std::optional<size_t> find_column(const Fields& header, size_t width, const std::string& name) {
-  const auto named = std::ranges::find(header, fold_name(name), fold_name);
-  if (named != header.end()) return named - header.begin();
-  const double number = read_number(name).value_or(0);
-  if (number >= 1 && number <= static_cast<double>(width) && number == std::floor(number)) {
-    return static_cast<size_t>(number) - 1;
-  }
-  return std::nullopt;
-}
-
-Layout find_layout(const std::string& path, std::string_view content, const Fields& others) {
-  const Sample sample = choose_separator(content);
-  require(sample.numbers > 0, path, ": there are no numbers between commas, semicolons, tabs or ",
-          "spaces in its first ", kSampledRecords, " lines");
-  Layout layout{{content, sample.separator}, sample.width, {}};
-  Records& records = layout.rows;
-  Fields title;  // the last line above the rows, unless that is the header or a comment
-  while (records.next()) {
-    Fields fields = without_comment_mark(records);
-    const bool fits = fields.size() == sample.width && records.problem() == nullptr;
-    const bool heads = (records.is_comment() && fits) ||
-                       (!records.is_comment() &&
-                        is_header(text(path, ":", records.line()), fields, others, sample));
-    if (heads && fits) {
-      // A line of units may follow the names.
-      if (!names_a_column(layout.header, others)) layout.header = std::move(fields);
-      title.clear();
-      continue;
+    Records first({content}, ';');
+    if (request.names.size() == 1 && first.next() && first.fields().size() == 1 &&
+        fold_name(first.fields()[0]) == fold_name(request.names[0])) {
+      return {first.end(), request.dialect.decimal == ',' ? ';' : ',', 1, first.fields()};
     }
-    if (records.is_comment()) continue;
-    if (!heads && (fits || !layout.header.empty() || is_value(fields[0]))) {
-      if (layout.header.empty() && title.size() > 1 && title.size() + 1 == sample.width &&
-          starts_with_row_names(records)) {
-        title.insert(title.begin(), "");
-        return {records, sample.width, title};
-      }
-      if (!layout.header.empty() || title.empty() || sample.separator == ' ') return layout;
-      if (title.size() > 1) return {records, title.size(), title};
-      require(sample.separator != ',' || sample.width != 2 || !sample.all_whole, path, ":",
-              records.line(), ": under ", excerpt(title[0]),
-              ", this may be two columns or one with decimal commas; name both columns in a "
-              "header, or use decimal points");
-      return layout;
-    }
-    title = std::move(fields);
   }
-  fail(TENON_ERROR_INPUT, path, ": there is no row of numbers");
+  Sample sample = choose_separator(content);
+  if (request.dialect.decimal == ',' && sample.separator == ',' && sample.width == 2) {
+    Sample single = take_sample(content, ';');
+    if (single.values * 2 == sample.values) sample = std::move(single);
+  }
+  return Judge(path, request, std::move(sample)).guess(content);
 }
 
 }  // namespace tenon::data

@@ -5,13 +5,10 @@
 
 namespace tenon::data {
 
-// `columns` are those of the recipe, by name or by number from 1. The header is the first line that
-// has all of the names. If there are only numbers, no line is a header. What the first row decides
-// beyond that, every other row must bear out: see require_like_first_row.
+// The header is the first line that has all of the request's names. Without names, no line is a
+// header, unless the dialect says that the first is. What the first row decides beyond that, every
+// other row must bear out. A line is passed over only if it would be refused further down.
 Layout find_private_layout(const std::string& path, std::string_view content,
-                           const Fields& columns);
-
-// Refuses the current row if, as the first, it would have given another layout.
-void require_like_first_row(const std::string& path, const Layout& layout);
+                           const TableRequest& request);
 
 }  // namespace tenon::data

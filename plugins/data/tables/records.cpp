@@ -3,30 +3,29 @@
 #include <algorithm>
 
 #include "tables/cells.hpp"
-#include "tables/layout.hpp"
+#include "tables/separator.hpp"
 #include "text/text_file.hpp"
 
 namespace tenon::data {
 
 void Records::take() {
-  line_ = next_line_;
-  const std::string_view start = rest_;
-  if (by_line_) {
-    std::string_view line = take_line(rest_);
-    separator_ = own_separator(line);
-    problem_ = take_record(line, separator_, fields_, quotes_);
-  } else {
-    problem_ = take_record(rest_, separator_, fields_, quotes_, keeps_spaces_);
-  }
-  if (problem_ != nullptr) {
-    rest_ = start;
-    take_line(rest_);
-  }
-  next_line_ += std::ranges::count(start.substr(0, start.size() - rest_.size()), '\n');
+  start_ = end_;
+  std::string_view after_line = start_.rest;
+  std::string_view line = take_line(after_line);
+  if (by_line_) separator_ = own_separator(line);
+  Splitter splitter(separator_, quotes_, width_);
+  problem_ = splitter.take(by_line_ ? line : end_.rest);
+  if (by_line_ || problem_ != nullptr) end_.rest = after_line;
+  end_.line += std::count(start_.rest.begin(), end_.rest.begin(), '\n');
+  fields_.clear();
+  for (const std::string_view field : splitter.fields()) fields_.emplace_back(trim(field));
+  field_count_ = fields_.size();
+  while (!fields_.empty() && fields_.back().empty()) fields_.pop_back();
+  if (fields_.empty() && problem_ != nullptr) fields_.emplace_back();
 }
 
 bool Records::next() {
-  while (!rest_.empty()) {
+  while (!end_.rest.empty()) {
     take();
     if (!fields_.empty()) return true;
   }
@@ -47,7 +46,7 @@ Fields without_comment_mark(const Records& records) {
   if (records.separator() == ' ' && names[0] == "#") {
     names.erase(names.begin());
   } else {
-    names[0].erase(0, 1);
+    names[0] = std::string(trim(std::string_view(names[0]).substr(1)));
   }
   return names;
 }

@@ -1,4 +1,4 @@
-// The records of a text table, with the lines on which they start.
+// The first records of a text table, for finding its layout.
 #pragma once
 
 #include <cstdint>
@@ -7,46 +7,53 @@
 
 namespace tenon::data {
 
+// A place in a text, at the start of a line.
+struct Position {
+  std::string_view rest;
+  int64_t line = 1;
+};
+
 // Goes through a text's records, apart from blank ones.
 class Records {
  public:
   // Each line is then a record, with the separator that gives it the most numbers.
   static constexpr char kOwnSeparator = 0;
 
-  Records(std::string_view content, char separator, Quotes quotes = Quotes::kLenient,
-          int64_t first_line = 1)
-      : rest_(content),
+  // `width` is as for Splitter.
+  Records(Position start, char separator, Quotes quotes = Quotes::kLenient, size_t width = 0)
+      : end_(start),
         separator_(separator),
         by_line_(separator == kOwnSeparator),
         quotes_(quotes),
-        next_line_(first_line) {}
-
-  // As in take_record, from the next record on.
-  void keep_spaces() { keeps_spaces_ = true; }
-  bool keeps_spaces() const { return keeps_spaces_; }
+        width_(width) {}
 
   // False at the end.
   bool next();
   // Takes exactly one record, which has no fields if it is blank.
   void take();
+  // Trimmed, and without the blank ones at the end.
   const Fields& fields() const { return fields_; }
+  // With those.
+  size_t field_count() const { return field_count_; }
   // What is wrong with the record's quotes, or null.
   const char* problem() const { return problem_; }
-  int64_t line() const { return line_; }
+  Position start() const { return start_; }
+  Position end() const { return end_; }
+  int64_t line() const { return start_.line; }
   char separator() const { return separator_; }
   // Whether it starts with '#', and that begins neither a row's id nor an error such as #N/A.
   bool is_comment() const;
 
  private:
-  std::string_view rest_;
+  Position start_;
+  Position end_;
   char separator_;
   bool by_line_;
   Quotes quotes_;
-  bool keeps_spaces_ = false;
+  size_t width_;
   Fields fields_;
+  size_t field_count_ = 0;
   const char* problem_ = nullptr;
-  int64_t line_ = 0;
-  int64_t next_line_;
 };
 
 // numpy.savetxt puts '#' before its header.

@@ -11,7 +11,7 @@ bool is_npy(const std::string& path) {
   const std::string_view bytes = file.bytes();
   require(!bytes.starts_with("PK\3\4"), path,
           ": this is a zip archive, such as .npz, .pt or .xlsx; save the table as .npy or CSV");
-  require(!bytes.starts_with("\x1f\x8b"), path, ": this is gzipped; unpack it first");
+  require(!path.ends_with(".npy.gz"), path, ": this is gzipped; unpack it first");
   require(!bytes.starts_with("\x80"), path, ": this is a pickle; save the array with numpy.save");
   const bool found = bytes.starts_with(kNpyMagic);
   require(found || !path.ends_with(".npy"), path,
@@ -21,8 +21,8 @@ bool is_npy(const std::string& path) {
 
 std::unique_ptr<Table> open_table(const std::string& path, const ColumnChoice& choice) {
   if (!is_npy(path)) return read_text_table(path, choice);
-  require(choice.label.empty() && (choice.ignored.empty() || choice.wanted), path,
-          ": columns can be left out of a text file only");
+  require(choice.label.empty() && ((choice.ignored.empty() && choice.id.empty()) || choice.wanted),
+          path, ": columns can be left out of a text file only");
   auto array = std::make_unique<NpyFile>(path);
   require(!array->holds_text(), path, ": the array holds texts, not numbers");
   return array;

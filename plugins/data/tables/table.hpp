@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tables/request.hpp"
 #include "tenon/search.h"
 
 namespace tenon::data {
@@ -18,6 +19,9 @@ struct ColumnChoice {
   std::vector<std::string> ignored{};
   // As `wanted_columns` of tenon_table_request.
   std::optional<std::vector<std::string>> wanted{};
+  std::string id{};
+  Dialect dialect{};
+  int32_t threads = 0;
 };
 
 class Table {
@@ -38,6 +42,9 @@ class Table {
   virtual std::vector<int32_t> classes() const { return {}; }
   // Empty unless each column has a name of its own.
   virtual std::vector<std::string> column_names() const { return {}; }
+  // Each row's line in its file, and its cell of the id's column. An array has neither.
+  virtual const int64_t* lines() const { return nullptr; }
+  virtual std::vector<std::string> ids() const { return {}; }
 };
 
 // By its content, whatever its name. A file that is neither that nor text is refused.

@@ -1,13 +1,10 @@
 // Where texts come from: CSV files, files of lines, a folder with such a file for each class, or a
 // program's memory.
-#include <cfloat>
-#include <cmath>
 #include <filesystem>
 
 #include "files.hpp"
 #include "sources.hpp"
-#include "tables/cells.hpp"
-#include "text/csv.hpp"
+#include "tables/sheet.hpp"
 #include "text/text_file.hpp"
 #include "text/texts.hpp"
 
@@ -57,39 +54,47 @@ const char* target_option(TextTask task, Options options) {
   return options.has("completion") ? "completion" : nullptr;
 }
 
-float real_target(const CsvReader& table, std::string_view cell, Discretion discretion) {
-  // Between commas, "1,000" is no decimal.
-  const bool is_doubtful = table.separator() == ',' && cell.find(',') != std::string_view::npos;
-  const double value = read_number(cell).value_or(NAN);
-  if (!is_doubtful && std::abs(value) <= FLT_MAX) return static_cast<float>(value);
-  fail(TENON_ERROR_INPUT, table.place(), ": ", discretion.label(cell),
-       " is not a plain number, which regression needs");
-}
-
 // Reads the columns `names`: that of the texts, and perhaps that of the targets.
-void read_table(Texts& texts, const Fields& names, const char* target_key, bool keeps_spaces,
-                Discretion discretion) {
-  CsvReader table(texts.origin(), names,
-                  target_key == nullptr
-                      ? "Add a header, or name its column with 'text' under [data]"
-                      : text("Add a header, or name its columns with 'text' and '", target_key,
-                             "' under [data]"),
-                  discretion);
-  const size_t text_column = table.column(names.front());
-  const size_t target_column = table.column(names.back());
+void read_table(Texts& texts, const Fields& names, const char* target_key, Options options,
+                Dataset dataset) {
+  TableRequest request = request_for_texts(names, options, dataset);
   if (target_key != nullptr) {
-    require(text_column != target_column, "'text' and '", target_key, "' name the same column");
+    request.text_advice =
+        text("Add a header, or name its columns with 'text' and '", target_key, "' under [data]");
   }
-  if (keeps_spaces) table.keep_spaces();
+  const auto file = open_table_file(texts.origin(), request);
+  const Header& header = file->header();
+  const bool is_real = texts.task() == TextTask::kRegression;
+  const Take take = options.has("tokenizer") ? Take::kExact : Take::kWords;
+  Taken taken;
+  for (const std::string& name : names) {
+    taken.push_back({header.column_named(name), is_real && !taken.empty() ? Take::kValues : take});
+    header.require_single(taken.back().column);
+  }
+  if (target_key != nullptr) {
+    require(taken[0].column != taken[1].column, "'text' and '", target_key,
+            "' name the same column");
+  }
+  const bool names_rows = !dataset.wants_targets();
+  const std::optional<size_t> id =
+      names_rows && options.has("id") ? header.find(options.string("id")) : std::nullopt;
+  if (id && id != taken[0].column) taken.push_back({*id, Take::kWords});
+  const Sheet sheet = file->read(taken);
+  if (is_real) {
+    sheet.require_numbers(1, ", which regression needs");
+    sheet.check_decimal_marks();
+  }
   const bool has_completions = texts.task() == TextTask::kLanguage && target_key != nullptr;
-  const std::function<std::string()> place = [&] { return table.place(); };
-  while (table.next()) {
-    const std::string_view target = table.field(target_column);
-    texts.add(table.field(text_column), has_completions ? target : "");
-    if (texts.task() == TextTask::kClassification) {
-      texts.set_label(texts.labels().add(target, place));
-    } else if (texts.task() == TextTask::kRegression) {
-      texts.set_value(real_target(table, target, discretion));
+  for (const Piece& piece : sheet.pieces()) {
+    for (size_t row = 0; row < piece.rows(); ++row) {
+      const auto cell = [&](size_t slot) { return piece.word(row, slot).spelling; };
+      const auto place = [&] { return text(header.path(), ":", piece.line(row)); };
+      texts.add(cell(0), has_completions ? cell(1) : "");
+      if (is_real) texts.set_value(static_cast<float>(piece.number(1, piece.row(row)[1])));
+      if (texts.task() == TextTask::kClassification) {
+        texts.set_label(texts.labels().add(cell(1), place));
+      }
+      if (names_rows) texts.set_name(id ? std::string(cell(taken.size() - 1)) : place());
     }
   }
 }
@@ -110,12 +115,10 @@ void load_tables(const std::string& path, Options options, Dataset dataset) {
     } else if (!dataset.wants_targets()) {
       Fields others{options.string("label")};
       if (options.has("completion")) others.push_back(options.string("completion"));
-      names[0] = find_text_column(splits[0].origin(), names[0], others);
+      names[0] = find_text_column(splits[0].origin(), names[0], others, options, dataset);
     }
-    const bool keeps_spaces = options.has("tokenizer");
-    run_in_parallel(dataset, splits.size(), [&](size_t i) {
-      read_table(splits[i], names, target_key, keeps_spaces, Discretion(dataset));
-    });
+    run_in_parallel(dataset, splits.size(),
+                    [&](size_t i) { read_table(splits[i], names, target_key, options, dataset); });
   }
   hand_over(splits, options, dataset, LabelsFrom::kCells);
 }
@@ -200,6 +203,8 @@ std::vector<Option> text_csv_options(const TokenDefaults& defaults) {
   options.push_back(classes_option());
   options.push_back({"text", TENON_OPTION_TEXT, "\"text\"", "The column with the texts"});
   options.push_back({"label", TENON_OPTION_TEXT, "\"label\"", "The column with the labels"});
+  options.push_back({"id", TENON_OPTION_TEXT, "", "A column that names each row in the answers"});
+  options.push_back(encoding_option());
   options.push_back({"task", TENON_OPTION_TEXT, "",
                      "Whether to predict a class, as by default, a real value or each next token",
                      0, 0, "classification|regression|language"});

@@ -1,67 +1,82 @@
-// Telling a table of texts from one of numbers, and finding its texts.
-#include <filesystem>
+// Telling a table of texts from one of typed columns, and finding its texts.
+#include <zlib.h>
 
 #include "files.hpp"
+#include "reading.hpp"
 #include "sources.hpp"
-#include "tables/cells.hpp"
-#include "tables/layout.hpp"
+#include "tables/named_header.hpp"
+#include "tables/sheet.hpp"
 #include "text/text_file.hpp"
 
 namespace tenon::data {
 namespace {
 
-// Whether one of the first lines has a field of that name.
+// Whether one of the first lines has a field of that name. A file that cannot be read has none.
 bool names_column(const std::string& path, const std::string& name) {
   constexpr size_t kSniffedBytes = 1 << 16;
-  if (std::filesystem::is_empty(path)) return false;
-  const MappedFile file(path);
-  std::string start(file.bytes().substr(0, kSniffedBytes));
+  const std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file(gzopen(path.c_str(), "rbe"), gzclose);
+  if (file == nullptr) return false;
+  std::string start(kSniffedBytes, 0);
+  start.resize(gzfread(start.data(), 1, start.size(), file.get()));
+  if (start.starts_with("PAR1")) {
+    try {
+      return open_table_file(path, {})->header().find_name(name).has_value();
+    } catch (const Error&) {
+      return false;
+    }
+  }
   if (start.starts_with(kByteOrderMark)) start.erase(0, kByteOrderMark.size());
   std::ranges::replace(start, '\r', '\n');
+  if (start.starts_with('{')) return start.find(text("\"", name, "\":")) < start.find('\n');
   return find_header(start, {name}, kOverTexts).header.has_value();
 }
 
-// At the first record, under the separator that gives it the most fields.
-Records first_record(std::string_view content) {
-  std::vector<Records> readings;
-  for (const char separator : kOverTexts.separators) {
-    readings.emplace_back(content, separator).next();
+// The names of the columns that hold more than values.
+Fields columns_with_words(const std::string& path, TableRequest request) {
+  request.text_advice.clear();
+  request.dialect.header = true;
+  const auto file = open_table_file(path, request);
+  const Header& header = file->header();
+  if (header.find_name(request.names[0])) return request.names;
+  Taken taken;
+  for (size_t column = 0; header.has_names() && column < header.width(); ++column) {
+    if (!header.is_counter(column)) taken.push_back({column});
   }
-  return std::ranges::max(readings, {}, [](const Records& line) {
-    return line.problem() == nullptr ? line.fields().size() : 0;
-  });
-}
-
-// The names of the columns that hold more than numbers.
-Fields columns_with_words(std::string_view content) {
-  Records rows = first_record(content);
-  const Fields header = rows.fields();
-  std::vector<bool> has_words(header.size());
-  while (rows.next()) {
-    for (size_t i = 0; i < std::min(header.size(), rows.fields().size()); ++i) {
-      const std::string_view cell = trim(rows.fields()[i]);
-      if (!has_words[i] && !cell.empty() && !is_value(cell)) has_words[i] = true;
-    }
-  }
+  const Sheet sheet = file->read(taken);
   Fields names;
-  for (size_t i = 0; i < header.size(); ++i) {
-    if (has_words[i]) names.emplace_back(trim(header[i]));
+  for (size_t slot = 0; slot < taken.size(); ++slot) {
+    if (sheet.tally(slot).words) names.push_back(header.name(taken[slot].column));
   }
   return names;
 }
 
 }  // namespace
 
+TableRequest request_for_texts(const std::vector<std::string>& names, Options options,
+                               Dataset dataset) {
+  return {.dialect = {options.has("encoding") ? options.string("encoding") : ""},
+          .names = names,
+          .text_advice = "Add a header, or name its column with 'text' under [data]",
+          .keeps_empty_rows = !dataset.wants_targets(),
+          .has_first_reading = has_first_reading(options) && dataset.wants_targets(),
+          .discretion = Discretion(dataset),
+          .threads = dataset.request().threads};
+}
+
 std::string find_text_column(const std::string& path, const std::string& name,
-                             const std::vector<std::string>& others) {
+                             const std::vector<std::string>& others, Options options,
+                             Dataset dataset) {
   if (names_column(path, name)) return name;
-  const std::string content = read_text(path);
-  if (find_header(content, {name}, kOverTexts).header) return name;
-  Fields found = columns_with_words(content);
+  Fields found;
+  try {
+    found = columns_with_words(path, request_for_texts({name}, options, dataset));
+  } catch (const Error&) {
+    return name;  // whose absence is then the error
+  }
   std::erase_if(found, [&](const std::string& column) {
-    return column.empty() || std::ranges::count(others, fold_name(column), fold_name) > 0;
+    return std::ranges::count(others, fold_name(column), fold_name) > 0;
   });
-  if (found.size() != 1) return name;
+  if (found.size() != 1 || found[0] == name) return name;
   warn(text(path, " has no column ", excerpt(name), ", so the texts are those under the header ",
             excerpt(found[0])));
   return found[0];

@@ -9,6 +9,9 @@
 namespace tenon::data {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr const char* kNotUtf8 =
+    "this is not UTF-8 text; save the file as UTF-8, or name its encoding with 'encoding' under "
+    "[data] or with --encoding, such as \"windows-1252\" or \"utf-16\"";
 
 bool is_ascii(std::string_view text);
 // With no zero byte, which is a sign of another encoding.

@@ -52,7 +52,7 @@ Data load(tenon_trainer& trainer, tenon_context* context, const tenon_trainer_op
   const Stopwatch watch;
   if (!classes.empty()) store(&job.data.source.options, {{"classes", classes}});
   Data data = gives_rows(options) ? read_tensors(options, job, {context, trainer.device.get()})
-                                  : read_data(job.data, options.threads);
+                                  : read_data(job.data, job.seed, options.threads);
   if (!classes.empty()) {
     store(&data.settled, {{"classes", classes}});
     data.settled_from_rows.emplace_back("classes");
@@ -182,6 +182,7 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
   load_and_open(*trainer, context, options, has_starter);
   if (has_starter) noted = take_starter(*trainer, given, registry_of(context), options);
   settle_ignored_labels(job, trainer->task.data);
+  standardize_targets(trainer->task.data, job);
   fit_head(job, trainer->task.data);
   if (records_its_data(*trainer)) {
     // While it is hashed, the host's copy cannot make way for the device's.

@@ -1,0 +1,140 @@
+"""DataFrames of pandas and Polars, and Arrow's tables. Their columns go by name."""
+
+import csv
+import io
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ._errors import InputError
+
+
+def column_names(given: Any) -> list[str] | None:
+    """None unless it is a frame."""
+    library = type(given).__module__.partition(".")[0]
+    if library == "pyarrow" and hasattr(given, "column_names"):
+        return list(given.column_names)
+    if hasattr(given, "iloc") or library == "polars":
+        return [str(name) for name in given.columns] if hasattr(given, "columns") else None
+    return None
+
+
+def _has_own_names(names: list[str]) -> bool:
+    """pandas heads the columns of an array with 0, 1, 2 and so on."""
+    return names != [str(number) for number in range(len(names))]
+
+
+def _column(frame: Any, position: int) -> Any:
+    if hasattr(frame, "iloc"):
+        return frame.iloc[:, position]
+    return frame.column(position) if hasattr(frame, "column_names") else frame[:, position]
+
+
+def _numbers(frame: Any, positions: list[int]) -> np.ndarray | None:
+    """None unless those columns hold nothing but finite numbers."""
+    columns = [np.asarray(_column(frame, position)) for position in positions]
+    if any(column.dtype.kind not in "biuf" or column.ndim != 1 for column in columns):
+        return None
+    rows = np.stack(columns, axis=1, dtype=np.float64)
+    return rows if np.isfinite(rows).all() else None
+
+
+def _cells(column: Any) -> list[Any]:
+    """With None for a missing value."""
+    if hasattr(column, "isna"):
+        return list(column.astype(object).mask(column.isna(), None))
+    return list(column.to_pylist() if hasattr(column, "to_pylist") else column.to_list())
+
+
+def _as_csv(names: list[str], columns: list[list[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows([names, *zip(*columns, strict=True)])
+    return text.getvalue().encode(errors="surrogatepass")  # which the reader then refuses
+
+
+def _position(name: str, names: list[str]) -> int | None:
+    """As in a file, letter case matters only where two names differ by it."""
+    for spell in (str, lambda word: word.strip().lower()):
+        found = [i for i, own in enumerate(names) if spell(own) == spell(name)]
+        if found:
+            return found[0] if len(found) == 1 else None
+    return None
+
+
+def rows_for(given: Any, table: Mapping[str, Any]) -> Any:
+    """New rows for the model of a table: CSV, or an array where that serves as well."""
+    wanted: list[str] = table["columns"]
+    names = column_names(given)
+    if names is not None and table["has_names"] and not _has_own_names(names) and names != wanted:
+        given, names = np.asarray(given), None
+    if names is None:
+        if not table["is_encoded"] or isinstance(given, (str, os.PathLike)):
+            return given
+        cells = np.asarray(given.cpu() if hasattr(given, "cpu") else given, object)
+        if cells.ndim != 2 or cells.shape[1] != len(wanted):
+            raise InputError(
+                f"X is {list(cells.shape)}, but the model takes a DataFrame, or rows of its "
+                f"{len(wanted)} columns in order"
+            )
+        return _as_csv(wanted, cells.T.tolist())
+    exact = {name: i for i, name in enumerate(names)} if len(set(names)) == len(names) else {}
+    found = [exact[name] if name in exact else _position(name, names) for name in wanted]
+    positions = [position for position in found if position is not None]
+    if table["has_names"] and len(positions) == len(wanted) and not table["has_extras"]:
+        if not table["is_encoded"] and (rows := _numbers(given, positions)) is not None:
+            return rows
+    else:
+        positions = list(range(len(names)))
+    return _as_csv([names[i] for i in positions], [_cells(_column(given, i)) for i in positions])
+
+
+def _target_keys(targets: np.ndarray, labels: list[str]) -> dict[str, object]:
+    """Such that the targets mean what they do beside an array."""
+    keys: dict[str, object] = {"data.label": labels}
+    if targets.dtype.kind == "f":
+        keys["data.task"] = "regression"
+    elif targets.dtype.kind in "iu" and len(labels) == 1 and targets.min() >= 0:
+        keys["data.classes"] = [str(number) for number in range(max(targets.max(), 1) + 1)]
+    return keys
+
+
+def take_frames(given: dict[str, Any]) -> tuple[dict[str, object], dict[str, bytes]]:
+    """The recipe's keys for frames among the training data, and the files for other keys to name.
+
+    Plain numbers with their targets beside them stay in `given`, as arrays with named columns.
+    Any other frame leaves it, and becomes a file for the source "table".
+    """
+    names = column_names(given["inputs"])
+    if names is None or not _has_own_names(names):
+        return {}, {}
+    test = given["test_inputs"]
+    if (
+        given["targets"] is not None
+        and _numbers(given["inputs"], list(range(len(names)))) is not None
+    ):
+        table = {"columns": names, "has_names": True, "is_encoded": False, "has_extras": False}
+        if test is None or not isinstance(test := rows_for(test, table), bytes):
+            given["test_inputs"] = test
+            return {"data.columns": names}, {}
+    keys: dict[str, object] = {"data.source": "table", "data.header": True}
+    files = {}
+    for prefix, key in ("", "data.path"), ("test_", "data.test"):
+        frame, targets = given.pop(f"{prefix}inputs"), given.pop(f"{prefix}targets")
+        given |= dict.fromkeys((f"{prefix}inputs", f"{prefix}targets"))
+        if frame is None:
+            continue
+        header = column_names(frame)
+        if header is None:
+            raise InputError("the inputs are a DataFrame, so the test inputs must be one too")
+        columns = [_cells(_column(frame, position)) for position in range(len(header))]
+        if targets is not None:
+            values = np.asarray(targets).reshape(len(targets), -1)
+            if len(values) != len(columns[0]):
+                raise InputError(f"there are {len(values)} targets for {len(columns[0])} rows")
+            labels = column_names(targets) or [f"target {i}" for i in range(values.shape[1])]
+            keys |= _target_keys(values, labels)
+            header, columns = header + labels, columns + values.T.tolist()
+        files[key] = _as_csv(header, columns)
+    return keys, files

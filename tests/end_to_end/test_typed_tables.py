@@ -1,0 +1,236 @@
+"""Categories, dates, missing values, ids and targets, in training, in answers and in the export."""
+
+import csv
+import io
+import os
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from own_data import PRIVATE, Reading, refusal
+from visits import KEYS, encoded, numbers_of, visits
+
+TRAINING, NEW = visits(), visits(20, seed=1)
+FIT = ("--epochs", 200, "--lr", 0.05, "--set", "schedule.type=cosine")
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(frame, name="own.csv", **options):
+        frame.to_csv(tmp_path / name, **{"index": False} | options)
+        return name
+
+    return save
+
+
+def answers(reading, file, *words):
+    outcome = reading.tenon("predict", reading.run, file, "--device", "cpu", *words)
+    return pd.read_csv(io.StringIO(outcome.out)), outcome.err
+
+
+def exported(reading, inputs):
+    reading.tenon("export", reading.run)
+    session = onnxruntime.InferenceSession(reading.run / "model.onnx")
+    return session.run(None, inputs)[0]
+
+
+def test_every_kind_is_encoded_as_pandas_does_it(tenon, save):
+    reading = Reading(tenon, save(TRAINING), test=save(NEW, "new.csv"), **KEYS)
+    kinds = {key: reading.settled[key] for key in ("categories", "dates", "booleans", "missing")}
+    assert kinds == {
+        "categories": {"ward": ["a", "b", "x, y"]},
+        "dates": "day",
+        "booleans": "smokes",
+        "missing": ["age", "ward"],
+    }
+    new = NEW.copy()
+    new.loc[[0, 5], "ward"] = "unheard of"
+    name = save(new.iloc[:, -2::-1], "later.csv", na_rep="NA")
+    np.testing.assert_allclose(reading.inputs(name), encoded(new, TRAINING), atol=1e-6)
+    table, log = answers(reading, name, "--logits")
+    assert list(table.row) == list(new.visit)
+    assert "later.csv:2: column 4 ('ward'): 'unheard of'" in log
+    assert '2 cells count as "other"' in log
+
+    columns = {name: column.to_numpy() for name, column in numbers_of(new).items()}
+    logits = exported(reading, columns | {"ward": new.ward.fillna("").to_numpy(object)})
+    np.testing.assert_allclose(logits, table.iloc[:, 2:], atol=1e-5)
+    again = tenon.train(reading.run / "recipe.toml")
+    assert again.json["test_loss"] == reading.outcome.json["test_loss"]
+
+
+def test_a_row_is_read_alike_alone_and_among_others(tenon, save):
+    reading = Reading(tenon, save(TRAINING), **KEYS)
+    together = reading.inputs(save(NEW, "new.csv"))
+    for row in (0, 2, 3):
+        np.testing.assert_array_equal(reading.inputs(save(NEW[row : row + 1]))[0], together[row])
+
+
+def test_every_format_gives_the_same_data(tenon, save, tmp_path):
+    frame = TRAINING.replace({"ward": {"b": "bé"}})
+    frame.to_parquet(tmp_path / "own [1].parquet")
+    frame.to_json(tmp_path / "own.jsonl", orient="records", lines=True, date_format="iso")
+    clean = Reading(tenon, save(frame), **KEYS)
+    for name, keys in (
+        ("own [1].parquet", {}),
+        ("own.jsonl", {}),
+        (save(frame, "own.csv.gz"), {}),
+        (save(frame, "a.csv", sep=";", decimal=",", na_rep="?", lineterminator="\r\n"), {}),
+        (save(frame, "b.tsv", sep="\t", index=True, date_format="%Y/%m/%d 01:00+01:00"), {}),
+        (save(frame, "c.csv", quoting=csv.QUOTE_ALL, lineterminator="\r"), {}),
+        (save(frame.reset_index(), "d.data", na_rep="null"), {}),
+        (save(frame, "e.csv", encoding="cp1252"), {"encoding": "windows-1252"}),
+        (save(frame, "f.csv", encoding="utf-16"), {"encoding": "utf-16"}),
+    ):
+        reading = Reading(tenon, name, **KEYS, **keys)
+        assert reading.facts["hash"] == clean.facts["hash"], name
+        assert reading.settled["categories"] == clean.settled["categories"]
+    decomposed = frame.copy()
+    decomposed.loc[100:, "ward"] = frame.ward[100:].str.normalize("NFD")
+    assert Reading(tenon, save(decomposed), **KEYS).facts["hash"] == clean.facts["hash"]
+    refusal(tenon, "e.csv", **KEYS).says("e.csv:", "not UTF-8", "'encoding'")
+
+
+def test_every_row_is_answered_and_names_its_line(tenon, tmp_path):
+    (tmp_path / "own.csv").write_text("x,y,label\n" + "1,2,-1\n3,5,1\n" * 5)
+    (tmp_path / "new.csv").write_text("name,x,y\n,,\n# of pets,1,2\n\nSum,3,5\nTotal,4,7\n")
+    table, log = answers(Reading(tenon, "own.csv", *FIT), "new.csv")
+    assert list(table.row) == [f"new.csv:{line}" for line in (2, 3, 5, 6)]
+    assert list(table["class"][1:]) == [-1, 1, 1]
+    assert "('x') is missing in 1 row" in log
+
+
+def test_many_categories_are_embedded(tenon, save):
+    towns = np.arange(2000) % 100
+    frame = pd.DataFrame({"town": [f"t{town}" for town in towns], "label": towns * 7 % 3 % 2})
+    reading = Reading(tenon, save(frame), "--epochs", 10, "--lr", 0.05)
+    assert reading.outcome.json["test_accuracy"] == 1
+    assert reading.facts["extra_columns"]["category.town"]["vocabulary"] == 101
+    new = pd.DataFrame({"town": ["t5", "T6", "nowhere"]})
+    logits = exported(reading, {"town": new.town.to_numpy(object)})
+    table, _ = answers(reading, save(new, "new.csv"), "--logits")
+    np.testing.assert_allclose(logits, table.iloc[:, 2:], atol=1e-5)
+    keys = {"categories.town": [f"t{town}" for town in range(100)]}
+    Reading(tenon, "own.csv", *PRIVATE, **keys)
+
+
+def test_targets_are_scaled_and_scaled_back(tenon, save):
+    area = np.random.default_rng(0).integers(30, 200, 200)
+    frame = pd.DataFrame({"area": area, "price": 3000 * area + 50_000, "rooms": area / 25})
+    for labels in (["price"], ["price", "rooms"]):
+        keys = {"label": labels, "columns": "area", "outputs": len(labels), "loss": "mse"}
+        reading = Reading(tenon, save(frame), *FIT, "--set=test.metrics=['mae']", **keys)
+        values = answers(reading, "own.csv")[0].iloc[:, 1:].to_numpy()
+        np.testing.assert_allclose(values, frame[labels], rtol=1e-3)
+        inputs = {"input": frame[["area"]].to_numpy(np.float32)}
+        np.testing.assert_allclose(exported(reading, inputs), values, rtol=1e-5)
+    short = Reading(tenon, "own.csv", "--set=test.metrics=['mae']", test="own.csv", **keys)
+    errors = answers(short, "own.csv")[0].iloc[:, 1:].to_numpy() - frame[labels].to_numpy()
+    for scores in (short.outcome.json, short.use("eval").json):
+        assert scores["test_mae"] == pytest.approx(np.abs(errors).mean(), rel=1e-4)
+    private = Reading(tenon, "own.csv", *PRIVATE, task="regression", standardize=False, **keys)
+    assert "target_mean" not in private.settled
+
+
+def test_several_labels(tenon, save):
+    x = np.random.default_rng(0).choice([-1.5, 1.5], (100, 2))
+    frame = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "up": x[:, 0] > 0, "on": (x[:, 1] > 0) * 1})
+    reading = Reading(tenon, save(frame), *FIT, label=["up", "on"], loss="binary_cross_entropy")
+    table, _ = answers(reading, "own.csv")
+    np.testing.assert_array_equal(table[["probability_up", "probability_on"]] > 0.5, x > 0)
+
+
+def test_a_folder_as_uci_and_kaggle_publish_it(tenon, save, tmp_path):
+    (tmp_path / "set").mkdir()
+    frame = TRAINING.drop(columns="visit")
+    for name, stop in (("train", ""), ("test", ".")):
+        rows = frame.replace({"x, y": "c"}).to_csv(header=False, index=False, na_rep="?")
+        (tmp_path / f"set/{name}.csv").write_text(
+            rows.replace(",", ", ").replace("\n", stop + "\n")
+        )
+    report = Reading(tenon, "set", *FIT, label=6).outcome.json
+    assert (report["test_samples"], report["test_accuracy"] > 0.9) == (120, True)
+    save(frame, "set/train.csv")
+    save(frame.drop(columns="outcome"), "set/test.csv")
+    outcome = Reading(tenon, "set", label="outcome").outcome
+    assert (outcome.json["test_samples"], "has no labels" in outcome.err) == (24, True)
+
+
+@pytest.mark.parametrize(
+    ("cells", "parts", "keys"),
+    [
+        (["1", "2", "3", "n.d."], ("own.csv:5", "'n.d.'", '"x" = []'), {"categories.x": []}),
+        (["03/04/2024", "05/06/2024"], ("'03/04/2024'", "2024-01-31"), {"ignore": "x"}),
+        (["2024-02-28", "2024-02-30"], ("own.csv:3", "not a date"), {"id": "x"}),
+        (["800", "1.200", "15.000"], ("own.csv:3", "'1.200'", "thousands"), {"thousands": "."}),
+        (["1.234,5", "2.000,25"], ("'1.234,5'", "'thousands'"), {"thousands": "."}),
+        (["$5", "$7"], ("'$5'", "neither a plain number"), {"categories.x": []}),
+    ],
+)
+def test_a_doubtful_column_stops_with_the_key_that_settles_it(tenon, save, cells, parts, keys):
+    frame = pd.DataFrame({"x": cells * 4, "y": 1, "label": [0, 1] * (2 * len(cells))})
+    refusal(tenon, save(frame, sep=";")).says(*parts)
+    settled = Reading(tenon, "own.csv", test="own.csv", **keys).settled
+    if "thousands" in keys:
+        numbers = [float(cell.replace(".", "").replace(",", ".")) for cell in cells]
+        assert settled["mean"][0] == pytest.approx(np.mean(numbers))
+
+
+def test_columns_that_only_tell_rows_apart_are_no_inputs(tenon, save):
+    frame = TRAINING.assign(blank=None)
+    frame.insert(0, "Unnamed: 0", range(120))
+    reading = Reading(tenon, save(frame), label="outcome")
+    assert reading.settled["columns"] == ["age", "ward", "smokes", "day", "clock"]
+    assert "'visit' differs in nearly every row" in reading.outcome.err
+
+
+def test_a_header_of_numbers_is_known_by_the_models_names(tenon, tmp_path):
+    (tmp_path / "own.csv").write_text("400,410,label\n" + "1,5,0\n3,7,1\n" * 5)
+    reading = Reading(tenon, "own.csv", test="own.csv")
+    (tmp_path / "new.csv").write_text("410,400\n7,1\n")
+    np.testing.assert_allclose(reading.inputs("new.csv"), [[-1, 1]], atol=1e-6)
+    (tmp_path / "new.csv").write_text("420,430\n7,1\n")
+    reading.use("predict", "new.csv", status=2).says("new.csv")
+
+
+def test_a_private_run_prints_the_keys_and_takes_nothing_else(tenon, save):
+    name, keys = save(TRAINING), KEYS | {"classes": ["home", "stays"]}
+    outcome = refusal(tenon, name, *PRIVATE, **keys)
+    outcome.says('categories = { "ward" = [...] }', 'dates = ["day"]', 'missing = ["age"]')
+    assert "x, y" not in outcome.err
+    keys |= {"categories.ward": ["a", "b"], "dates": "day", "missing": "age"}
+    refusal(tenon, name, *PRIVATE, **keys).says("needs 'mean', 'std'")
+    keys |= {"mean": [50, 0.5, 19900, 1.7e9], "std": [15, 0.5, 100, 30]}
+    clean = Reading(tenon, name, *PRIVATE, **keys)
+    assert "from_rows" not in clean.settled
+    odd = pd.concat([TRAINING[:1].assign(ward="secret", age=np.nan), TRAINING])
+    more = Reading(tenon, save(odd), *PRIVATE, **keys)
+    assert (more.settled, "secret" in more.outcome.err) == (clean.settled, False)
+    total = pd.concat([TRAINING, TRAINING[:1].assign(visit="Total")])
+    refusal(tenon, save(total), *PRIVATE, **keys).says("own.csv:122", "sum up")
+    plain = Reading(tenon, save(TRAINING), **KEYS)
+    tenon.train(plain.run / "recipe.toml", *PRIVATE, status=2).says("categories", "plain run")
+
+
+def test_a_table_at_the_limit_of_columns_trains_and_its_run_opens(tenon, tmp_path):
+    header = ",".join(f"gene.{column}.a" for column in range(65_535)) + ",label\n"
+    rows = np.random.default_rng(0).integers(0, 2, (4, 65_536))
+    rows[:, -1] = [0, 1, 0, 1]
+    content = header + "".join(",".join(map(str, row)) + "\n" for row in rows)
+    (tmp_path / "own.csv").write_text(content)
+    assert Reading(tenon, "own.csv").use("predict", "own.csv").json["rows"] == 4
+    (tmp_path / "own.csv").write_text(content.replace("\n", ",1\n"))
+    refusal(tenon, "own.csv").says("own.csv:1", "65,536")
+
+
+def test_a_table_at_the_limit_of_classes_trains_and_its_run_opens(tenon, save):
+    frame = pd.DataFrame({"x": range(65_536), "label": [f"c.{i}.d" for i in range(65_536)]})
+    test = save(frame[:2], "test.csv")
+    # Scoring every class for every row takes a while, so the quick test lists those it lacks.
+    long = os.environ.get("TENON_LONG_TESTS")
+    keys = {} if long else {"classes": list(frame.label)}
+    reading = Reading(tenon, save(frame if long else frame[:64]), outputs=65_536, test=test, **keys)
+    assert len(reading.use("predict", test).json["classes"]) == 65_536
+    save(pd.concat([frame, frame[:1].assign(label="one more")]))
+    refusal(tenon, "own.csv").says("own.csv:65538", "limit")
