@@ -268,6 +268,8 @@ TEST_F(Misuse, OfModels) {
   MISUSE("2", tenon_model_export, model.get(), onnx.c_str(), nullptr, 1);
   const tenon_export_options exporting{sizeof(exporting), "onnx", onnx.c_str(), nullptr, 1};
   MISUSE("", tenon_model_export_as, model.get(), &exporting);
+  const std::string copy = folder + "/copy";
+  MISUSE("", tenon_model_save, model.get(), copy.c_str(), 1);
   MISUSE("1", tenon_model_export_name, model.get(), "onnx", &answer);
   EXPECT_TRUE(is_refusal(tenon_model_evaluate(nullptr, nullptr, nullptr, &answer)));
   EXPECT_TRUE(is_refusal(tenon_model_evaluate(model.get(), nullptr, nullptr, &answer), "tensors"));
