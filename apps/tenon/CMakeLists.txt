@@ -1,5 +1,4 @@
 tenon_ship_files(tenon_recipes share/tenon/recipes ../recipes/*.toml)
-tenon_ship_files(tenon_starters share/tenon/starters ../starters/*.toml)
 
 tenon_glob_sources(sources .)
 if(NOT sources OR NOT TARGET tenon_core)
@@ -19,5 +18,5 @@ target_link_libraries(tenon_conformance
 add_executable(tenon ${sources})
 target_link_libraries(tenon PRIVATE
   tenon_conformance Boost::program_options nlohmann_json::nlohmann_json fmt::fmt)
-add_dependencies(tenon tenon_recipes tenon_starters)
+add_dependencies(tenon tenon_recipes)
 tenon_ship(tenon bin)

@@ -1,4 +1,4 @@
-// Bitmaps, which Tenon parses itself, and TIFF files, whose blocks it puts together.
+// Tenon parses bitmaps itself, puts a TIFF file's blocks together, and walks a WebP file's chunks.
 #include "fuzz/targets.hpp"
 
 namespace tenon::fuzz {
@@ -46,6 +46,15 @@ Seeds tiff_seeds() {
           tiff(4, 1, false)};
 }
 
+// A lossless image of 2 x 3 pixels, with an orientation.
+Seeds webp_seeds() {
+  return {packed<uint16_t>({0x4952, 0x4646, 0x52,   0x0,   0x4557, 0x5042, 0x5056, 0x5838, 0xa,
+                            0x0,    0x18,   0x0,    0x1,   0x200,  0x0,    0x5056, 0x4c38, 0x11,
+                            0x0,    0x12f,  0x80,   0x710, 0x8450, 0xf426, 0x64a0, 0x8881, 0x7fe8,
+                            0x0,    0x5845, 0x4649, 0x1a,  0x0,    0x4d4d, 0x2a00, 0x0,    0x800,
+                            0x100,  0x1201, 0x300,  0x0,   0x100,  0x600,  0x0,    0x0,    0x0})};
+}
+
 void read_image(const std::string& input, const fs::path& folder) {
   write(folder / "cat/1.png", input);
   load("images", folder, {{"size", "3"}});
@@ -54,7 +63,9 @@ void read_image(const std::string& input, const fs::path& folder) {
 }  // namespace
 
 std::vector<Target> image_targets() {
-  return {{"bmp", bitmap_seeds, read_image}, {"tiff", tiff_seeds, read_image}};
+  return {{"bmp", bitmap_seeds, read_image},
+          {"tiff", tiff_seeds, read_image},
+          {"webp", webp_seeds, read_image}};
 }
 
 }  // namespace tenon::fuzz

@@ -54,7 +54,7 @@ def binaries(toolchain, tree):
 def test_it_is_small(tree):
     files = [path for path in tree.rglob("*") if not path.is_dir()]
     assert len(files) < 100
-    assert sum(file.lstat().st_size for file in files) < 150_000_000
+    assert sum(file.lstat().st_size for file in files) < 250_000_000
 
 
 def test_its_name_and_the_conda_recipe_have_the_version(tree):

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "registry/context.hpp"
+#include "recipe/starter_tables.hpp"
 
 namespace tenon::recipe {
 namespace {
@@ -25,7 +25,8 @@ void pace(Setting& root, std::optional<int64_t> rows) {
 }
 
 Setting open_starter(const Starter& starter) {
-  Setting root = parse_file(text(share_folder(), "/starters/", starter.name, ".toml"));
+  Setting root = *parse_generated(kStarterTables, "the starter").find(starter.name);
+  if (starter.has_large_images) override_setting(root, "model.layers.0", kShrinkingLayer);
   const size_t last = root.find("model")->find("layers")->items.size() - 1;
   override_setting(root, text("model.layers.", last, ".units"), text(starter.outputs));
   if (!starter.loss.empty()) override_setting(root, "loss.type", starter.loss);

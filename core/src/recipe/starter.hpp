@@ -1,4 +1,4 @@
-// A recipe without [model] takes what it lacks from a shipped starter that suits its data.
+// A recipe without [model] takes what it lacks from a built-in starter that suits its data.
 #pragma once
 
 #include "recipe/job.hpp"
@@ -6,10 +6,11 @@
 namespace tenon::recipe {
 
 struct Starter {
-  std::string name = "numbers";  // of a file in share/tenon/starters
+  std::string name = "numbers";  // or "texts" or "images"
   int64_t outputs = 1;
   std::string loss{};             // empty for the default
   std::optional<int64_t> rows{};  // for training; absent where they are a secret
+  bool has_large_images = false;
 };
 
 bool needs_starter(const tenon_recipe& recipe);

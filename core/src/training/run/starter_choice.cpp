@@ -6,10 +6,13 @@ namespace tenon::training {
 namespace {
 
 const char* starter_for(const Column& inputs) {
-  constexpr int64_t kLargestSmallSide = 64;
   if (inputs.has_tokens()) return "texts";
-  if (inputs.shape.size() != 4) return "numbers";
-  return std::max(inputs.shape[1], inputs.shape[2]) > kLargestSmallSide ? "large-images" : "images";
+  return inputs.shape.size() == 4 ? "images" : "numbers";
+}
+
+bool has_large_images(const Column& inputs) {
+  constexpr int64_t kLargestSmallSide = 64;
+  return inputs.shape.size() == 4 && std::max(inputs.shape[1], inputs.shape[2]) > kLargestSmallSide;
 }
 
 // A recipe's loss says whether a column of ages or prices holds classes. Here nothing does.
@@ -37,7 +40,7 @@ recipe::Starter choose_starter(const Task& task) {
           ": each sample has targets of the shape ", targets.sample_shape(),
           ", and Tenon has no ready model for that; write a recipe with [model]");
   recipe::Starter starter{starter_for(data.train.inputs), element_count(targets.sample_shape()), "",
-                          data.train.rows()};
+                          data.train.rows(), has_large_images(data.train.inputs)};
   if (job.privacy) {
     starter.rows = job.privacy->rows ? job.privacy->rows : data.published_rows;
     if (starter.rows && data.holds_out_rows()) {
