@@ -6,7 +6,8 @@ toolchain=$1
 # shellcheck source=cmake/private_names.sh
 source "$(dirname "$0")/../private_names.sh"
 
-files=(include/boost/version.hpp include/dlpack/dlpack.h include/nlohmann/json.hpp include/toml++/toml.h)
+files=(include/boost/version.hpp include/dlpack/dlpack.h include/fast_float/fast_float.h
+  include/nlohmann/json.hpp include/toml++/toml.h)
 for library in "${@:2}"; do
   name=${library##*/}
   for original in "${!private_names[@]}"; do

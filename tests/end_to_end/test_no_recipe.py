@@ -93,6 +93,29 @@ def test_no_row_changes_what_a_private_run_says_or_chooses(tenon, tmp_path):
     tenon.train("visits.csv", *words, status=2).says("private", "'classes'")
 
 
+def test_each_columns_kind_is_shown(tenon, tmp_path):
+    rows = (
+        f"p{i},{'' if i == 3 else 20 + i % 7},{'abc'[i % 3]},2024-01-{1 + i % 9:02},{i % 4 == 0},"
+        f"{i % 2},{i % 3 == 0:d}"
+        for i in range(30)
+    )
+    (tmp_path / "visits.csv").write_text("\n".join(["who,age,ward,day,smokes,flu,cold", *rows]))
+    words = ("visits.csv", "--set=data.id=who", "--epochs", 1)
+    said = tenon.train(*words, "--set=data.label=['flu','cold']").err
+    for line in (
+        "inputs  4 columns",
+        "numbers: age\n",
+        "booleans: smokes\n",
+        "dates: day\n",
+        "categories: ward (3)\n",
+        "where missing: age\n",
+        "no input: who\n",
+        "targets flu, cold, with 2 labels to predict",
+    ):
+        assert line in said
+    assert stored(tmp_path / "runs/visits")["loss"]["type"] == "binary_cross_entropy"
+
+
 def test_names_cannot_steer_the_terminal(tenon, tmp_path):
     (tmp_path / "odd.csv").write_text("\x1b[2Jx,label\n" + "1,a\n2,b\n" * 5)
     assert 'numbers: "\\u001b[2Jx"' in tenon.train("odd.csv", "--epochs", 1).err

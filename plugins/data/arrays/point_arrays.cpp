@@ -85,7 +85,8 @@ bool is_array_file(const std::string& path) {
 void open_array_points(const tenon_table_request& request, tenon_table& table) {
   if (!is_array_file(request.path)) return open_points(request, table);
   const ArrayPath path(request.path);
-  require(request.ignored_count == 0 || request.wanted_columns != nullptr, path.file,
+  const bool has_id = request.id_column != nullptr && *request.id_column != '\0';
+  require((request.ignored_count == 0 && !has_id) || request.wanted_columns != nullptr, path.file,
           ": columns can be left out of a text file only");
   OpenArrays open;
   if (is_named_as_vecs(path.file)) {
