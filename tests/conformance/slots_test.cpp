@@ -174,6 +174,16 @@ TEST_P(Slots, WinogradConvolutions) {
   expect_independent(27, model, {1, 2, 16});
 }
 
+// Groups this large are summed channel by channel.
+TEST_P(Slots, GroupNorm) {
+  const Model model = [](Step& s) {
+    const Value x = reshape(s.convolve(s.samples({30, 25, 4}), 24, 1), {-1, 750, 8, 3});
+    const Value y = emit("tenon.normalize", {x}, {{"axes", Shape{1, 3}}, {"epsilon", 1e-5}});
+    return reshape(y, {-1, 750, 24}) * s.parameter({24});
+  };
+  expect_independent(27, model, {1, 2, 16});
+}
+
 // The CPU's threads cut through images.
 TEST_P(Slots, DepthwiseConvolutions) {
   const Model model = [](Step& s) {

@@ -230,7 +230,8 @@ def mobile():
 
 
 def u_net():
-    """The inner transposed convolution is clipped by Gram matrices."""
+    """The inner transposed convolution is clipped by Gram matrices, and the first norm has groups
+    so large that it sums each channel first."""
     inner = [
         (layer("max_pool"), nn.MaxPool2d(2)),
         conv2d(6, 40, 1),
@@ -258,7 +259,8 @@ def u_net():
                 windows.upsample([9, 11], "bilinear"),
             ],
         ),
-        (layer("upsample"), nn.Upsample(scale_factor=2)),
+        (layer("upsample", factor=[2, 3]), nn.Upsample(scale_factor=(2, 3))),
+        (layer("group_norm", groups=2), nn.GroupNorm(2, 8)),
         convolution("conv_transpose2d", 8, 8, 3, padding=1, groups=8),
         windows.adaptive_pool("avg", 2),
         (layer("group_norm", groups=4), nn.GroupNorm(4, 8)),

@@ -151,8 +151,10 @@ std::vector<Part> depthwise_parts(Node node, const Target& target, Arguments& ar
                        first, second, to);
   };
   if (!conv.makes_weights()) {
+    // Narrow sources leave registers for one more block.
+    const int64_t resident = kResident + (node.input(0).dtype() == TENON_BF16 ? 1 : 0);
     return {{call("convolve", result), layout.rounds() * layout.chunks(),
-             4 * layout.taps * (layout.lanes * layout.width + 4), kResident}};
+             4 * layout.taps * (layout.lanes * layout.width + 4), resident}};
   }
 
   const int64_t runs = conv.images[0] / layout.images;

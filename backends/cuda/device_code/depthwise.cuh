@@ -12,11 +12,39 @@ struct Stencil {
   static constexpr int kTile = kTileLength;
   static constexpr int kSpan = kSpanLength;
   static constexpr int kTiles = (kResults + kTile - 1) / kTile;
+  static constexpr int kSourceStep = kStep;
 
-  // Unsigned, so one comparison finds what lies outside.
-  static unsigned source(unsigned tile, int j) { return tile * kAdvance + (kFirst + j * kStep); }
+  static constexpr int first_source(int tile) { return tile * kAdvance + kFirst; }
+  // These need no comparison where they hold for every tile.
+  static bool has_source(int tile, int j) {
+    return (kFirst + j * kStep >= 0 && first_source(kTiles - 1) + j * kStep < kSources) ||
+           unsigned(first_source(tile) + j * kStep) < kSources;
+  }
+  static bool has_result(int tile, int i) {
+    return (kTiles - 1) * kTile + i < kResults || tile < kTiles - 1;
+  }
   // That joins a tile's result i and source j, if it is below kTaps.
   static constexpr unsigned tap(int i, int j) { return kFirstTap + i * kByResult + j * kBySource; }
+};
+
+// Elements as the words that they are loaded in, so that nothing waits for a load before their use.
+template <class T, int kCount>
+struct Words {
+  static constexpr int kWords = (sizeof(T) * kCount + 3) / 4;
+  Pack<unsigned, kWords> words{};
+
+  // Without `inside`, they are zeros.
+  void fetch(const T* from, bool inside) {
+    if constexpr (sizeof(T) * kCount == 2) {
+      if (inside) words.at[0] = *reinterpret_cast<const unsigned short*>(from);
+    } else {
+      if (inside) words = load<kWords>(reinterpret_cast<const unsigned*>(from));
+    }
+  }
+  float operator[](int i) const {
+    if constexpr (sizeof(T) == 4) return __uint_as_float(words.at[i]);
+    return __uint_as_float(i % 2 == 0 ? words.at[i / 2] << 16 : words.at[i / 2] & 0xFFFF0000U);
+  }
 };
 
 // The sources have kChannels. In a weight gradient with wider groups, each of the kFilters results
@@ -32,32 +60,35 @@ struct Depthwise {
   static constexpr int kTiles = Down::kTiles * Across::kTiles;
   using Floats = Pack<float, kWidth>;
 
+  // A tile's pixels lie at constant distances from its first, so they cost no address arithmetic.
   struct Place {
-    Index image;
-    unsigned down;
-    unsigned across;
+    i64 image;
+    int down;
+    int across;
 
     explicit Place(Index tile)
         : image(tile / kTiles),
           down(tile % kTiles / Across::kTiles),
           across(tile % Across::kTiles) {}
-    unsigned y(int row) const { return down * Down::kTile + row; }
-    unsigned x(int column) const { return across * Across::kTile + column; }
-    bool has(int row, int column) const {
-      return (Down::kResults % Down::kTile == 0 || y(row) < Down::kResults) &&
-             (Across::kResults % Across::kTile == 0 || x(column) < Across::kResults);
+    i64 first_source() const {
+      return (image * Down::kSources + Down::first_source(down)) * Across::kSources +
+             Across::first_source(across);
     }
-    Index result(int row, int column) const {
-      return (image * Down::kResults + y(row)) * Across::kResults + x(column);
+    i64 first_result() const {
+      return (image * Down::kResults + down * Down::kTile) * Across::kResults +
+             across * Across::kTile;
+    }
+    bool has(int row, int column) const {
+      return Down::has_result(down, row) && Across::has_result(across, column);
     }
   };
 
   // A pack of one element fills all places.
   template <class T, int kCount>
-  static Floats widened(Pack<T, kCount> pack) {
+  static Floats widened(const Words<T, kCount>& pack) {
     Floats floats;
 #pragma unroll
-    for (int w = 0; w < kWidth; ++w) floats.at[w] = widen(pack.at[w % kCount]);
+    for (int w = 0; w < kWidth; ++w) floats.at[w] = pack[w % kCount];
     return floats;
   }
 
@@ -69,18 +100,17 @@ struct Depthwise {
   // Calls visit(source, the result's row and column in the tile, tap) for each product of a tile.
   template <int kRowsAtOnce, class T, class Visit>
   static void each_product(const T* sources, Place place, Visit visit) {
+    const T* line = sources + place.first_source() * kChannels;
 #pragma unroll kRowsAtOnce
     for (int down = 0; down < Down::kSpan; ++down) {
-      const unsigned y = Down::source(place.down, down);
-      const Index line = (place.image * Down::kSources + y) * Across::kSources;
-      Pack<T, kWidth> packs[Across::kSpan];
+      Words<T, kWidth> packs[Across::kSpan];
 #pragma unroll
       for (int across = 0; across < Across::kSpan; ++across) {
-        const unsigned x = Across::source(place.across, across);
-        packs[across] = y < Down::kSources && x < Across::kSources
-                            ? load<kWidth>(sources + (line + x) * kChannels)
-                            : Pack<T, kWidth>{};
+        const bool inside =
+            Down::has_source(place.down, down) && Across::has_source(place.across, across);
+        packs[across].fetch(line + i64{across} * Across::kSourceStep * kChannels, inside);
       }
+      line += i64{Down::kSourceStep} * Across::kSources * kChannels;
 #pragma unroll
       for (int across = 0; across < Across::kSpan; ++across) {
         const Floats source = widened(packs[across]);
@@ -121,6 +151,7 @@ struct Depthwise {
         sources + first + own, place, [&](const Floats& source, int row, int column, int tap) {
           add_product(sums[row][column], source, load<kWidth>(by_tap + tap * kPitch + own));
         });
+    T* corner = results + (place.first_result() * kChannels + first + own);
 #pragma unroll
     for (int result = 0; result < Down::kTile * Across::kTile; ++result) {
       const int row = result / Across::kTile;
@@ -128,7 +159,7 @@ struct Depthwise {
       Pack<T, kWidth> pack;
 #pragma unroll
       for (int w = 0; w < kWidth; ++w) narrow(pack.at[w], sums[row][column].at[w]);
-      T* to = results + (place.result(row, column) * kChannels + first + own);
+      T* to = corner + (i64{row} * Across::kResults + column) * kChannels;
       if (place.has(row, column)) *reinterpret_cast<Pack<T, kWidth>*>(to) = pack;
     }
   }
@@ -149,12 +180,13 @@ struct Depthwise {
 #pragma unroll 1
     for (Index tile = part % kShares * kSlots + slot; tile < tiles; tile += kShares * kSlots) {
       const Place place(part / kShares * tiles + tile);
+      const T* corner = dy + (place.first_result() * kFilters + filter);
       Floats gradients[Across::kTile];
 #pragma unroll
       for (int column = 0; column < Across::kTile; ++column) {
-        constexpr int kCount = kDepth == 1 ? kWidth : 1;
-        const T* from = dy + (place.result(0, column) * kFilters + filter);
-        gradients[column] = widened(place.has(0, column) ? load<kCount>(from) : Pack<T, kCount>{});
+        Words<T, kDepth == 1 ? kWidth : 1> pack;
+        pack.fetch(corner + i64{column} * kFilters, place.has(0, column));
+        gradients[column] = widened(pack);
       }
       each_product<Down::kSpan>(x + channel, place,
                                 [&](const Floats& source, int, int column, int tap) {

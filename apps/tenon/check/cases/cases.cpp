@@ -412,6 +412,8 @@ Cases statistic_cases() {
           normalize(reals({9, 131}), {1}),
           normalize(reals({3, 9001}), {1}),
           normalize(reals({3, 25, 4, 2}), {1, 3}),
+          normalize(reals({2, 700, 4, 3}), {1, 3}),
+          normalize(reals({2, 420, 2, 5}, 9999, 10001), {1, 3}),
           normalize(reals({1, 4}), {0}),
           normalize(reals({513, 8}, 9999, 10001), {0}),
           normalize(listed({3, 2}, {7, 0, 7, 0, 7, 0}), {0}),

@@ -22,24 +22,63 @@ Value inverse_deviation(Node node, Value variance) {
   return 1 / sqrt(variance + node.attrs().real("epsilon"));
 }
 
+struct Moments {
+  Value first;
+  Value shift;  // from there to the mean
+  Value variance;
+};
+
 // Both sums are of distances from each group's first element, so a large mean costs no digits.
-Values decompose_normalize(Node node) {
-  const Value x = node.input(0);
-  const Shape axes = node.attrs().ints("axes");
+Moments moments_of(Value x, const Shape& axes) {
   Shape to_first = row_major_strides(x.shape());
   for (const int64_t axis : axes) to_first[axis] = 0;
 
   const Value distance = x - view(x, x.shape(), 0, to_first);
   const Value shift = mean(distance, axes);
   const Value variance = maximum(mean(distance * distance, axes) - shift * shift, 0);
-  const Value centre = view(x, shift.shape(), 0, to_first) + shift;
-  return {(x - centre) * inverse_deviation(node, variance), centre, variance};
+  return {view(x, shift.shape(), 0, to_first), shift, variance};
+}
+
+// A group norm of [N, pixels, groups, channels] would read memory in runs of a few channels. So
+// large groups sum each channel first, and give each channel its own copy of the statistics.
+bool goes_by_channels(Node node) {
+  constexpr int64_t kSmallGroup = 2048;  // a single loop can hold it
+  const Value x = node.input(0);
+  return x.rank() == 4 && node.attrs().ints("axes") == Shape{1, 3} && x.dim(1) >= 16 &&
+         x.dim(2) > 1 && x.dim(3) > 1 && x.dim(1) * x.dim(3) > kSmallGroup;
+}
+
+Value channel_scales(Node node, Value variance) {
+  return inverse_deviation(node, broadcast(variance, reduced_shape(node.input(0).shape(), {1})));
+}
+
+Values decompose_normalize(Node node) {
+  const Value x = node.input(0);
+  if (!goes_by_channels(node)) {
+    const auto [first, shift, variance] = moments_of(x, node.attrs().ints("axes"));
+    const Value centre = first + shift;
+    return {(x - centre) * inverse_deviation(node, variance), centre, variance};
+  }
+  const Moments own = moments_of(x, {1});
+  const Value first = slice(own.first, 3, 0, 1);
+  // The cast keeps this difference in f32 under bf16.
+  const Value start = emit("tenon.cast", {own.first}, {{"dtype", x.dtype()}});
+  const Value shifts = start - first + own.shift;
+  const Value shift = mean(shifts, {3});
+  const Value variance = mean(own.variance + (shifts - shift) * (shifts - shift), {3});
+  const Value centres = broadcast(first, shifts.shape()) + shift;
+  return {(x - centres) * channel_scales(node, variance), first + shift, variance};
 }
 
 Value normalize_gradient(Node node, const Values& gradients, size_t /*input*/) {
   const Value dy = gradients[0];
   if (!dy) return {};
   const Value y = node.output(0);
+  if (goes_by_channels(node)) {
+    const Value scales = channel_scales(node, node.output(2));
+    const auto scaled_mean = [&](Value x) { return mean(mean(x, {1}), {3}) * scales; };
+    return dy * scales - scaled_mean(dy) - y * scaled_mean(dy * y);
+  }
   const Shape axes = node.attrs().ints("axes");
   return (dy - mean(dy, axes) - y * mean(dy * y, axes)) * inverse_deviation(node, node.output(2));
 }
