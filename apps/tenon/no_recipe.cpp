@@ -40,6 +40,17 @@ Recipe recipe_for_data(const std::string& path, const Arguments& arguments) {
   return recipe;
 }
 
+Trainer prepare_for_data(const Context& context, const Recipe& recipe,
+                         const TrainerOptions& options) {
+  try {
+    return prepare(context, recipe, options);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("[data]") == std::string_view::npos) throw;
+    fail(error.status(), error.what(),
+         "\nWithout a recipe, give --label COLUMN, and any other key as --set data.KEY=VALUE");
+  }
+}
+
 std::string new_run_folder(const std::string& path) {
   const std::string file = fs::canonical(path).filename();
   const std::string first = "runs/" + file.substr(0, file.find('.', 1));

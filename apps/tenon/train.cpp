@@ -165,7 +165,7 @@ void train(const Arguments& arguments) {
   if (!options.out.empty()) catch_stop_signals();
   Profile profile(arguments);
   const Context context = load_plugins(arguments);
-  const Trainer trainer = prepare(context, recipe, options);
+  const Trainer trainer = (has_recipe ? prepare : prepare_for_data)(context, recipe, options);
   const Json plan = Json::parse(trainer.report());
   profile.place_trace(plan);
   const std::string reason = device_reason(context, options, plan);

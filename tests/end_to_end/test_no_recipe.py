@@ -125,3 +125,5 @@ def test_what_has_no_ready_model_or_no_file_is_refused(tenon, tmp_path):
     np.savez(tmp_path / "maps.npz", x=np.zeros((9, 8, 8, 1)), y=np.full((9, 8, 8), 0.5))
     tenon.train("maps.npz", status=2).says("[8, 8]", "[model]")
     tenon.train("absent.csv", status=2).says("no file or folder 'absent.csv'")
+    write_visits(tmp_path / "visits.csv")
+    tenon.train("visits.csv", status=2).says("no column 'label'", "--label COLUMN")
