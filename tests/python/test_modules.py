@@ -256,6 +256,16 @@ def test_a_run_is_stopped_resumed_saved_and_used(tmp_path):
     assert torch.allclose(loaded.embed(inputs, layer="0"), whole[0](inputs), atol=1e-5)
 
 
+def test_a_frames_columns_go_by_name():
+    pandas = pytest.importorskip("pandas")
+    module, (inputs, targets) = nn.Linear(3, 3), rows(3)
+    frame = pandas.DataFrame(inputs.numpy(), columns=["a", "b", "c"])
+    model = tenon.train(module, frame, targets, device="cpu")
+    assert np.allclose(model.predict(frame[["c", "a", "b"]]), module(inputs).detach(), atol=1e-5)
+    with pytest.raises(tenon.InputError, match="finite numbers"):
+        tenon.train(module, frame.assign(c="text"), targets)
+
+
 def test_the_inputs_axes_are_never_guessed():
     module = nn.Sequential(nn.Linear(3, 2), nn.Flatten(), nn.Linear(50, 3))
     errors = compare_steps(module, *rows(5, 5, 3), "cpu")

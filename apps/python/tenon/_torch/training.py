@@ -13,6 +13,7 @@ from torch import nn
 
 from .._columns import WithColumns
 from .._errors import InputError
+from .._frames import take_frames
 from .._model import FilePath, Model
 from .conversion import GRAPH_FILE, WEIGHTS_FILE, Conversion
 from .examples import Example, as_tensor, each_input, is_data_set, read_data_set
@@ -106,6 +107,13 @@ def train_module(
         raise InputError("a module needs inputs; to train it on files, use tenon.convert")
     if loss is not None and any(key.split(".")[0] == "loss" for key in options["settings"] or {}):
         raise InputError("give `loss` or a loss in `settings`, not both")
+    named_columns, as_files = take_frames(options)
+    if as_files:
+        raise InputError(
+            "a module needs a DataFrame of finite numbers, with its targets given apart and the "
+            "same columns for testing"
+        )
+    options["settings"] = named_columns | dict(options["settings"] or {})
     example = Example(module, options["inputs"])
     conversion = Conversion(module, example, _targets(options["targets"]), loss)
     for inputs, targets in ("inputs", "targets"), ("test_inputs", "test_targets"):
