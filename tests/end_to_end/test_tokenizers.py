@@ -268,10 +268,10 @@ def test_a_language_model_is_scored_on_the_completions_alone(tenon, privacy):
         prompt, answer = (tokenizer.encode(text).ids for text in pair)
         ids = [*prompt, *answer, end][:length]
         if terms := [surprise[ids[t - 1], ids[t]] for t in range(max(1, len(prompt)), len(ids))]:
-            losses.append(np.mean(terms))
+            losses.append(terms)
     scores = tenon("eval", "run", "--test", "texts.csv", "--device", "cpu", "--json").json
     assert scores["test_samples"] == len(losses) < len(pairs)
-    assert scores["test_loss"] == pytest.approx(np.mean(losses), rel=1e-5)
+    assert scores["test_loss"] == pytest.approx(np.concatenate(losses).mean(), rel=1e-5)
 
 
 def split_by(pattern):
