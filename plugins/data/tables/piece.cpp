@@ -5,6 +5,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <cstring>
 
 #include "tables/cells.hpp"
 #include "text/text_file.hpp"
@@ -47,6 +48,21 @@ void Seen::add(const Seen& later) {
   count = total;
 }
 
+// Most words are short, and two overlapping loads then cover them.
+size_t Piece::Hash::operator()(std::string_view word) const {
+  if (word.size() > 16) return std::hash<std::string_view>()(word);
+  const auto load = [&]<class Bytes>(Bytes bytes, size_t at) {
+    std::memcpy(&bytes, word.data() + at, sizeof(bytes));
+    return uint64_t{bytes};
+  };
+  const auto mix = [&](auto bytes) {
+    const uint64_t start = (load(bytes, 0) + word.size()) * 0x9E3779B97F4A7C15;
+    return (start ^ (start >> 29)) + load(bytes, word.size() - sizeof(bytes)) * 0xC2B2AE3D27D4EB4F;
+  };
+  if (word.size() >= 4) return word.size() >= 8 ? mix(uint64_t{}) : mix(uint32_t{});
+  return word.size() >= 2 ? mix(uint16_t{}) : word.empty() ? 0 : mix(uint8_t{});
+}
+
 void Piece::reserve(size_t rows, size_t most_cells) {
   lines_.reserve(rows);
   cells_.reserve(std::min(rows * parts_.size(), most_cells));
@@ -72,23 +88,29 @@ void Piece::note_marks(size_t slot, std::string_view spelling) {
   }
 }
 
-double Piece::cell_of(const Reading& reading, size_t slot, std::string_view spelling) {
+[[gnu::flatten]] double Piece::cell_of(const Reading& reading, size_t slot,
+                                       std::string_view spelling) {
   const Take take = reading.taken[slot].take;
-  if (take == Take::kValues && reading.thousands == 0) {
-    double number = 0;
-    const char* end = spelling.data() + spelling.size();
-    const auto parsed = fast_float::from_chars(spelling.data(), end, number);
-    if (parsed.ptr == end && parsed.ec == std::errc() && fits_float(number)) [[likely]] {
-      if (!points_.is_sure) note_marks(slot, spelling);
-      note(parts_[slot].numbers, slot, spelling);
-      return number;
-    }
-  }
-  if (take != Take::kExact) spelling = trim(spelling);
+  if (take == Take::kExact) return cell_of_word(reading, slot, spelling);
+  while (spelling.starts_with(' ')) spelling.remove_prefix(1);
   // No value starts with an ASCII letter.
-  if (take != Take::kValues || spelling.empty() || (spelling[0] >= 'A' && spelling[0] <= 'z')) {
-    return cell_of_word(reading, slot, spelling);
+  if (take == Take::kWords || spelling.empty() || (spelling[0] >= 'A' && spelling[0] <= 'z')) {
+    return cell_of_word(reading, slot, trim(spelling));
   }
+  double number = 0;
+  const char* end = spelling.data() + spelling.size();
+  const auto parsed = fast_float::from_chars(spelling.data(), end, number);
+  if (parsed.ptr != end || parsed.ec != std::errc() || !fits_float(number) ||
+      reading.thousands != 0) {
+    return cell_of_unusual(reading, slot, trim(spelling));
+  }
+  if (!points_.is_sure) note_marks(slot, spelling);
+  note(parts_[slot].numbers, slot, spelling);
+  return number;
+}
+
+[[gnu::noinline]] double Piece::cell_of_unusual(const Reading& reading, size_t slot,
+                                                std::string_view spelling) {
   if (const std::optional<double> days = read_date(spelling)) {
     note(parts_[slot].dates, slot, spelling);
     return *days;
@@ -116,7 +138,8 @@ double Piece::cell_of_date(size_t slot, double days) {
   return days;
 }
 
-double Piece::cell_of_word(const Reading& reading, size_t slot, std::string_view spelling) {
+[[gnu::noinline]] double Piece::cell_of_word(const Reading& reading, size_t slot,
+                                             std::string_view spelling) {
   constexpr uint64_t kQuietNan = 0x7FF8000000000000;
   Part& part = parts_[slot];
   if (!part.positions) part.positions = std::make_unique<Positions>();

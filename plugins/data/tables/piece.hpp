@@ -91,8 +91,9 @@ class Piece {
   std::string summary_head;
 
  private:
-  struct Hash : std::hash<std::string_view> {
+  struct Hash {
     using is_transparent = void;  // NOLINT(readability-identifier-naming)
+    size_t operator()(std::string_view word) const;
   };
   using Positions = std::unordered_map<std::string, uint32_t, Hash, std::equal_to<>>;
   struct Part {
@@ -104,6 +105,7 @@ class Piece {
 
   void note(Seen& seen, size_t slot, std::string_view spelling) const;
   void note_marks(size_t slot, std::string_view spelling);
+  double cell_of_unusual(const Reading& reading, size_t slot, std::string_view spelling);
   double cell_of_word(const Reading& reading, size_t slot, std::string_view spelling);
 
   std::vector<int64_t> lines_;

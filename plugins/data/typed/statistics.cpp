@@ -18,9 +18,11 @@ void each_training_word(const Sheet& sheet, const std::vector<uint8_t>& is_held,
   for (const Piece& piece : sheet.pieces()) {
     const std::vector<Word>& words = piece.words(slot);
     std::vector<int64_t> counts(words.size());
+    std::ranges::transform(words, counts.begin(), &Word::count);
     for (size_t row = 0; row < piece.rows() && !words.empty(); ++row) {
+      if (held[row] == 0) continue;
       const double cell = piece.row(row)[slot];
-      if (held[row] == 0 && Piece::is_word(cell)) ++counts[Piece::word_of(cell)];
+      if (Piece::is_word(cell)) --counts[Piece::word_of(cell)];
     }
     held += piece.rows();
     for (size_t i = 0; i < words.size(); ++i) {
