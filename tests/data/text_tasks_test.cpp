@@ -184,7 +184,8 @@ TEST_F(TextTasks, TextsInMemoryGoThroughEverySourceOfTexts) {
   EXPECT_TRUE(is_refused(give("arrays", {"a"}, {}), {"not trained on texts"}));
   request.target = &sample;
   EXPECT_EQ(targets(give("text_csv", {"ab"}, language())), (Ids{1, kEnd, -1, -1}));
-  EXPECT_TRUE(is_refused(give("text_csv", {"ab"}, letters({})), {"no targets"}));
+  // The host has their classes.
+  EXPECT_EQ(give("text_csv", {"ab"}, letters({})).status, TENON_OK);
 }
 
 }  // namespace
