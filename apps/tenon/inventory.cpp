@@ -106,7 +106,7 @@ void devices(const Arguments& arguments) {
 void print_option(const Json& option) {
   std::string terms = plain(option.at("kind"));
   if (option.contains("choices")) {
-    terms.clear();
+    if (terms == "text") terms.clear();
     for (const Json& choice : option.at("choices")) {
       terms += (terms.empty() ? "" : "|") + plain(choice);
     }

@@ -107,6 +107,8 @@ def test_components_accept_what_they_did_and_keep_their_defaults(record):
             )
             assert old["required"] or not new["required"], where
             assert old["required"] or new.get("default") == old.get("default"), where
-            assert "choices" not in new or set(old["choices"]) <= set(new["choices"]), where
+            # Choices restrict a text, but are words that an option of numbers takes besides.
+            if "choices" in old or ("choices" in new and new["kind"].startswith("text")):
+                assert "choices" not in new or set(old["choices"]) <= set(new["choices"]), where
             assert new.get("minimum", -math.inf) <= old.get("minimum", -math.inf), where
             assert new.get("maximum", math.inf) >= old.get("maximum", math.inf), where
