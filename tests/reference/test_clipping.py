@@ -2,13 +2,16 @@
 
 import json
 import math
+import os
+import random
 import re
 import subprocess
 
 import pytest
 import torch
 from comparison import CHANNELS, CLASSES, COMMAND, HEIGHT, WIDTH, Trial, layer
-from models import MODELS, dense, modules, set_up, tables
+from convolution_parts import convolution
+from models import MODELS, conv2d, dense, modules, set_up, tables
 from private_step import ROWS, assert_close, norms_of, private_step
 from torch import nn
 from torch.nn import functional
@@ -65,6 +68,31 @@ def test_clipped_sums(case, clipping, method):
         private_step(trial, layers, model.state_dict(), clip, clipping=clipping, gradients=method),
         clipped_means([gradients] if clipping == "flat" else by_layer(gradients), clip),
     )
+
+
+@pytest.mark.parametrize("seed", range(100 if os.environ.get("TENON_LONG_TESTS") == "1" else 4))
+def test_a_random_convolution(device, tmp_path, seed):
+    draw = random.Random(seed)
+    groups = draw.choice([1, 2, 3, 19])
+    inputs, channels = (groups * draw.choice([1, 1, 1, 2, 17]) for _ in range(2))
+    kernel, stride, dilation = ([draw.randint(1, 3), draw.randint(1, 3)] for _ in range(3))
+    options = {"stride": stride, "dilation": dilation, "groups": groups}
+    options["padding"] = [draw.randint(0, 3), draw.randint(0, 3)]
+    trial = Trial(device, tmp_path, train_rows=ROWS)
+    entries = [
+        conv2d(CHANNELS, inputs, 1, bias=False),
+        convolution(["conv2d", "conv_transpose2d"][seed % 2], inputs, channels, kernel, **options),
+        (layer("flatten"), nn.Flatten()),
+    ]
+    features = nn.Sequential(*modules(entries))(torch.zeros(1, CHANNELS, HEIGHT, WIDTH)).numel()
+    entries.append(dense(features, CLASSES))
+    model = nn.Sequential(*modules(entries))
+    gradients = sample_gradients(model, *trial.splits["train"])
+    # Just above the least norm, so that one sample is not clipped.
+    clip = 1.001 * norms_of(gradients.values()).min().item()
+    got = private_step(trial, tables(entries), model.state_dict(), clip)
+    factors = (clip * (1 - SUM_MARGIN) / norms_of(gradients.values())).clamp(max=1) / ROWS
+    assert_close(got, {name: torch.tensordot(factors, each, 1) for name, each in gradients.items()})
 
 
 def test_the_models_hold_every_layer():
