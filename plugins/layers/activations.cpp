@@ -26,7 +26,7 @@ Layer dropping(Value (*drop)(Value, Value, double)) {
 
 Value gelu_tanh(Value x) {
   const double factor = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * (tanh(x * (x * x * (0.044715 * factor) + factor)) * 0.5 + 0.5);
+  return x * (tanh(x * (x * x * (kGeluCubic * factor) + factor)) * 0.5 + 0.5);
 }
 
 void offer_activations(const Registrar& registrar) {

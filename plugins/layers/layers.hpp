@@ -48,6 +48,7 @@ Value real_steps(Scope scope, Value x);
 Value real_lengths(Scope scope, Value sequences);
 
 // GELU's approximation by tanh.
+constexpr double kGeluCubic = 0.044715;
 Value gelu_tanh(Value x);
 
 // The most units, channels or rows of a layer.

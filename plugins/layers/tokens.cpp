@@ -1,5 +1,5 @@
 // From tokens to sequences, from sequences to vectors, and the padding in between.
-#include "layers.hpp"
+#include "projection.hpp"
 
 namespace tenon::layers {
 namespace {
@@ -21,7 +21,14 @@ Value tied_head(Scope scope, Options options, Value input) {
   const Value table = scope.shared(options.string("weight"));
   require(table.rank() == 2 && table.dim(1) == input.dim(-1), "'", options.string("weight"),
           "' is ", table.shape(), ", which does not suit ", describe(input));
-  return matmul(input, table, false, true);
+  // In training, all that reads the scores or their gradient can then share one aligned copy.
+  constexpr int64_t kLargeVocabulary = 4096;
+  const int64_t rows = table.dim(0);
+  const int64_t more = scope.training() && rows >= kLargeVocabulary ? -rows & 7 : 0;
+  const Value scores =
+      without_padding(scope, matmul(without_padding(scope, input),
+                                    more > 0 ? pad(table, 0, 0, more) : table, false, true));
+  return more > 0 ? slice(scores, -1, 0, rows) : scores;
 }
 
 Value as_vectors(Value one_step) { return reshape(one_step, {one_step.dim(0), one_step.dim(2)}); }
@@ -46,15 +53,14 @@ Value max_tokens(Scope scope, Options, Value input) {
 
 Value first_token(Scope scope, Options, Value input) {
   require_sequences(input);
-  const Value first = slice(input, 1, 0, 1);
-  return as_vectors(is_padded(scope, input) ? zero_padding(scope, first) : first);
+  return as_vectors(slice(without_padding(scope, input), 1, 0, 1));
 }
 
 Value last_token(Scope scope, Options, Value input) {
   require_sequences(input);
   const Value last = reshape(real_lengths(scope, input) - 1, {input.dim(0), 1, 1});
   const Value steps = iota(scope.graph(), TENON_I32, input.shape(), 1);
-  return as_vectors(sum(select(equal(steps, last), input, 0), {1}));
+  return as_vectors(sum(select(equal(steps, last), without_padding(scope, input), 0), {1}));
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ class CompileOnly : public Device {
   }
 
   bool supports(Node node, tenon_precision /*precision*/) override {
-    return is_generated(node, target_) || is_matmul(node) || is_convolution(node);
+    return is_generated(node, target_) || can_multiply(node, target_) || is_convolution(node);
   }
   void claim(Plan plan, tenon_precision precision) override {
     merge_generated(plan, precision, target_);
@@ -66,10 +66,11 @@ class CompileOnly : public Device {
 void offer(const Registrar& registrar) {
   register_backend(registrar, {"dry", "Compiles for CUDA and runs nothing"},
                    {-1, [] { return int32_t{kTargets.size()}; },
-                    [](int32_t) {
+                    [](int32_t index) {
                       return Attrs{{"dlpack_type", kExtensionDevice},
                                    {"row_alignment", kRowAlignment},
-                                   {"mixed_matmul", true}};
+                                   {"mixed_matmul", true},
+                                   {"skips_padding", kTargets.at(index).has_warpgroups()}};
                     },
                     [](int32_t index, int32_t) {
                       Target target = kTargets.at(index);

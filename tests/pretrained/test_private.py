@@ -95,9 +95,9 @@ def test_clipped_sums_of_adapters_match_one_sample_at_a_time(case, device, tmp_p
     assert_clipped_step(*models, gradients, clip)
 
 
-def weights_after(case, inputs, targets, folder, precision, device):
+def weights_after(case, inputs, targets, folder, precision, device, slots=7):
     """Of a step in which every row is clipped."""
-    tables = private_tables(len(inputs), 0.01, slots=7, precision=precision)
+    tables = private_tables(len(inputs), 0.01, slots=slots, precision=precision)
     tables["optimizer"] = {"type": "sgd", "lr": 1e4}  # so that no weight rounds its update away
     case.train(inputs, targets, recipe=tables, out=folder, overwrite=True, device=device)
     return load_file(folder / "model.safetensors")

@@ -132,8 +132,9 @@ def edit(file, **changes):
     file.write_text(json.dumps(json.loads(file.read_text()) | changes))
 
 
-def make(name, folder, *, auto=None, dtype=torch.float32, shard="1GB"):
+def make(name, folder, *, auto=None, dtype=torch.float32, shard="1GB", sizes=None, spread=0.2):
     family, task, settings = CASES[name]
+    settings = settings | (sizes or {})
     config = transformers.AutoConfig.for_model(family, **settings, num_labels=CLASSES)
     if task == "language":
         auto = auto or transformers.AutoModelForCausalLM
@@ -144,7 +145,7 @@ def make(name, folder, *, auto=None, dtype=torch.float32, shard="1GB"):
     with torch.no_grad():
         # Biases and norms start as zeros and ones, which would hide a mix-up.
         for parameter in model.parameters():
-            parameter += 0.2 * torch.randn_like(parameter)
+            parameter += spread * torch.randn_like(parameter)
     model.to(dtype).save_pretrained(folder, max_shard_size=shard)
     case = Case(folder, task, model.float().eval())
     if case.takes_images:

@@ -31,6 +31,15 @@ std::string Arguments::counters(int64_t count) {
   return add({"unsigned", kCounters, std::exchange(counter_bytes_, counter_bytes_ + 4 * count)});
 }
 
+std::string Arguments::tensor_map(Value matrices, int64_t first_column, int64_t columns,
+                                  int64_t box_rows) {
+  const int64_t rows = matrices.dim(-2);
+  const int64_t pitch = matrices.dim(-1);
+  return add({"const __grid_constant__ TensorMap", buffer_of_storage_.at(storage_of(matrices)),
+              first_column * element_bytes(matrices.dtype()),
+              Boxes{matrices.elements() / (rows * pitch), rows, columns, pitch, box_rows}});
+}
+
 std::string Arguments::add(const Argument& argument) {
   const auto place = std::ranges::find(arguments_, argument) - arguments_.begin();
   if (place == std::ssize(arguments_)) arguments_.push_back(argument);
@@ -40,7 +49,7 @@ std::string Arguments::add(const Argument& argument) {
 std::string Arguments::declarations() const {
   std::string list;
   for (size_t i = 0; i < arguments_.size(); ++i) {
-    list += text(i == 0 ? "" : ", ", arguments_[i].type, "* p", i);
+    list += text(i == 0 ? "" : ", ", arguments_[i].type, boxes(i) ? " p" : "* p", i);
   }
   return list;
 }
@@ -48,7 +57,7 @@ std::string Arguments::declarations() const {
 std::vector<void*> Arguments::addresses(const tenon_launch& launch, void* counters) const {
   std::vector<void*> all;
   all.reserve(arguments_.size());
-  for (const auto& [type, buffer, byte_offset] : arguments_) {
+  for (const auto& [type, buffer, byte_offset, boxes] : arguments_) {
     void* own = buffer == kWorkspace ? launch.workspace : counters;
     all.push_back(static_cast<std::byte*>(buffer < 0 ? own : launch.buffers[buffer]) + byte_offset);
   }

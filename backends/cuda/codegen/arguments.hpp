@@ -3,10 +3,21 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "tenon/backend.hpp"
 
 namespace tenon::cuda {
+
+// A batch of bf16 matrices, of which the copy engine takes boxes of 64 columns.
+struct Boxes {
+  int64_t matrices;
+  int64_t rows;
+  int64_t columns;
+  int64_t pitch;  // from row to row, in elements
+  int64_t box_rows;
+  bool operator==(const Boxes&) const = default;
+};
 
 class Arguments {
  public:
@@ -16,6 +27,7 @@ class Arguments {
   std::string pointer(Value value, int64_t offset = 0);
   std::string scratch(const std::string& type, int64_t bytes);
   std::string counters(int64_t count);
+  std::string tensor_map(Value matrices, int64_t first_column, int64_t columns, int64_t box_rows);
   // From now on `pointer` gives this name for the value's memory.
   void redirect(Value value, const std::string& name) { redirected_[storage_of(value)] = name; }
   bool is_redirected(Value value) const { return redirected_.contains(storage_of(value)); }
@@ -26,6 +38,8 @@ class Arguments {
   // They must be zero before the first launch, and are so again after each.
   size_t counter_bytes() const { return counter_bytes_; }
   std::vector<void*> addresses(const tenon_launch& launch, void* counters) const;
+  // Where there are some, the kernel takes a tensor map in place of the address.
+  const std::optional<Boxes>& boxes(size_t argument) const { return arguments_[argument].boxes; }
 
  private:
   static constexpr int64_t kWorkspace = -1;
@@ -34,6 +48,7 @@ class Arguments {
     std::string type;
     int64_t buffer;
     int64_t byte_offset;
+    std::optional<Boxes> boxes{};
     bool operator==(const Argument&) const = default;
   };
 

@@ -40,6 +40,7 @@ Product::Product(Node node) {
     batch = result.rank() == 3 ? result.dim(0) : 1;
     n = result.dim(-1);
     k = node.input(0).dim(node.attrs().flag("transpose_a") ? -2 : -1);
+    if (node.attrs().has("columns")) k = node.attrs().ints("columns")[1];
   } else if (is_forward(node) || is_input_gradient(node)) {
     n = result.dim(3);
     k = node.input(1).elements() / n;

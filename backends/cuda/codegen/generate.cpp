@@ -8,7 +8,9 @@
 #include "codegen/attention.hpp"
 #include "codegen/chain.hpp"
 #include "codegen/depthwise.hpp"
+#include "codegen/gemm.hpp"
 #include "codegen/loop.hpp"
+#include "codegen/padding.hpp"
 #include "codegen/product.hpp"
 #include "codegen/similarity.hpp"
 #include "device_code.hpp"
@@ -22,7 +24,7 @@ Part write_group(const Chain& group, const Setting& setting, Arguments& argument
 }
 
 Part side_by_side(const Task& task, const Target& target, Arguments& arguments) {
-  const std::vector<Unit> units = units_of(task.nodes);
+  const std::vector<Unit> units = units_of(task.nodes, target);
   std::vector<size_t> all(units.size());
   std::iota(all.begin(), all.end(), 0);
   Part whole;
@@ -42,7 +44,10 @@ Part side_by_side(const Task& task, const Target& target, Arguments& arguments) 
 }
 
 // Only what the nodes use, since all of it has to be parsed.
-std::string device_code_for(const std::vector<Node>& nodes) {
+std::string device_code_for(const std::vector<Node>& nodes, const Target& target) {
+  if (is_gemm(nodes[0], target)) {
+    return text(device_code::kValues, device_code::kPipeline, device_code::kGemm);
+  }
   const auto if_any = [&](bool (*wants)(Node), const char* code) {
     return std::ranges::any_of(nodes, wants) ? code : "";
   };
@@ -59,7 +64,7 @@ std::string device_code_for(const std::vector<Node>& nodes) {
       if_any([](Node node) { return finds_largest(node) || is_segment_sums(node); },
              device_code::kStaging),
       if_any(finds_largest, device_code::kScores), if_any(finds_largest, device_code::kLargest),
-      if_any(is_segment_sums, device_code::kSegments),
+      if_any(is_segment_sums, device_code::kSegments), if_any(is_real_rows, device_code::kGroups),
       if_any(is_attention, device_code::kFragments), if_any(is_attention, device_code::kAttention));
 }
 
@@ -68,6 +73,17 @@ std::string device_code_for(const std::vector<Node>& nodes) {
 bool is_long_branch(Node node) {
   constexpr int64_t kLong = 1 << 26;
   return node.op() == "tenon.conv2d_weight_gradient" && Product(node).multiplications() >= kLong;
+}
+
+std::vector<Part> launches_of(const Task& task, const Target& target, Arguments& arguments) {
+  const Node first = task.nodes.front();
+  if (is_gemm(first, target)) return gemm_parts(task.nodes, target, arguments);
+  if (is_real_rows(first)) return {real_rows_part(first, arguments)};
+  if (is_segment_sums(first)) return segment_sums_parts(first, target, arguments);
+  if (is_attention(first)) return attention_parts(first, task.precision, arguments);
+  if (is_generated_depthwise(first)) return depthwise_parts(first, target, arguments);
+  if (finds_largest(first)) return {largest_part(first, task.precision, target, arguments)};
+  return {side_by_side(task, target, arguments)};
 }
 
 }  // namespace
@@ -81,8 +97,12 @@ bool is_generated(Node node, const Target& target) {
   if (is_generated_depthwise(node)) return true;
   // On older GPUs the scores are decomposed into a plain product.
   if (finds_largest(node)) return target.has_ampere_instructions() || node.op() == "tenon.top_k";
-  return is_generated_product(node) || is_lone_part(node) || is_segment_sums(node) ||
-         node.op() == "tenon.secure_discrete";
+  return is_gemm(node, target) || is_generated_product(node) || is_lone_part(node) ||
+         is_segment_sums(node) || is_real_rows(node) || node.op() == "tenon.secure_discrete";
+}
+
+bool can_multiply(Node node, const Target& target) {
+  return is_matmul(node) && (!skips_padding(node) || is_gemm(node, target));
 }
 
 void merge_generated(Plan plan, tenon_precision precision, const Target& target) {
@@ -103,7 +123,8 @@ void merge_generated(Plan plan, tenon_precision precision, const Target& target)
   // Parts that cannot fill the GPU, and do not depend on each other, share a launch.
   std::map<int64_t, std::vector<Row>> rows_by_depth;
   const Setting setting{target, precision};
-  for (const Chain& group : merge_chains(plan, find_units(plan.nodes(), merge), setting)) {
+  for (const Chain& group : merge_chains(plan, find_units(plan.nodes(), target, merge), setting)) {
+    if (is_gemm(group[0][0], target)) continue;
     Unit unit;
     std::ranges::copy(std::views::join(group), std::back_inserter(unit));
     Arguments arguments({unit, precision});
@@ -125,25 +146,20 @@ void merge_generated(Plan plan, tenon_precision precision, const Target& target)
 
 Generated generate(const Task& task, const Target& target) {
   Generated kernel{{}, Arguments(task)};
-  const Node first = task.nodes.front();
-  const std::vector<Part> launches =
-      is_segment_sums(first)          ? segment_sums_parts(first, target, kernel.arguments)
-      : is_attention(first)           ? attention_parts(first, task.precision, kernel.arguments)
-      : is_generated_depthwise(first) ? depthwise_parts(first, target, kernel.arguments)
-      : finds_largest(first)
-          ? std::vector{largest_part(first, task.precision, target, kernel.arguments)}
-          : std::vector{side_by_side(task, target, kernel.arguments)};
-  for (const Part& launch : launches) {
+  for (const Part& launch : launches_of(task, target, kernel.arguments)) {
     // Else the compiler saves registers for more blocks than there are.
     std::string bounds = launch.blocks <= 2 * target.multiprocessors ? ", 1" : "";
     if (launch.resident_blocks > 0) bounds = text(", ", launch.resident_blocks);
+    const std::string cluster =
+        launch.cluster > 1 ? text("__cluster_dims__(", launch.cluster, ", 1, 1) ") : "";
     kernel.launches.push_back(
-        {fmt::format("{}using Index = {};\n"
-                     "extern \"C\" __global__ void __launch_bounds__(kThreads{}) {}({}) {{\n"
+        {fmt::format("{}using Index = {};\n{}"
+                     "extern \"C\" __global__ void {}__launch_bounds__({}{}) {}({}) {{\n"
                      "wait_for_earlier_kernels();\nconst unsigned block = blockIdx.x;\n{}}}\n",
-                     device_code_for(task.nodes), index_type(task.nodes), bounds, kKernelName,
+                     device_code_for(task.nodes, target), index_type(task.nodes),
+                     launch.definitions, cluster, launch.threads, bounds, kKernelName,
                      kernel.arguments.declarations(), launch.code),
-         launch.blocks, launch.shared_bytes});
+         launch.blocks, launch.shared_bytes, launch.threads});
   }
   return kernel;
 }

@@ -15,6 +15,7 @@ struct Generated {
     std::string source;
     int64_t blocks;
     int64_t shared_bytes;
+    int64_t threads;
   };
   std::vector<Launch> launches;
   Arguments arguments;
@@ -22,6 +23,8 @@ struct Generated {
 
 tenon_precision default_precision(const Target& target);
 bool is_generated(Node node, const Target& target);
+// Whether it is a product that a generated kernel or else cuBLAS can run.
+bool can_multiply(Node node, const Target& target);
 // Fails if the target lacks the precision.
 void merge_generated(Plan plan, tenon_precision precision, const Target& target);
 Generated generate(const Task& task, const Target& target);

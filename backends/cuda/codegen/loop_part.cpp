@@ -3,6 +3,7 @@
 
 #include "codegen/body.hpp"
 #include "codegen/layout.hpp"
+#include "codegen/padding.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -80,6 +81,11 @@ class Writer {
     const std::string unit = text("Index(group) * ", layout_.outer_threads(), " + outer_thread");
     if (!slice_) {
       add("{{\nconst unsigned group = block / {0}, share = block % {0};\n", layout_.shares);
+      if (skips_padding(loop_.node())) {
+        const int64_t points = layout_.outer_threads() * (layout_.along_rows ? 1 : layout_.width);
+        const std::string first = text("Index(group) * ", points);
+        code_ += leave_if_padding(loop_.node(), first, text(first, " + ", points - 1), arguments_);
+      }
       locate("outer", unit, layout_.outer_units, layout_.groups() * layout_.outer_threads(),
              !layout_.along_rows);
       return;

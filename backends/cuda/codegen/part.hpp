@@ -14,6 +14,10 @@ struct Part {
   int64_t blocks = 0;
   int64_t shared_bytes = 0;
   int64_t resident_blocks = 0;  // that each multiprocessor must hold at once; 0 for any number
+  // For a part that has its launch to itself.
+  int64_t threads = kThreads;
+  int64_t cluster = 1;
+  std::string definitions{};  // which precede the kernel
 };
 
 // Each block takes `own` of a batch's `rows`, and does all of a part's work for them.

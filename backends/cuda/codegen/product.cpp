@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "codegen/body.hpp"
+#include "codegen/padding.hpp"
 #include "codegen/tiling.hpp"
 
 namespace tenon::cuda {
@@ -156,7 +157,8 @@ class ProductWriter {
 
 bool is_generated_product(Node node) {
   if (node.op() == "tenon.conv2d_sample_gradients") return true;
-  if (!is_product(node) || std::getenv("TENON_CUDA_LIBRARIES") != nullptr) return false;
+  if (!is_product(node) || skips_padding(node) || std::getenv("TENON_CUDA_LIBRARIES") != nullptr)
+    return false;
   constexpr int64_t kSmall = int64_t{1} << 30;
   // A product this thin, or a convolution with so few weights, is bound by memory at any size.
   constexpr int64_t kThin = 32;

@@ -5,7 +5,7 @@
 
 namespace tenon::cuda {
 
-constexpr int64_t kThreads = 256;      // in every generated block
+constexpr int64_t kThreads = 256;      // in a generated block
 constexpr int64_t kRowAlignment = 16;  // in bytes, for cuBLAS's fast kernels
 
 struct Target {
@@ -14,6 +14,8 @@ struct Target {
 
   // TF32, bf16, and the tensor cores' instructions that the generated kernels use.
   bool has_ampere_instructions() const { return architecture >= 80; }
+  // Hopper's instructions, which later GPUs lack.
+  bool has_warpgroups() const { return architecture == 90; }
 };
 
 constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }

@@ -2,6 +2,9 @@
 
 #include <cuda.h>
 
+#include <array>
+#include <deque>
+
 #include "codegen/generate.hpp"
 #include "libraries/library.hpp"
 #include "runtime/errors.hpp"
@@ -18,6 +21,7 @@ struct Driver {
   TENON_IMPORT(cuModuleGetFunction);
   TENON_IMPORT(cuFuncSetAttribute);
   TENON_IMPORT(cuLaunchKernelEx);
+  TENON_IMPORT(cuTensorMapEncodeTiled);
 };
 
 const Driver& driver() {
@@ -30,6 +34,24 @@ void check_driver(CUresult result, const char* doing) {
   const char* message = nullptr;
   driver().cuGetErrorString(result, &message);
   fail(TENON_ERROR_FAILED, "CUDA failed to ", doing, ": ", message ? message : "unknown error");
+}
+
+CUtensorMap tensor_map(void* address, const Boxes& boxes) {
+  constexpr cuuint64_t kElementBytes = 2;
+  const cuuint64_t pitch = boxes.pitch * kElementBytes;
+  const std::array dims{cuuint64_t(boxes.columns), cuuint64_t(boxes.rows),
+                        cuuint64_t(boxes.matrices)};
+  const std::array strides{pitch, pitch * dims[1]};
+  const std::array<cuuint32_t, 3> box{64, cuuint32_t(boxes.box_rows), 1};
+  const std::array<cuuint32_t, 3> steps{1, 1, 1};
+  CUtensorMap map;
+  check_driver(
+      driver().cuTensorMapEncodeTiled(
+          &map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, dims.size(), address, dims.data(), strides.data(),
+          box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+          CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+      "describe a matrix");
+  return map;
 }
 
 // Graphs keep such launches from CUDA 12.3 on.
@@ -85,7 +107,7 @@ class GeneratedKernel : public Kernel {
           {.gridDimX = static_cast<unsigned>(launch.blocks),
            .gridDimY = 1,
            .gridDimZ = 1,
-           .blockDimX = kThreads,
+           .blockDimX = static_cast<unsigned>(launch.threads),
            .blockDimY = 1,
            .blockDimZ = 1,
            .sharedMemBytes = static_cast<unsigned>(launch.shared_bytes),
@@ -108,7 +130,13 @@ class GeneratedKernel : public Kernel {
     std::vector<void*> addresses = arguments_.addresses(launch, counters_.get());
     std::vector<void*> parameters;
     parameters.reserve(addresses.size());
-    for (void*& address : addresses) parameters.push_back(static_cast<void*>(&address));
+    std::deque<CUtensorMap> maps;
+    for (void*& address : addresses) {
+      const std::optional<Boxes>& boxes = arguments_.boxes(parameters.size());
+      parameters.push_back(boxes
+                               ? static_cast<void*>(&maps.emplace_back(tensor_map(address, *boxes)))
+                               : static_cast<void*>(&address));
+    }
     for (size_t i = 0; i < configs_.size(); ++i) {
       configs_[i].hStream = static_cast<CUstream>(launch.stream);
       check_driver(driver().cuLaunchKernelEx(&configs_[i], modules_[i]->function(),

@@ -87,7 +87,7 @@ class Gpu : public QueuedDevice {
 
   bool supports(Node node, tenon_precision precision) override {
     enter();
-    return is_generated(node, target_) || is_matmul(node) ||
+    return is_generated(node, target_) || can_multiply(node, target_) ||
            convolutions_.supports(node, precision);
   }
   void claim(Plan plan, tenon_precision precision) override {
@@ -205,6 +205,7 @@ Attrs describe_device(int32_t index) {
           {"dlpack_type", 2},  // kDLCUDA
           {"row_alignment", kRowAlignment},
           {"mixed_matmul", true},
+          {"skips_padding", target_of(index).has_warpgroups()},
           {"multiprocessors", gpu.multiProcessorCount},
           // The activations that it works through in the time of a small step's launches.
           {"grain", gpu.multiProcessorCount * (1 << 15)}};

@@ -15,6 +15,7 @@ struct JobValues {
   // I64 [batch]: where given, sample keys come from these and not from the seed.
   Value secrets{};
   tenon_share share{};  // which of the batch `rows` are, where ranks divide it
+  Value filled{};  // [batch]: where given, the sequences of the slots that have zero here are empty
 };
 
 // The host writes these once. As constants they would make new kernels for every seed.

@@ -85,7 +85,7 @@ Value Builder::Scope::job_value(tenon_job_value which) {
     case TENON_JOB_TOTAL_STEPS:
       return present(job.total_steps);
     case TENON_JOB_LENGTHS:
-      return input_.known_lengths();
+      return in_filled_slots(input_.known_lengths());
     default:
       return present({});
   }
@@ -112,7 +112,18 @@ Sequence Builder::Scope::sequence_of(Value value) const {
                                             : input_.followed(value, first_node_, title_);
 }
 
-Value Builder::Scope::lengths(Value sequence) { return sequence_of(sequence).known_lengths(); }
+Value Builder::Scope::lengths(Value sequence) {
+  return in_filled_slots(sequence_of(sequence).known_lengths());
+}
+
+Value Builder::Scope::in_filled_slots(Value lengths) const {
+  const Value filled = builder_.job_.filled;
+  if (!lengths || !filled || lengths.shape() != filled.shape()) return lengths;
+  // A layer may have passed on the lengths that it was given.
+  const tenon_node& node = *lengths.get()->node;
+  if (node.op == "tenon.select" && node.inputs[0] == filled.get()) return lengths;
+  return select(filled, lengths, 0);
+}
 
 void Builder::Scope::set_lengths(Value sequence, Value lengths) {
   require(sequence.rank() >= 2, "only a sequence [N, T, ...] has lengths, not ", sequence.shape());

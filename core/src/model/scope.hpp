@@ -37,6 +37,7 @@ class Builder::Scope final : public tenon_scope {
   std::string full_name(const std::string& name) const {
     return path_.empty() ? name : text(path_, ".", name);
   }
+  Value in_filled_slots(Value lengths) const;
   Value by_row(Value key) const;
   Sequence sequence_of(Value value) const;
 

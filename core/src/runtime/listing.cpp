@@ -29,7 +29,8 @@ std::string listing(const std::vector<NodeList>& tasks, const std::vector<Storag
   for (size_t task = 0; task < tasks.size(); ++task) {
     for (const tenon_node* node : tasks[task]) {
       lines += text("\n  ", task, ": ", node->loop ? describe_loop(node->loop->view) : node->op,
-                    ": ", describe_values(node->inputs, storages), " -> ",
+                    node->read_attrs().has("skips") ? ", skips padding" : "", ": ",
+                    describe_values(node->inputs, storages), " -> ",
                     describe_values(node->results(), storages));
     }
   }

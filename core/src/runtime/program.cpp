@@ -7,6 +7,7 @@
 #include "compiler/passes/exchanges.hpp"
 #include "compiler/passes/masks.hpp"
 #include "compiler/passes/memory.hpp"
+#include "compiler/passes/padding.hpp"
 #include "compiler/passes/plan.hpp"
 #include "registry/shield.hpp"
 #include "runtime/guards.hpp"
@@ -33,7 +34,9 @@ tenon_program::tenon_program(const tenon_graph& graph, const tenon_device& devic
   if (precision == TENON_PRECISION_BF16) {
     tenon::cast_to_bf16(lowered_, tenon::AttrsView(&device.facts).flag("mixed_matmul"));
   }
+  tenon::skip_padding(lowered_, device, precision);
   storages_ = tenon::fuse(lowered_, device.calls.max_fused_reduction);
+  tenon::skip_padding_in_loops(lowered_);
 
   tenon_plan plan(lowered_.nodes, device);
   if (device.calls.claim != nullptr) check(device.calls.claim(device.calls.self, &plan, precision));

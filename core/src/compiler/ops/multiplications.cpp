@@ -8,6 +8,9 @@ int64_t multiplications(const tenon_node& node) {
   const std::string& op = node.op;
   const auto input = [&](size_t i) { return Value(node.inputs[i]); };
   const auto output = [&] { return Value(node.output()); };
+  if (op == "tenon.matmul" && node.read_attrs().has("columns")) {
+    return output().elements() * node.read_attrs().ints("columns")[1];
+  }
   if (op == "tenon.matmul") return input(0).elements() * output().dim(-1);
   if (const auto conv = convolution_of(&node)) {
     return element_count(conv->result) * element_count(conv->weights) / conv->weights[0];

@@ -1,4 +1,6 @@
 // Normalization and softmax cross-entropy, in as few passes over their input as they can take.
+#include <cmath>
+
 #include "compiler/ops/rules.hpp"
 
 namespace tenon::ops {
@@ -98,16 +100,34 @@ Types infer_cross_entropy(Node node) {
   return {make_type(logits.dtype(), rows)};
 }
 
+// From here on, a loop takes a row in several passes.
+constexpr int64_t kManyClasses = 4096;
+
+// Long rows are read eight elements at a time.
+Value aligned_logits(Value logits) {
+  const int64_t classes = logits.dim(1);
+  if (classes < kManyClasses || classes % 8 == 0) return logits;
+  const Value padded = pad(logits, 1, 0, 8 - classes % 8);
+  return select(less(iota(logits.graph(), TENON_I32, padded.shape(), 1), classes), padded,
+                -INFINITY);
+}
+
 // What the loss and its gradient both need.
 struct Softmax {
   explicit Softmax(Node node)
-      : shifted(node.input(0) - max(node.input(0), {1})),
+      : classes(node.input(0).dim(1)),
+        logits(aligned_logits(node.input(0))),
+        shifted(logits - max(logits, {1})),
         powers(exp(shifted)),
         total(sum(powers, {1})),
         is_target(equal(iota(node.graph(), TENON_I32, shifted.shape(), 1),
                         reshape(node.input(1), total.shape()))),
         smoothing(node.attrs().real("label_smoothing")) {}
 
+  Value unpadded(Value x) const { return x.dim(1) == classes ? x : slice(x, 1, 0, classes); }
+
+  int64_t classes;
+  Value logits;
   Value shifted;
   Value powers;
   Value total;
@@ -118,15 +138,19 @@ struct Softmax {
 Values decompose_cross_entropy(Node node) {
   const Softmax s(node);
   Value expected = sum(select(s.is_target, s.shifted, 0), {1});
-  if (s.smoothing > 0) expected = expected * (1 - s.smoothing) + mean(s.shifted, {1}) * s.smoothing;
+  if (s.smoothing > 0)
+    expected = expected * (1 - s.smoothing) + mean(s.unpadded(s.shifted), {1}) * s.smoothing;
   return {reshape(log(s.total) - expected, node.output().shape())};
 }
 
 Value cross_entropy_gradient(Node node, const Values& dy, size_t /*input*/) {
   const Softmax s(node);
-  const double floor = s.smoothing / static_cast<double>(s.powers.dim(1));
+  const double floor = s.smoothing / static_cast<double>(s.classes);
   const Value wanted = select(s.is_target, full_like(s.powers, 1 - s.smoothing + floor), floor);
-  return (s.powers * (1 / s.total) - wanted) * reshape(dy[0], s.total.shape());
+  // Many powers are computed again, which takes less time than storing them.
+  const Value chances =
+      s.classes < kManyClasses ? s.powers * (1 / s.total) : exp(s.shifted - log(s.total));
+  return s.unpadded((chances - wanted) * reshape(dy[0], s.total.shape()));
 }
 
 }  // namespace

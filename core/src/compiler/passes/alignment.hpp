@@ -10,4 +10,8 @@ namespace tenon {
 // product, needs no padding, or is too small to gain.
 Value aligned_product(const tenon_node& node, int64_t alignment);
 
+// The same result from the padded rows, if the node pads a slice of them again or finds its largest
+// elements. Else empty.
+Value without_slice(const tenon_node& node);
+
 }  // namespace tenon

@@ -148,6 +148,12 @@ class Fusion {
     }
   }
 
+  bool is_large_and_hollow(const LoopSummary& loop) const {
+    return loop.points >= kCachedElements && std::ranges::all_of(loop.roots, [&](auto* root) {
+             return !root->outputs.empty() && program_.hollow.contains(root->output());
+           });
+  }
+
   bool try_merge(size_t first_item, size_t second_item) {
     const auto [first, second] =
         std::minmax({tasks_.task_of(first_item), tasks_.task_of(second_item)});
@@ -155,6 +161,10 @@ class Fusion {
     const auto& one = loops_[first];
     const auto& other = loops_[second];
     if (!one || !other) return false;
+    // The other would keep it from skipping padding.
+    if (is_large_and_hollow(*one) != is_large_and_hollow(*other) && one->points == other->points) {
+      return false;
+    }
     const size_t size = one->roots.size() + other->roots.size();
     if (std::exchange(tried_[second][first], size) == size) return false;
     const std::set<size_t> both{first, second};

@@ -58,6 +58,8 @@ class Lowering {
     ValueList results;
     if (const Value simple = simplified(node)) {
       results = {simple.get()};
+    } else if (const Value whole = without_slice(node)) {
+      results = {whole.get()};
     } else if (const Value aligned = alignment_ > 1 ? aligned_product(node, alignment_) : Value()) {
       results = {aligned.get()};
     } else if (kind_of(node) == Kind::kNative ? has_kernel(node)

@@ -1,6 +1,8 @@
 // Resolves each node to a primitive, a kernel or its decomposition.
 #pragma once
 
+#include <unordered_set>
+
 #include "compiler/graph/graph.hpp"
 #include "registry/loading/open_device.hpp"
 
@@ -11,6 +13,7 @@ struct Lowered {
   std::unique_ptr<tenon_graph> graph;
   NodeList nodes;  // those that count, each after what it reads
   std::map<std::string, tenon_type> states;
+  std::unordered_set<const tenon_value*> hollow{};  // as padding.hpp defines it
 };
 
 // Copies what the graph's assignments depend on, in ops that the device can run.

@@ -12,8 +12,9 @@ namespace tenon::clipping {
 
 struct Multiplying {
   bool in_blocks = false;
-  bool rounds = false;    // each factor, to bf16
-  int64_t alignment = 1;  // to which the compiler pads a large product's rows, in elements
+  bool rounds = false;         // each factor, to bf16
+  bool skips_samples = false;  // of weight zero, so that a cleared factor needs no copy
+  int64_t alignment = 1;       // to which the compiler pads a large product's rows, in elements
 
   // F32, as a product gets it. A loop does not round a cast that it is not storing.
   Value operand(Value factor) const;

@@ -46,7 +46,8 @@ std::optional<Term> find_term(TermFinder& finder, LateInputs& late_inputs, const
     std::optional<Term> term = finder.find(before_moves(gradient.sum));
     if (!term) return std::nullopt;
     const bool is_narrow = rule.precision == TENON_PRECISION_BF16;
-    if (is_narrow && rule.mixed_matmul) round_factors(*term, rule.row_alignment);
+    if (is_narrow && rule.mixed_matmul)
+      round_factors(*term, rule.row_alignment, rule.skips_padding);
     if (is_narrow && !rule.mixed_matmul) late_inputs.apply(*term);
     term = rule.form_all ? form(*term) : cheapest(*term, rule.precision, rule.gather_cost);
     if (is_narrow) read_after_rounding(*term);

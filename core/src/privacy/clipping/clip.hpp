@@ -23,10 +23,11 @@ struct Rule {
   double max_norm = 0;  // of a sample's whole gradient; the groups share its square equally
   tenon_precision precision = TENON_PRECISION_FP32;
   bool form_all = false;
-  double gather_cost = 12;    // of a single element, in multiplications
-  bool mixed_matmul = false;  // the device's fact
-  int64_t row_alignment = 1;  // likewise, in bytes
-  double scale = 1;           // of the sums
+  double gather_cost = 12;     // of a single element, in multiplications
+  bool mixed_matmul = false;   // the device's fact
+  bool skips_padding = false;  // likewise
+  int64_t row_alignment = 1;   // likewise, in bytes
+  double scale = 1;            // of the sums
 };
 
 struct Clipped {

@@ -151,10 +151,11 @@ Ghost ghost_of(const Tied& tied, tenon_precision precision) {
       reshape(squared_lengths(gram(product.right, product.how)), {samples, count, 1});
 
   const Value rows = broadcast(reshape(lookup.indices, {samples, 1, reads}), pairs);
-  const Value picked = reshape(
-      emit("tenon.batched_gather", {reshape(product.left, {samples * count, lookup.rows, 1}),
-                                    reshape(rows, {samples * count, reads})}),
-      pairs);
+  const Value picked =
+      reshape(emit("tenon.batched_gather",
+                   {reshape(product.left, {samples * count, product.left.dim(2), 1}),
+                    reshape(rows, {samples * count, reads})}),
+              pairs);
   // The Gram matrices may see the factors rounded otherwise than this term does.
   const Value slack =
       abs(picked) * sqrt(right_squares) * sqrt(update_squares) * (4 * operand_rounding(precision));
@@ -235,9 +236,15 @@ Value weighted_sum(const Term& term, Value weights) {
   const auto scaled = [&](Value x) { return cleared(x * along(x)); };
   if (const auto* product = std::get_if<Product>(&term)) {
     const auto stacked = [](Value x) { return reshape(x, {x.dim(0) * x.dim(1), x.dim(2)}); };
-    return outer_products(product->left, product->right, product->how, [&](Value a, Value b) {
-      return product->how.multiply(stacked(scaled(a)), stacked(cleared(b)), true, false);
-    });
+    // Where the cleared factor is read in place, only the narrower one is copied.
+    Multiplying how = product->how;
+    how.in_blocks &= !how.skips_samples;
+    const bool scales_right = how.skips_samples && product->right.dim(2) <= product->left.dim(2);
+    return product->without_spare_rows(
+        outer_products(product->left, product->right, how, [&](Value a, Value b) {
+          return how.multiply(stacked(scales_right ? cleared(a) : scaled(a)),
+                              stacked(scales_right ? scaled(b) : cleared(b)), true, false);
+        }));
   }
   if (const auto* tied = std::get_if<Tied>(&term)) {
     return weighted_sum(tied->product, weights) + weighted_sum(tied->lookup, weights);

@@ -22,10 +22,11 @@ void wait_for_parts(Value& factor) { factor = after(factor, factor); }
 
 }  // namespace
 
-void round_factors(Term& term, int64_t row_alignment) {
+void round_factors(Term& term, int64_t row_alignment, bool skips_samples) {
   Product* product = product_in(term);
   if (product == nullptr || product->left.dim(1) == 1) return;
   product->how.rounds = true;
+  product->how.skips_samples = skips_samples;
   product->how.alignment = std::max<int64_t>(row_alignment / element_bytes(TENON_BF16), 1);
   for (Value* factor : {&product->left, &product->right}) *factor = product->how.operand(*factor);
 }
@@ -43,7 +44,7 @@ void LateInputs::apply(Term& term) {
 void read_after_rounding(Term& term) {
   if (Product* product = product_in(term)) {
     // The cross term gathers from the left factor, which stores it whole.
-    auto& [left, right, how] = *product;
+    auto& [left, right, how, spare_rows] = *product;
     if (!std::holds_alternative<Tied>(term) && !how.stores(left)) wait_for_parts(left);
     if (!how.stores(right)) wait_for_parts(right);
   } else if (auto* conv = std::get_if<Convolution>(&term)) {

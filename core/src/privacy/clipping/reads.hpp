@@ -8,7 +8,7 @@ namespace tenon::clipping {
 
 // For a device that multiplies bf16 into F32: a layer's factors are those that its own products
 // read, so no F32 copy is made.
-void round_factors(Term& term, int64_t row_alignment);
+void round_factors(Term& term, int64_t row_alignment, bool skips_samples);
 
 // Elsewhere, the forward pass would write an F32 copy of a layer's input beside the narrow one, and
 // keep both. So that copy waits for the layer's gradient. Layers with one input share it.

@@ -45,11 +45,16 @@ std::optional<Term> without_forming(std::vector<Term> terms) {
   const auto is_product = [](const Term& term) { return std::holds_alternative<Product>(term); };
   const std::span<const Term> others = std::ranges::stable_partition(terms, is_product);
   const std::span<const Term> products(terms.data(), terms.size() - others.size());
+  if (std::ranges::any_of(products, [&](const Term& term) {
+        return std::get<Product>(term).spare_rows != std::get<Product>(products[0]).spare_rows;
+      })) {
+    return std::nullopt;
+  }
   const auto product = joined(products, &Product::left, &Product::right);
   const auto lookup = joined(others, &Lookup::updates, &Lookup::indices);
   if (others.empty()) return product;
   if (products.empty()) return lookup;
-  if (!product || !lookup || product->left.dim(2) != lookup->rows) return std::nullopt;
+  if (!product || !lookup || product->rows() != lookup->rows) return std::nullopt;
   return Tied{*product, *lookup};
 }
 
@@ -68,12 +73,17 @@ Term added(const std::vector<Term>& terms) {
 
 }  // namespace
 
+Value Product::without_spare_rows(Value gradient) const {
+  return spare_rows == 0 ? gradient : slice(gradient, -2, 0, rows());
+}
+
 Formed form(const Term& term) {
   if (const auto* product = std::get_if<Product>(&term)) {
     const auto multiply = [&](Value a, Value b) {
       return product->how.multiply(a, b, true, false);
     };
-    return {as_rows(outer_products(product->left, product->right, product->how, multiply))};
+    return {as_rows(product->without_spare_rows(
+        outer_products(product->left, product->right, product->how, multiply)))};
   }
   if (const auto* tied = std::get_if<Tied>(&term)) {
     return {form(tied->product).gradients + form(tied->lookup).gradients};
@@ -112,6 +122,7 @@ std::optional<Term> TermFinder::find(Value gradient) {
 std::optional<Term> TermFinder::sum_over_samples(const tenon_node& node) {
   if (node.op == "tenon.matmul") return of_matmul(node);
   if (node.op == "tenon.transpose") return of_transpose(node);
+  if (node.op == "tenon.slice") return of_slice(node);
   if (node.op == "tenon.reduce_sum") return of_reduction(node);
   if (node.op == "tenon.scatter_add") return of_scatter(node);
   const auto has_a_row_each = [&](Value input) {
@@ -182,6 +193,21 @@ std::optional<Term> TermFinder::of_transpose(const tenon_node& node) {
   const std::optional<Term> term = of_matmul(source);
   if (!term) return std::nullopt;
   return Product{std::get<Product>(*term).right, std::get<Product>(*term).left};
+}
+
+// For weights that a layer has padded with a few rows of zeros.
+std::optional<Term> TermFinder::of_slice(const tenon_node& node) {
+  constexpr int64_t kMostSpareRows = 7;
+  const Value whole = node.inputs[0];
+  const int64_t spare_rows = whole.dim(0) - Value(node.output()).dim(0);
+  const tenon_node& source = *whole.get()->node;
+  if (source.op != "tenon.matmul" || whole.rank() != 2 || spare_rows < 1 ||
+      spare_rows > kMostSpareRows || node.read_attrs().integer("start") != 0) {
+    return std::nullopt;
+  }
+  std::optional<Term> term = of_matmul(source);
+  if (term) std::get<Product>(*term).spare_rows = spare_rows;
+  return term;
 }
 
 std::optional<Term> TermFinder::of_reduction(const tenon_node& node) {

@@ -25,6 +25,11 @@ struct Product {
   Value left;
   Value right;
   Multiplying how{};
+  // The gradient's last rows, which the parameter does not have. They count toward the norm.
+  int64_t spare_rows = 0;
+
+  int64_t rows() const { return left.dim(2) - spare_rows; }
+  Value without_spare_rows(Value gradient) const;
 };
 // A convolution's weight gradient, whose images are the samples. It has one group.
 struct Convolution {
@@ -63,6 +68,7 @@ class TermFinder {
   std::optional<Term> sum_over_samples(const tenon_node& node);
   std::optional<Term> of_matmul(const tenon_node& node);
   std::optional<Term> of_transpose(const tenon_node& node);
+  std::optional<Term> of_slice(const tenon_node& node);
   std::optional<Term> of_reduction(const tenon_node& node);
   std::optional<Term> of_scatter(const tenon_node& node);
   // How far apart the samples may lie on an axis of this length, the likeliest first.

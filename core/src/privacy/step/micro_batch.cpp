@@ -121,10 +121,11 @@ model::Authors build_micro_batch(Graph graph, const Mechanism& mechanism,
   sampler.advance(ended);
   // Keys from the seed and the row's number would change for every row after a removed one.
   job.secrets = secrets;
+  const Value counts = cast(less(-1, rows), TENON_F32);
+  job.filled = counts;
   model::Assignments next;
   model::Builder builder(model::Builder::Purpose::kTrain, variables, job, &next);
   const model::Forward forward = training.forward(builder, rows);
-  const Value counts = cast(less(-1, rows), TENON_F32);
   training.record(forward, select(counts, less(abs(forward.losses), INFINITY), 0));
 
   const Naming naming(graph, "clipping and noise");

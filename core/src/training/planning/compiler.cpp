@@ -203,6 +203,7 @@ class Compiler {
     clipping::Rule rule{.precision = programs_.session.usage().precision};
     const AttrsView facts = tenon_device_facts(target_.device);
     rule.mixed_matmul = facts.flag("mixed_matmul");
+    rule.skips_padding = facts.flag("skips_padding");
     if (facts.has("row_alignment")) rule.row_alignment = facts.integer("row_alignment");
     if (facts.has("gather_cost")) {
       rule.gather_cost = static_cast<double>(facts.integer("gather_cost"));

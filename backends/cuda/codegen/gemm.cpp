@@ -1,0 +1,139 @@
+#include "codegen/gemm.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "codegen/body.hpp"
+#include "codegen/padding.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+constexpr int64_t kLanes = 8;
+
+std::string constants_of(const GemmPlan& plan) {
+  static const std::map<std::string, const char*> kSkips{{"", "kNothing"},
+                                                         {"rows", "kRows"},
+                                                         {"depth", "kDepth"},
+                                                         {"sample_square", "kSampleSquare"},
+                                                         {"sample_depth", "kSampleDepth"}};
+  const Product& p = plan.product;
+  return fmt::format(
+      "struct Plan {{\n"
+      "static constexpr int kBatch = {}, kM = {}, kN = {}, kK = {}, kWidth = {}, kStages = {},\n"
+      "kCluster = {}, kSplits = {}, kGroup = {}, kBoxRowsA = {}, kBoxRowsB = {};\n"
+      "static constexpr bool kTurnsA = {}, kTurnsB = {}, kIsGram = {};\n"
+      "static constexpr Skips kSkips = Skips::{};\n}};\n",
+      p.batch, p.m, p.n, p.k, plan.width, plan.stages(), plan.cluster, plan.splits, plan.group,
+      plan.box_rows_a(), plan.box_rows_b(), plan.turns_a, plan.turns_b, plan.is_gram(),
+      kSkips.at(plan.skips));
+}
+
+// Inline assembly has to name each of its registers.
+std::string instruction_of(const GemmPlan& plan) {
+  const int64_t width = plan.instruction_width();
+  const int64_t count = width / 2;
+  std::string code;
+  for (int64_t first = 0; first < plan.width; first += width) {
+    std::vector<std::string> names;
+    std::vector<std::string> registers;
+    for (int64_t i = 0; i < count; ++i) {
+      names.push_back(text("%", i));
+      registers.push_back(text("\"+f\"(s[", first / 2 + i, "])"));
+    }
+    code += fmt::format(
+        "asm volatile(\"{{ .reg .pred p; setp.ne.b32 p, %{}, 0;"
+        "wgmma.mma_async.sync.aligned.m64n{}k16.f32.bf16.bf16 {{{}}}, %{}, %{}, p, 1, 1, "
+        "{:d}, {:d}; }}\"\n: {}\n: \"l\"(a), \"l\"(b + {}), \"r\"(adds));\n",
+        count + 2, width, fmt::join(names, ","), count, count + 1, plan.turns_a, !plan.turns_b,
+        fmt::join(registers, ","), first * 128 / 16);
+  }
+  return fmt::format(
+      "const auto instruction = [](float (&s)[{}], u64 a, u64 b, int adds) {{\n{}}};\n",
+      plan.width / 2, code);
+}
+
+// The last two arguments of `pass_on`. The product has no memory if only its epilogue reads it.
+std::string epilogue_of(const Unit& unit, Arguments& arguments) {
+  const Value result = unit[0].output();
+  std::string announced;
+  std::string code;
+  const auto keep_result = [&] {
+    code += fmt::format(
+        "return [=](Pack<bf16, 8> sums, bool inside) {{\n"
+        "if (inside && {0} != nullptr) *reinterpret_cast<Pack<bf16, 8>*>({0} + outer) = sums;\n",
+        arguments.pointer(result));
+  };
+  if (unit.size() == 1) {
+    keep_result();
+  } else {
+    const Loop loop(unit[1]);
+    Body body(loop, kLanes, arguments, code);
+    for (int32_t i = 0; i < loop.size(); ++i) {
+      if (loop[i].opcode != TENON_LOOP_LOAD || !loop.is_run(i)) continue;
+      if (storage_of(loop.memory(i)) == storage_of(result)) {
+        body.bind(i, unpacked("sums", kLanes));
+      } else {
+        body.value(i);
+        announced += fmt::format("prefetch_far({} + outer);\n",
+                                 arguments.pointer(loop.memory(i), loop[i].offset));
+      }
+    }
+    keep_result();
+    body.store(false, "inside");
+  }
+  return fmt::format("[&](Index outer) {{\n{}}}, [&](Index outer) {{\n{}}};\n}}", announced, code);
+}
+
+Part adding_splits(const GemmPlan& plan, Value result, const std::string& sums,
+                   Arguments& arguments) {
+  const int64_t packs = result.elements() / 4;
+  return {fmt::format("const i64 first = 4 * (i64{{block}} * kThreads + threadIdx.x);\n"
+                      "if (first >= {0}) return;\nfloat total[4] = {{}};\n"
+                      "#pragma unroll 8\nfor (i64 split = 0; split < {1}; ++split) {{\n"
+                      "const auto part = load<4>({2} + split * {0} + first);\n"
+                      "for (int i = 0; i < 4; ++i) total[i] += part.at[i];\n}}\n"
+                      "store({3} + first, total[0], total[1], total[2], total[3]);\n",
+                      result.elements(), plan.splits, sums, arguments.pointer(result)),
+          divide_up(packs, kThreads)};
+}
+
+}  // namespace
+
+bool can_follow_gemm(Node matmul, Node loop_node, const Target& target) {
+  const GemmPlan plan(matmul, target);
+  const Loop loop(loop_node);
+  return plan.passes_on() && loop.last_dim() % kLanes == 0 && !loop.is_secure() &&
+         (plan.skips != "rows" || skips_padding(loop_node));
+}
+
+std::vector<Part> gemm_parts(const Unit& unit, const Target& target, Arguments& arguments) {
+  const Node node = unit[0];
+  const GemmPlan plan(node, target);
+  const Value result = node.output();
+  const auto map = [&](Value operand, int64_t box_rows) {
+    const Shape columns = columns_read(node, operand);
+    return arguments.tensor_map(operand, columns[0], columns[1], box_rows);
+  };
+  const std::string a = map(node.input(0), plan.box_rows_a());
+  const std::string b = map(node.input(1), plan.box_rows_b());
+  const std::string real = plan.skips.empty() ? "nullptr" : arguments.pointer(node.input(2));
+  const std::string sums = plan.splits > 1
+                               ? arguments.scratch("float", 4 * plan.splits * result.elements())
+                               : arguments.pointer(result);
+  const std::string call = plan.passes_on()
+                               ? text("pass_on(instruction, ", epilogue_of(unit, arguments), ")")
+                               : text("store_sums(instruction, ", sums, ")");
+  std::vector<Part> parts{{.code = fmt::format("{}Gemm<Plan>({}, {}, {}).{};\n",
+                                               instruction_of(plan), a, b, real, call),
+                           .blocks = plan.blocks(),
+                           .shared_bytes = plan.shared_bytes(),
+                           .resident_blocks = 1,
+                           .threads = plan.threads(),
+                           .cluster = plan.cluster,
+                           .definitions = constants_of(plan)}};
+  if (plan.splits > 1) parts.push_back(adding_splits(plan, result, sums, arguments));
+  return parts;
+}
+
+}  // namespace tenon::cuda

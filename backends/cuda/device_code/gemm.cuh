@@ -1,0 +1,321 @@
+// A product of bf16 matrices on Hopper's warpgroup instructions.
+//
+// A block stays on its multiprocessor and takes tile after tile of 128 x kWidth sums, 64 deep at a
+// step. One warp loads, two warpgroups multiply, and seven warps run the epilogue of the tile
+// before. The blocks of a cluster have the same columns, and share the loads of those.
+//
+// Each sum adds its terms in an order that only the shapes decide, so a row has the same bits
+// wherever it lies.
+
+// Which axis has padding to skip, in groups of kGroup rows.
+enum class Skips {
+  kNothing,
+  kRows,          // of the result, by a list of the real groups
+  kDepth,         // likewise
+  kSampleSquare,  // each matrix's rows and columns, by its length; their sums are zero
+  kSampleDepth    // each matrix's depth, by its length
+};
+
+// `Plan` has the constants of codegen/gemm_plan.hpp.
+template <class Plan>
+class Gemm : Plan {
+  using Plan::kM, Plan::kN, Plan::kK, Plan::kBatch, Plan::kWidth, Plan::kStages, Plan::kCluster,
+      Plan::kSplits, Plan::kSkips, Plan::kGroup, Plan::kIsGram;
+
+ public:
+  using Sums = float[kWidth / 2];
+
+  // `real` has each matrix's length, or else the number of real groups and the first row of each.
+  Gemm(const TensorMap& a, const TensorMap& b, const int* real) : a_(a), b_(b), real_(real) {
+    if (threadIdx.x == 0) {
+      for (int stage = 0; stage < kStages; ++stage) {
+        init_barrier(full(stage), 1);
+        init_barrier(empty(stage), 8 * kCluster);
+      }
+      init_barrier(handed_over(), 8);
+      init_barrier(finished(), kFinishers / 32);
+      asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    }
+    kCluster > 1 ? meet_cluster() : __syncthreads();
+  }
+
+  // Stores the sums as they are, each split's after the one before.
+  template <class Multiply>
+  void store_sums(Multiply instruction, float* result) const {
+    run<false>(
+        instruction,
+        [&](const Job& job, const Sums& sums, unsigned) {
+          const int lane = threadIdx.x % 32;
+          const int column = job.first_n + lane % 4 * 2;
+#pragma unroll
+          for (int half = 0; half < 2; ++half) {
+            const int row = result_row(job, threadIdx.x / 32 * 16 + half * 8 + lane / 4);
+            if (row >= kM) continue;
+            float* to = result + ((i64{job.split} * kBatch + job.matrix) * kM + row) * kN + column;
+#pragma unroll
+            for (int j = 0; j < kWidth / 8; ++j) {
+              if (kN % kWidth != 0 && column + 8 * j >= kN) break;
+              store(to + 8 * j, sums[4 * j + 2 * half], sums[4 * j + 2 * half + 1]);
+            }
+          }
+        },
+        [] {});
+  }
+
+  // Rounds the sums to bf16, and passes them on eight at a time. Given their place in the result,
+  // `announce` asks the cache for what they will need, and `begin` loads that and returns a
+  // function of the sums and whether they are inside the result.
+  template <class Multiply, class Announce, class Begin>
+  void pass_on(Multiply instruction, Announce announce, Begin begin) const {
+    run<true>(
+        instruction, [&](const Job&, const Sums& sums, unsigned lap) { hand_over(sums, lap); },
+        [&] {
+          each_job([&](const Job& job, unsigned lap) { finish(job, lap, announce, begin); });
+        });
+  }
+
+ private:
+  static constexpr int kRows = 128;
+  static constexpr int kFinishers = 7 * 32;
+  static constexpr int kNowhere = 1 << 30;
+  // A Gram matrix's rows are among its columns.
+  static constexpr int kBytesOfA = kIsGram ? 0 : kRows * 128;
+  static constexpr int kStageBytes = kBytesOfA + kWidth * 128;
+  static constexpr int kPitch = 2 * kWidth + 16;  // of the rounded sums
+  static constexpr bool kHasList = kSkips == Skips::kRows || kSkips == Skips::kDepth;
+
+  struct Job {
+    int split;
+    int matrix;
+    int first_m;
+    int first_n;
+    int first_step;
+    int steps;
+    int length;  // of the axis that has padding
+  };
+
+  static unsigned window() { return unsigned(__cvta_generic_to_shared(shared_memory)); }
+  static unsigned full(int stage) { return window() + 8 * stage; }
+  static unsigned empty(int stage) { return full(kStages + stage); }
+  static unsigned handed_over() { return full(2 * kStages); }
+  static unsigned finished() { return full(2 * kStages + 1); }
+  static unsigned staged(int stage) {
+    return (full(2 * kStages + 2) + 1023) / 1024 * 1024 + stage * kStageBytes;
+  }
+  static unsigned rank() { return blockIdx.x % kCluster; }
+
+  // Jobs go down a band of eight before they go across, so that a wave's operands fit the cache.
+  template <class Visit>
+  void each_job(Visit visit) const {
+    constexpr int kBand = 8;
+    constexpr int kAcross = (kN + kWidth - 1) / kWidth;
+    const int listed = kHasList ? real_[0] * kGroup : 0;
+    const int down =
+        ((kSkips == Skips::kRows ? listed : kM) + kRows * kCluster - 1) / (kRows * kCluster);
+    unsigned lap = 0;
+#pragma unroll 1
+    for (int number = blockIdx.x / kCluster; number < kSplits * kBatch * down * kAcross;
+         number += gridDim.x / kCluster) {
+      const int tile = number % (down * kAcross);
+      const int band = tile / (kBand * kAcross) * kBand;
+      const int within = tile % (kBand * kAcross);
+      const int height = smaller(kBand, down - band);
+      const int top = (band + within % height) * kRows * kCluster;
+      Job job;
+      job.split = number / (down * kAcross) / kBatch;
+      job.matrix = number / (down * kAcross) % kBatch;
+      job.first_m = top + rank() * kRows;
+      job.first_n = within / height * kWidth;
+      job.length = kHasList || kSkips == Skips::kNothing ? listed : real_[job.matrix];
+      int depth =
+          kSkips == Skips::kDepth || kSkips == Skips::kSampleDepth ? smaller(job.length, kK) : kK;
+      if (kSkips == Skips::kSampleSquare && larger(top, job.first_n) >= job.length) depth = 0;
+      // One step past the end makes sums of zero.
+      job.steps = larger((depth + 64 * kSplits - 1) / (64 * kSplits), 1);
+      job.first_step = job.split * job.steps;
+      visit(job, lap);
+      lap ^= 1;
+    }
+  }
+
+  // Where a row lies in memory, given its place among those that are not skipped.
+  int real_row(const Job& job, int place) const {
+    if (!kHasList) return place < job.length ? place : kNowhere;
+    return place < job.length ? real_[1 + place / kGroup] + place % kGroup : kNowhere;
+  }
+  int result_row(const Job& job, int row) const {
+    return kSkips == Skips::kRows ? real_row(job, job.first_m + row) : job.first_m + row;
+  }
+
+  // A lane's box of an operand's tile. The tile is kExtent lines of 128 bytes: one for each of its
+  // rows if the depth is contiguous, and else one for each depth, for 64 rows after 64.
+  template <int kExtent, bool kDepthIsContiguous, int kBoxRows, int kSharers, bool kIsPadded>
+  struct Box {
+    static constexpr int kCount = kExtent / kBoxRows / kSharers;
+
+    Box(const Gemm& gemm, const Job& job, int first)
+        : gemm(gemm),
+          job(job),
+          line((rank() % kSharers * kCount + threadIdx.x % 32) * kBoxRows),
+          column(kDepthIsContiguous ? 64 * job.first_step : first + line / 64 * 64),
+          place(kDepthIsContiguous ? first + line : 64 * job.first_step + line % 64),
+          row(locate()) {}
+
+    int locate() const { return kIsPadded ? gemm.real_row(job, place) : place; }
+
+    void copy_and_advance(unsigned tile, const TensorMap& map, unsigned barrier) {
+      if (threadIdx.x % 32 < kCount) {
+        copy_box<kSharers>(tile + 128 * line, map, column, row, job.matrix, barrier);
+      }
+      (kDepthIsContiguous ? column : place) += 64;
+      if (!kDepthIsContiguous) row = locate();
+    }
+
+    const Gemm& gemm;
+    const Job& job;
+    int line;
+    int column;
+    int place;
+    int row;
+  };
+
+  void load() const {
+    constexpr bool kPadsA = kSkips != Skips::kNothing;
+    constexpr bool kPadsB = kPadsA && kSkips != Skips::kRows;
+    Ring<kStages> ring;
+    each_job([&](const Job& job, unsigned) {
+      Box<kRows, !Plan::kTurnsA, Plan::kBoxRowsA, 1, kPadsA> a(*this, job, job.first_m);
+      Box<kWidth, Plan::kTurnsB, Plan::kBoxRowsB, kCluster, kPadsB> b(*this, job, job.first_n);
+#pragma unroll 1
+      for (int step = 0; step < job.steps; ++step, ring.advance()) {
+        wait_for_phase(empty(ring.stage), ring.parity ^ 1);
+        if (threadIdx.x % 32 == 0) arrive_expecting(full(ring.stage), kStageBytes);
+        __syncwarp();
+        if (!kIsGram) a.copy_and_advance(staged(ring.stage), a_, full(ring.stage));
+        b.copy_and_advance(staged(ring.stage) + kBytesOfA, b_, full(ring.stage));
+      }
+    });
+  }
+
+  // Of swizzled lines, in groups of eight that lie 1024 bytes apart and runs of 64 that lie 8192.
+  static u64 describe(unsigned address) {
+    return u64{1} << 62 | u64{1024 / 16} << 32 | u64{8192 / 16} << 16 | (address & 0x3FFFF) / 16;
+  }
+
+  static void release(unsigned stage) {
+    if (threadIdx.x % 32 >= kCluster) return;
+    kCluster > 1 ? arrive_in_block(empty(stage), threadIdx.x % 32) : arrive(empty(stage));
+  }
+
+  template <class Multiply, class Deliver>
+  void multiply(int warpgroup, Multiply instruction, Deliver deliver) const {
+    constexpr int kStepOfA = (Plan::kTurnsA ? 2048 : 32) / 16;
+    constexpr int kStepOfB = (Plan::kTurnsB ? 32 : 2048) / 16;
+    Ring<kStages> ring;
+    Sums sums;
+    each_job([&](const Job& job, unsigned lap) {
+      const unsigned own = ((kIsGram ? job.first_m : 0) + 64 * warpgroup) * 128;
+      unsigned earlier = 0;
+#pragma unroll 1
+      for (int step = 0; step < job.steps; ++step, ring.advance()) {
+        const u64 a = describe(staged(ring.stage) + own);
+        const u64 b = describe(staged(ring.stage) + kBytesOfA);
+        wait_for_phase(full(ring.stage), ring.parity);
+        asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+        for (int i = 0; i < 4; ++i) instruction(sums, a + i * kStepOfA, b + i * kStepOfB, step + i);
+        asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+        asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+        if (step > 0) release(earlier);
+        earlier = ring.stage;
+      }
+      asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+#pragma unroll
+      for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+      release(earlier);
+      deliver(job, sums, lap);
+    });
+  }
+
+  static void hand_over(const Sums& sums, unsigned lap) {
+    const int lane = threadIdx.x % 32;
+    const unsigned to =
+        staged(kStages) + (threadIdx.x / 32 * 16 + lane % 16) * kPitch + lane / 16 * 16;
+    wait_for_phase(finished(), lap ^ 1);
+#pragma unroll
+    for (int j = 0; j < kWidth / 16; ++j) {
+      unsigned pairs[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        asm("cvt.rn.bf16x2.f32 %0, %2, %1;"
+            : "=r"(pairs[i])
+            : "f"(sums[8 * j + 2 * i]), "f"(sums[8 * j + 2 * i + 1]));
+      }
+      asm volatile(
+          "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(to + 32 * j),
+          "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+          : "memory");
+    }
+    __syncwarp();
+    if (lane == 0) arrive(handed_over());
+  }
+
+  template <class Announce, class Begin>
+  void finish(const Job& job, unsigned lap, Announce announce, Begin begin) const {
+    constexpr int kAcross = kWidth / 8;
+    constexpr int kItems = kRows * kAcross;
+    struct Item {
+      bool inside;
+      i64 place;
+      int offset;
+    };
+    const auto locate = [&](int number) {
+      const int row = smaller(number / kAcross, kRows - 1);
+      const int real = result_row(job, row);
+      const int column = job.first_n + number % kAcross * 8;
+      const bool inside = number < kItems && real < kM && column < kN;
+      return Item{inside, inside ? (i64{job.matrix} * kM + real) * kN + column : 0,
+                  row * kPitch + number % kAcross * 16};
+    };
+    const char* rounded = reinterpret_cast<char*>(shared_memory) + (staged(kStages) - window());
+    const auto sums_of = [&](const Item& item) {
+      return ::load<8>(reinterpret_cast<const bf16*>(rounded + item.offset));
+    };
+    const int own = threadIdx.x - (blockDim.x - kFinishers);
+#pragma unroll 1
+    for (int number = 4 * own; number < kItems; number += 4 * kFinishers) {
+      announce(locate(number).place);
+    }
+    wait_for_phase(handed_over(), lap);
+#pragma unroll 1
+    for (int number = own; number < kItems; number += 2 * kFinishers) {
+      const Item first = locate(number);
+      const Item second = locate(number + kFinishers);
+      const auto end_first = begin(first.place);
+      const auto end_second = begin(second.place);
+      end_first(sums_of(first), first.inside);
+      end_second(sums_of(second), second.inside);
+    }
+    __syncwarp();
+    if (threadIdx.x % 32 == 0) arrive(finished());
+  }
+
+  // No block of a cluster may end while another can still write to it.
+  template <bool kHasFinishers, class Multiply, class Deliver, class Finish>
+  void run(Multiply instruction, Deliver deliver, Finish finish_all) const {
+    const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
+    if (warp < 8) {
+      if constexpr (kHasFinishers) asm volatile("setmaxnreg.inc.sync.aligned.u32 168;");
+      multiply(warp / 4, instruction, deliver);
+      if (kCluster > 1) meet_cluster();
+    } else {
+      if constexpr (kHasFinishers) asm volatile("setmaxnreg.dec.sync.aligned.u32 88;");
+      warp == 8 ? load() : finish_all();
+      if (kCluster > 1) meet_cluster();
+    }
+  }
+
+  const TensorMap& a_;
+  const TensorMap& b_;
+  const int* real_;
+};

@@ -1,0 +1,78 @@
+// Hopper's barriers in shared memory, and its copies of a tensor's boxes. Addresses are those of
+// the shared window.
+
+struct alignas(64) TensorMap {
+  u64 opaque[16];
+};
+
+inline void init_barrier(unsigned barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals));
+}
+
+inline void arrive(unsigned barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+// At the same barrier of one of the cluster's blocks.
+inline void arrive_in_block(unsigned barrier, unsigned rank) {
+  asm volatile(
+      "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
+      "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(barrier),
+      "r"(rank)
+      : "memory");
+}
+
+inline void arrive_expecting(unsigned barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+               : "memory");
+}
+
+// Until the phase of this parity is over. On a new barrier, parity 1 is over already.
+inline void wait_for_phase(unsigned barrier, unsigned parity) {
+  for (unsigned over = 0; over == 0;) {
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
+        "selp.u32 %0, 1, 0, p; }"
+        : "=r"(over)
+        : "r"(barrier), "r"(parity)
+        : "memory");
+  }
+}
+
+inline void meet_cluster() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+
+// To the same place in the first kBlocks blocks of the cluster. What lies outside the tensor
+// arrives as zeros, and counts toward the barrier's bytes.
+template <int kBlocks>
+void copy_box(unsigned to, const TensorMap& map, int column, int row, int matrix,
+              unsigned barrier) {
+  if constexpr (kBlocks == 1) {
+    asm volatile(
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+        "l"(&map), "r"(column), "r"(row), "r"(matrix), "r"(barrier)
+        : "memory");
+  } else {
+    asm volatile(
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+        "l"(&map), "r"(column), "r"(row), "r"(matrix), "r"(barrier),
+        "h"(static_cast<unsigned short>((1 << kBlocks) - 1))
+        : "memory");
+  }
+}
+
+// A place in a ring of buffers, and the parity of the lap.
+template <int kStages>
+struct Ring {
+  unsigned stage = 0;
+  unsigned parity = 0;
+
+  void advance() {
+    if (++stage < kStages) return;
+    stage = 0;
+    parity ^= 1;
+  }
+};
