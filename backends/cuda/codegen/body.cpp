@@ -8,7 +8,11 @@
 namespace tenon::cuda {
 namespace {
 
-const char* pattern_of(const tenon_instruction& step) {
+const char* pattern_of(const tenon_instruction& step, bool is_rough) {
+  static const std::map<tenon_opcode, const char*> kRough{{TENON_LOOP_EXP, "rough_exp({0})"},
+                                                          {TENON_LOOP_TANH, "rough_tanh({0})"},
+                                                          {TENON_LOOP_ERF, "rough_erf({0})"}};
+  if (is_rough && kRough.contains(step.opcode)) return kRough.at(step.opcode);
   static const std::map<tenon_opcode, const char*> kPatterns{
       {TENON_LOOP_CAST, "{0}"},
       {TENON_LOOP_NEG, "-{0}"},
@@ -200,7 +204,7 @@ Lanes Body::compute(int32_t i) {
     lanes.push_back(
         step.opcode == TENON_LOOP_POSITION
             ? text(position(step), " + ", step.offset + l * lane_stride(step))
-            : fmt::format(fmt::runtime(pattern_of(step)), operand(0), operand(1), operand(2)));
+            : fmt::format(fmt::runtime(pattern_of(step, is_rough_)), operand(0), operand(1), operand(2)));
   }
   return lanes;
 }

@@ -25,6 +25,8 @@ class Body {
   // For a result that the code around it computes.
   void bind(int32_t i, Lanes lanes) { values_[i] = std::move(lanes); }
   void forget_inner_values();
+  // From now on erf, exp and tanh are only a little more exact than bf16, and much quicker.
+  void allow_rough_functions() { is_rough_ = true; }
   // Asks the cache for what the inner loads will read at `inner`.
   void announce_inner_loads();
   // Writes the inner or the outer stores, after all that they read, since they may work in place.
@@ -44,6 +46,7 @@ class Body {
   std::string& code_;
   std::vector<Lanes> values_;
   std::vector<bool> varies_;
+  bool is_rough_ = false;
 };
 
 // The lanes of a Pack.

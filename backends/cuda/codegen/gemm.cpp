@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <ranges>
+
 #include "codegen/body.hpp"
 #include "codegen/padding.hpp"
 
@@ -53,36 +55,58 @@ std::string instruction_of(const GemmPlan& plan) {
       plan.width / 2, code);
 }
 
+// Whether the instruction's position is the same in every row of `columns` points.
+bool follows_column(const Loop& loop, int32_t i, int64_t columns) {
+  int64_t below = 1;
+  for (int32_t axis = loop.rank(); axis-- > 0;) {
+    below *= loop.dim(axis);
+    if (loop[i].strides[axis] != 0 && columns % below != 0) return false;
+  }
+  return true;
+}
+
 // The last two arguments of `pass_on`. The product has no memory if only its epilogue reads it.
 std::string epilogue_of(const Unit& unit, Arguments& arguments) {
+  constexpr int kMostHeld = 2;  // vectors that a thread keeps in registers for a whole tile
   const Value result = unit[0].output();
+  const std::string keeping = fmt::format(
+      "return [=](Pack<bf16, 8> sums, bool inside) {{\n"
+      "if (inside && {0} != nullptr) *reinterpret_cast<Pack<bf16, 8>*>({0} + outer) = sums;\n",
+      arguments.pointer(result));
+  const char* const for_row = "return [=](Index outer) {\n";
   std::string announced;
   std::string code;
-  const auto keep_result = [&] {
-    code += fmt::format(
-        "return [=](Pack<bf16, 8> sums, bool inside) {{\n"
-        "if (inside && {0} != nullptr) *reinterpret_cast<Pack<bf16, 8>*>({0} + outer) = sums;\n",
-        arguments.pointer(result));
-  };
   if (unit.size() == 1) {
-    keep_result();
+    code = for_row + keeping;
   } else {
     const Loop loop(unit[1]);
     Body body(loop, kLanes, arguments, code);
-    for (int32_t i = 0; i < loop.size(); ++i) {
-      if (loop[i].opcode != TENON_LOOP_LOAD || !loop.is_run(i)) continue;
+    const auto is_narrow = [](Value output) { return output.dtype() == TENON_BF16; };
+    if (std::ranges::all_of(unit[1].outputs(), is_narrow)) body.allow_rough_functions();
+    auto loads = std::views::iota(0, loop.size()) | std::views::filter([&](int32_t i) {
+                         return loop[i].opcode == TENON_LOOP_LOAD;
+                       });
+    int held = 0;
+    for (const int32_t i : loads) {
+      if (follows_column(loop, i, result.dim(-1)) && held++ < kMostHeld) body.value(i);
+    }
+    code += for_row;
+    for (const int32_t i : loads) {
       if (storage_of(loop.memory(i)) == storage_of(result)) {
         body.bind(i, unpacked("sums", kLanes));
-      } else {
+      } else if (loop.is_run(i)) {
         body.value(i);
         announced += fmt::format("prefetch_far({} + outer);\n",
                                  arguments.pointer(loop.memory(i), loop[i].offset));
+      } else if (!body.varies(i)) {
+        body.value(i);
       }
     }
-    keep_result();
+    code += keeping;
     body.store(false, "inside");
   }
-  return fmt::format("[&](Index outer) {{\n{}}}, [&](Index outer) {{\n{}}};\n}}", announced, code);
+  return fmt::format("[&](Index outer) {{\n{}}}, [&](Index outer) {{\n{}}};\n}};\n}}", announced,
+                     code);
 }
 
 Part adding_splits(const GemmPlan& plan, Value result, const std::string& sums,
@@ -104,19 +128,25 @@ bool can_follow_gemm(Node matmul, Node loop_node, const Target& target) {
   const GemmPlan plan(matmul, target);
   const Loop loop(loop_node);
   return plan.passes_on() && loop.last_dim() % kLanes == 0 && !loop.is_secure() &&
-         (plan.skips != "rows" || skips_padding(loop_node));
+         (plan.skips != "rows" || skips(loop_node, "rows"));
 }
 
 std::vector<Part> gemm_parts(const Unit& unit, const Target& target, Arguments& arguments) {
   const Node node = unit[0];
   const GemmPlan plan(node, target);
   const Value result = node.output();
-  const auto map = [&](Value operand, int64_t box_rows) {
+  // An operand with padding has a second map, for one group of rows.
+  const auto maps = [&](Value operand, int64_t box_rows, bool is_padded) {
     const Shape columns = columns_read(node, operand);
-    return arguments.tensor_map(operand, columns[0], columns[1], box_rows);
+    const auto map = [&](int64_t rows) {
+      return arguments.tensor_map(operand, columns[0], columns[1], rows);
+    };
+    const std::string whole = map(box_rows);
+    return text("{", whole, ", ", is_padded ? map(plan.group) : whole, "}");
   };
-  const std::string a = map(node.input(0), plan.box_rows_a());
-  const std::string b = map(node.input(1), plan.box_rows_b());
+  const std::string a = maps(node.input(0), plan.box_rows_a(), !plan.skips.empty());
+  const std::string b =
+      maps(node.input(1), plan.box_rows_b(), !plan.skips.empty() && plan.skips != "rows");
   const std::string real = plan.skips.empty() ? "nullptr" : arguments.pointer(node.input(2));
   const std::string sums = plan.splits > 1
                                ? arguments.scratch("float", 4 * plan.splits * result.elements())

@@ -1,6 +1,7 @@
 #include "codegen/gemm_plan.hpp"
 
 #include <cstdlib>
+#include <numeric>
 
 #include "codegen/padding.hpp"
 
@@ -82,12 +83,11 @@ int64_t GemmPlan::jobs() const {
 
 int64_t GemmPlan::blocks() const { return std::min(jobs(), multiprocessors / cluster) * cluster; }
 
-int64_t GemmPlan::box_rows_a() const { return !skips.empty() ? group : turns_a ? kDepth : kRows; }
+int64_t GemmPlan::box_rows_a() const { return skips.empty() && !turns_a ? kRows : kDepth; }
 
 int64_t GemmPlan::box_rows_b() const {
-  if (!skips.empty() && skips != "rows") return group;
-  if (turns_b) return width / cluster;
-  return width / kDepth % cluster == 0 ? kDepth : kDepth / 2;
+  if (turns_b && (skips.empty() || skips == "rows")) return width / cluster;
+  return std::gcd(width / cluster, kDepth);
 }
 
 // A step waits for the tensor cores or for the L2 cache, whichever is slower.

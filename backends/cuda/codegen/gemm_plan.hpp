@@ -20,7 +20,7 @@ struct GemmPlan {
   bool passes_on() const { return has_narrow_result && splits == 1; }
   // Whether one tile serves as both operands.
   bool is_gram() const { return has_equal_operands && product.n <= width; }
-  int64_t threads() const { return passes_on() ? 512 : 384; }
+  int64_t threads() const { return passes_on() ? 512 : 320; }
   // An instruction must fit in the registers that a thread starts with.
   int64_t instruction_width() const { return passes_on() && width == 256 ? 128 : width; }
   int64_t stages() const;

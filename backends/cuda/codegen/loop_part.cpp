@@ -46,6 +46,7 @@ class Writer {
     add("const unsigned outer_thread = threadIdx.x {1} {0}, inner_thread = threadIdx.x {2} {0};\n",
         rows ? layout_.inner_threads : layout_.outer_threads(), rows ? '/' : '%', rows ? '%' : '/');
     locate_outer();
+    add("const Index trips = {};\n", trip_count());
     prefetch_put_off();
     const int32_t passes = loop_.passes();
     for (int32_t pass = 0; pass < passes; ++pass) write_pass(pass, pass + 1 == passes);
@@ -81,7 +82,7 @@ class Writer {
     const std::string unit = text("Index(group) * ", layout_.outer_threads(), " + outer_thread");
     if (!slice_) {
       add("{{\nconst unsigned group = block / {0}, share = block % {0};\n", layout_.shares);
-      if (skips_padding(loop_.node())) {
+      if (skips(loop_.node(), "rows")) {
         const int64_t points = layout_.outer_threads() * (layout_.along_rows ? 1 : layout_.width);
         const std::string first = text("Index(group) * ", points);
         code_ += leave_if_padding(loop_.node(), first, text(first, " + ", points - 1), arguments_);
@@ -99,8 +100,15 @@ class Writer {
         loop_.outer_points() / width, width);
   }
 
+  std::string trip_count() const {
+    if (slice_ || !skips(loop_.node(), "sample_depth")) return text(layout_.trips());
+    const int64_t threads = layout_.inner_threads * layout_.shares;
+    return fmt::format("larger<Index>(({} + {}) / {}, 1)", real_tokens(loop_.node(), arguments_),
+                       threads - 1, threads);
+  }
+
   void locate_inner(std::string trip) {
-    if (layout_.sweeps) trip = text("(", layout_.trips() - 1, " - ", trip, ")");
+    if (layout_.sweeps) trip = text("(trips - 1 - ", trip, ")");
     locate("inner",
            fmt::format("({} * {} + share) * {} + inner_thread", trip, layout_.shares,
                        layout_.inner_threads),
@@ -141,10 +149,10 @@ class Writer {
     if (trips > 1) {
       constexpr int32_t kShortBody = 40;
       const int64_t ahead = layout_.sweeps ? kTripsAhead : 0;
-      for (int64_t trip = 1; trip < ahead; ++trip) announce(text(trip));
-      add("#pragma unroll {}\nfor (Index trip = 0; trip < {}; ++trip) {{\n",
-          loop_.size() <= kShortBody ? 4 : std::max<int64_t>(ahead, 1), trips);
-      if (ahead > 0) announce(text("smaller<Index>(trip + ", ahead, ", ", trips - 1, ")"));
+      for (int64_t trip = 1; trip < ahead; ++trip) announce(text("smaller<Index>(", trip, ", trips - 1)"));
+      add("#pragma unroll {}\nfor (Index trip = 0; trip < trips; ++trip) {{\n",
+          loop_.size() <= kShortBody ? 4 : std::max<int64_t>(ahead, 1));
+      if (ahead > 0) announce(text("smaller<Index>(trip + ", ahead, ", trips - 1)"));
     }
     if (trips > 1 || pass == 0) locate_inner(trips > 1 ? "trip" : "0");
     for (const int32_t i : reductions) accumulate(i);

@@ -16,6 +16,13 @@ Part real_rows_part(Node node, Arguments& arguments) {
           divide_up(samples, kThreads / 32)};
 }
 
+std::string real_tokens(Node loop, Arguments& arguments) {
+  const Value lengths = loop.inputs().back();
+  return fmt::format("(smaller(larger({0}[outer / {1}], 0), {2}) + {3} - 1) / {3} * {3}",
+                     arguments.pointer(lengths), Loop(loop).outer_points() / lengths.elements(),
+                     loop.attrs().integer("tokens"), loop.attrs().integer("group"));
+}
+
 // Padding lasts to the end of its sample.
 std::string leave_if_padding(Node loop, const std::string& first, const std::string& last,
                              Arguments& arguments) {

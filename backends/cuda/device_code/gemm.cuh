@@ -16,6 +16,11 @@ enum class Skips {
   kSampleDepth    // each matrix's depth, by its length
 };
 
+struct Operand {
+  const TensorMap& boxes;
+  const TensorMap& groups;
+};
+
 // `Plan` has the constants of codegen/gemm_plan.hpp.
 template <class Plan>
 class Gemm : Plan {
@@ -26,7 +31,7 @@ class Gemm : Plan {
   using Sums = float[kWidth / 2];
 
   // `real` has each matrix's length, or else the number of real groups and the first row of each.
-  Gemm(const TensorMap& a, const TensorMap& b, const int* real) : a_(a), b_(b), real_(real) {
+  Gemm(Operand a, Operand b, const int* real) : a_(a), b_(b), real_(real) {
     if (threadIdx.x == 0) {
       for (int stage = 0; stage < kStages; ++stage) {
         init_barrier(full(stage), 1);
@@ -63,8 +68,8 @@ class Gemm : Plan {
   }
 
   // Rounds the sums to bf16, and passes them on eight at a time. Given their place in the result,
-  // `announce` asks the cache for what they will need, and `begin` loads that and returns a
-  // function of the sums and whether they are inside the result.
+  // `announce` asks the cache for what they will need. The epilogue is three nested functions:
+  // `begin(column)(place)(sums, whether they are inside the result)`. The first two only load.
   template <class Multiply, class Announce, class Begin>
   void pass_on(Multiply instruction, Announce announce, Begin begin) const {
     run<true>(
@@ -140,35 +145,49 @@ class Gemm : Plan {
 
   // Where a row lies in memory, given its place among those that are not skipped.
   int real_row(const Job& job, int place) const {
-    if (!kHasList) return place < job.length ? place : kNowhere;
-    return place < job.length ? real_[1 + place / kGroup] + place % kGroup : kNowhere;
+    constexpr int kEnd = kSkips == Skips::kSampleSquare ? kM : kK;
+    if (!kHasList) return place < job.length || place >= kEnd ? place : kNowhere + place;
+    return place < job.length ? real_[1 + place / kGroup] + place % kGroup : kNowhere + place;
   }
   int result_row(const Job& job, int row) const {
     return kSkips == Skips::kRows ? real_row(job, job.first_m + row) : job.first_m + row;
   }
 
-  // A lane's box of an operand's tile. The tile is kExtent lines of 128 bytes: one for each of its
-  // rows if the depth is contiguous, and else one for each depth, for 64 rows after 64.
+  // A lane's piece of an operand's tile. The tile is kExtent lines of 128 bytes: one for each of
+  // its rows if the depth is contiguous, and else one for each depth, for 64 rows after 64. With
+  // padding a piece is a group, but one copy takes all of a box's groups if they lie in a row.
   template <int kExtent, bool kDepthIsContiguous, int kBoxRows, int kSharers, bool kIsPadded>
-  struct Box {
-    static constexpr int kCount = kExtent / kBoxRows / kSharers;
+  struct Piece {
+    static constexpr int kLines = kIsPadded ? kGroup : kBoxRows;
+    static constexpr int kInBox = kBoxRows / kLines;
+    static constexpr int kCount = kExtent / kLines / kSharers;
 
-    Box(const Gemm& gemm, const Job& job, int first)
+    Piece(const Gemm& gemm, const Job& job, int first)
         : gemm(gemm),
           job(job),
-          line((rank() % kSharers * kCount + threadIdx.x % 32) * kBoxRows),
+          line((rank() % kSharers * kCount + threadIdx.x % 32) * kLines),
           column(kDepthIsContiguous ? 64 * job.first_step : first + line / 64 * 64),
-          place(kDepthIsContiguous ? first + line : 64 * job.first_step + line % 64),
-          row(locate()) {}
+          place(kDepthIsContiguous ? first + line : 64 * job.first_step + line % 64) {
+      locate();
+    }
 
-    int locate() const { return kIsPadded ? gemm.real_row(job, place) : place; }
+    void locate() {
+      row = kIsPadded ? gemm.real_row(job, place) : place;
+      if (!kIsPadded) return;
+      const int lane = threadIdx.x % 32;
+      const int leader = lane - lane % kInBox;
+      const bool strays = row != __shfl_sync(~0U, row, leader) + (lane - leader) * kGroup;
+      is_boxed = (__ballot_sync(~0U, strays) >> leader & ((1U << kInBox) - 1)) == 0;
+    }
 
-    void copy_and_advance(unsigned tile, const TensorMap& map, unsigned barrier) {
-      if (threadIdx.x % 32 < kCount) {
-        copy_box<kSharers>(tile + 128 * line, map, column, row, job.matrix, barrier);
+    void copy_and_advance(unsigned tile, Operand operand, unsigned barrier) {
+      const int lane = threadIdx.x % 32;
+      if (lane < kCount && (!is_boxed || lane % kInBox == 0)) {
+        copy_box<kSharers>(tile + 128 * line, is_boxed ? operand.boxes : operand.groups, column,
+                           row, job.matrix, barrier);
       }
       (kDepthIsContiguous ? column : place) += 64;
-      if (!kDepthIsContiguous) row = locate();
+      if (!kDepthIsContiguous) locate();
     }
 
     const Gemm& gemm;
@@ -176,23 +195,25 @@ class Gemm : Plan {
     int line;
     int column;
     int place;
-    int row;
+    int row = 0;
+    bool is_boxed = true;
   };
 
+  template <bool kLoadsA, bool kLoadsB>
   void load() const {
     constexpr bool kPadsA = kSkips != Skips::kNothing;
     constexpr bool kPadsB = kPadsA && kSkips != Skips::kRows;
     Ring<kStages> ring;
     each_job([&](const Job& job, unsigned) {
-      Box<kRows, !Plan::kTurnsA, Plan::kBoxRowsA, 1, kPadsA> a(*this, job, job.first_m);
-      Box<kWidth, Plan::kTurnsB, Plan::kBoxRowsB, kCluster, kPadsB> b(*this, job, job.first_n);
+      Piece<kRows, !Plan::kTurnsA, Plan::kBoxRowsA, 1, kPadsA> a(*this, job, job.first_m);
+      Piece<kWidth, Plan::kTurnsB, Plan::kBoxRowsB, kCluster, kPadsB> b(*this, job, job.first_n);
 #pragma unroll 1
       for (int step = 0; step < job.steps; ++step, ring.advance()) {
         wait_for_phase(empty(ring.stage), ring.parity ^ 1);
-        if (threadIdx.x % 32 == 0) arrive_expecting(full(ring.stage), kStageBytes);
+        if (kLoadsB && threadIdx.x % 32 == 0) arrive_expecting(full(ring.stage), kStageBytes);
         __syncwarp();
-        if (!kIsGram) a.copy_and_advance(staged(ring.stage), a_, full(ring.stage));
-        b.copy_and_advance(staged(ring.stage) + kBytesOfA, b_, full(ring.stage));
+        if (kLoadsA) a.copy_and_advance(staged(ring.stage), a_, full(ring.stage));
+        if (kLoadsB) b.copy_and_advance(staged(ring.stage) + kBytesOfA, b_, full(ring.stage));
       }
     });
   }
@@ -260,41 +281,46 @@ class Gemm : Plan {
     if (lane == 0) arrive(handed_over());
   }
 
+  // A thread keeps to eight columns.
   template <class Announce, class Begin>
   void finish(const Job& job, unsigned lap, Announce announce, Begin begin) const {
     constexpr int kAcross = kWidth / 8;
-    constexpr int kItems = kRows * kAcross;
+    constexpr int kDown = kFinishers / kAcross;
+    const int own = threadIdx.x - (blockDim.x - kFinishers);
+    const int column = job.first_n + own % kAcross * 8;
+    const int top = own < kDown * kAcross && column < kN ? own / kAcross : kRows;
     struct Item {
       bool inside;
-      i64 place;
-      int offset;
+      Index place;
     };
-    const auto locate = [&](int number) {
-      const int row = smaller(number / kAcross, kRows - 1);
-      const int real = result_row(job, row);
-      const int column = job.first_n + number % kAcross * 8;
-      const bool inside = number < kItems && real < kM && column < kN;
-      return Item{inside, inside ? (i64{job.matrix} * kM + real) * kN + column : 0,
-                  row * kPitch + number % kAcross * 16};
+    const auto locate = [&](int row) {
+      const int real = row < kRows ? result_row(job, row) : kM;
+      return Item{real < kM, (Index(job.matrix) * kM + (real < kM ? real : 0)) * kN + column};
     };
-    const char* rounded = reinterpret_cast<char*>(shared_memory) + (staged(kStages) - window());
-    const auto sums_of = [&](const Item& item) {
-      return ::load<8>(reinterpret_cast<const bf16*>(rounded + item.offset));
+    const auto sums_of = [&](int row) {
+      const unsigned offset = staged(kStages) - window() + smaller(row, kRows - 1) * kPitch;
+      return ::load<8>(reinterpret_cast<bf16*>(shared_memory) + offset / 2 + own % kAcross * 8);
     };
-    const int own = threadIdx.x - (blockDim.x - kFinishers);
-#pragma unroll 1
-    for (int number = 4 * own; number < kItems; number += 4 * kFinishers) {
-      announce(locate(number).place);
-    }
+    const auto begin_row = begin(smaller(column, kN - 8));
+    const auto announce_rows = [&] {
+#pragma unroll 2
+      for (int row = own % 2 == 0 ? top : kRows; row < kRows; row += kDown) {
+        announce(locate(row).place);
+      }
+    };
+    // During a long product the cache would lose them again.
+    constexpr bool kIsShort = kK <= 1024;
+    if (kIsShort) announce_rows();
     wait_for_phase(handed_over(), lap);
+    if (!kIsShort) announce_rows();
 #pragma unroll 1
-    for (int number = own; number < kItems; number += 2 * kFinishers) {
-      const Item first = locate(number);
-      const Item second = locate(number + kFinishers);
-      const auto end_first = begin(first.place);
-      const auto end_second = begin(second.place);
-      end_first(sums_of(first), first.inside);
-      end_second(sums_of(second), second.inside);
+    for (int row = top; row < kRows; row += 2 * kDown) {
+      const Item first = locate(row);
+      const Item second = locate(row + kDown);
+      const auto end_first = begin_row(first.place);
+      const auto end_second = begin_row(second.place);
+      end_first(sums_of(row), first.inside);
+      end_second(sums_of(row + kDown), second.inside);
     }
     __syncwarp();
     if (threadIdx.x % 32 == 0) arrive(finished());
@@ -310,12 +336,14 @@ class Gemm : Plan {
       if (kCluster > 1) meet_cluster();
     } else {
       if constexpr (kHasFinishers) asm volatile("setmaxnreg.dec.sync.aligned.u32 88;");
-      warp == 8 ? load() : finish_all();
+      if (warp == 8) load<kHasFinishers && !kIsGram, true>();
+      if (warp == 9 && !kHasFinishers && !kIsGram) load<true, false>();
+      if (warp > 8) finish_all();
       if (kCluster > 1) meet_cluster();
     }
   }
 
-  const TensorMap& a_;
-  const TensorMap& b_;
+  Operand a_;
+  Operand b_;
   const int* real_;
 };

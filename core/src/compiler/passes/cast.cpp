@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "compiler/passes/ordering.hpp"
 #include "compiler/passes/primitives.hpp"
 
 namespace tenon {
@@ -21,6 +22,7 @@ class Caster {
 
   NodeList run(const NodeList& nodes) {
     for (tenon_node* node : nodes) {
+      is_forward_ &= !is_backward(node);
       for (tenon_value*& input : node->inputs) {
         if (const auto same = repeated_.find(input); same != repeated_.end()) input = same->second;
       }
@@ -72,8 +74,8 @@ class Caster {
     }
   }
 
-  // A result is bf16 if its full-size operands all are. Constants, masks and broadcast operands
-  // have no say, so activations stay narrow through a norm, and a master weight stays wide.
+  // A result is bf16 if its full-size operands all are. Constants, masks, broadcast operands and
+  // embeddings have no say, so activations stay narrow through a norm, and a master weight stays wide.
   void follow_operands(tenon_node& node) {
     const Primitive primitive = primitive_of(node);
     tenon_value* output = node.output();
@@ -97,7 +99,9 @@ class Caster {
     const bool mask = primitive.opcode == TENON_LOOP_LESS || primitive.opcode == TENON_LOOP_EQUAL;
     const bool spread =
         primitive.kind == Kind::kView && output->elements() > node.inputs[0]->elements();
-    if (mask || spread || (!any_narrow && !any_wide)) neutral_.insert(output);
+    const bool looks_up = is_forward_ && primitive.kind == Kind::kGather && !any_narrow &&
+                          kind_of(*without_reshapes(node.inputs[0])->node) == Kind::kState;
+    if (mask || spread || looks_up || (!any_narrow && !any_wide)) neutral_.insert(output);
   }
 
   void make_narrow(tenon_value* value) {
@@ -114,6 +118,7 @@ class Caster {
   }
 
   bool mixed_matmul_;
+  bool is_forward_ = true;
   NodeList nodes_;
   std::unordered_set<const tenon_value*> narrowed_;
   std::unordered_set<const tenon_value*> neutral_;

@@ -245,6 +245,39 @@ class Skipper {
   std::unordered_set<const tenon_value*> whole_;  // whose padding is read
 };
 
+// Of the axes before the first that is reduced.
+int64_t leading_points(const tenon_loop& loop) {
+  int64_t points = 1;
+  for (int32_t axis = 0; axis < loop.rank && (loop.reduced_axes >> axis & 1U) == 0; ++axis) {
+    points *= loop.dims[axis];
+  }
+  return points;
+}
+
+// Whether the loop is [samples, reduced tokens, ...], and a skipped row would only add zeros.
+bool only_sums_guarded_rows(const tenon_node& node, const tenon_node& real) {
+  const tenon_loop& loop = node.loop->view;
+  const std::vector<tenon_instruction>& steps = node.loop->instructions;
+  const int64_t tokens = real.read_attrs().integer("tokens");
+  if (loop.reduced_axes != 0b10 || loop.dims[0] != real.inputs[0]->elements() ||
+      loop.dims[1] != tokens) {
+    return false;
+  }
+  const auto is_guard = [&](const tenon_instruction& step) {
+    if (step.opcode != TENON_LOOP_SELECT) return false;
+    const tenon_instruction& flag = steps[step.operands[0]];
+    const tenon_instruction& other = steps[step.operands[2]];
+    return flag.opcode == TENON_LOOP_LOAD && node.inputs[flag.buffer] == real.outputs[1].get() &&
+           flag.strides[0] == tokens && flag.strides[1] == 1 &&
+           other.opcode == TENON_LOOP_CONSTANT && other.real == 0 && other.integer == 0;
+  };
+  return std::ranges::all_of(steps, [&](const tenon_instruction& step) {
+    if (step.opcode == TENON_LOOP_STORE) return step.strides[1] == 0;
+    if (step.opcode == TENON_LOOP_REDUCE_SUM) return is_guard(steps[step.operands[0]]);
+    return step.opcode != TENON_LOOP_REDUCE_MAX && step.opcode != TENON_LOOP_REDUCE_ARGMAX;
+  });
+}
+
 }  // namespace
 
 void skip_padding(Lowered& program, const tenon_device& device, tenon_precision precision) {
@@ -262,22 +295,23 @@ void skip_padding_in_loops(Lowered& program) {
   for (const tenon_value* value : program.hollow) {
     if (kind_of(*value->node) != Kind::kReshape) hollow.insert(value->storage);
   }
+  const auto is_hollow = [&](const auto& output) { return hollow.contains(output->storage); };
   const tenon_node* real = nullptr;
   for (tenon_node* node : program.nodes) {
     if (node->op == kRealRows && node->inputs.size() == 1) real = node;
     if (real == nullptr || !node->loop) continue;
-    const tenon_loop& loop = node->loop->view;
-    int64_t leading = 1;
-    for (int32_t axis = 0; axis < loop.rank && (loop.reduced_axes >> axis & 1U) == 0; ++axis) {
-      leading *= loop.dims[axis];
-    }
     tenon_value* flags = real->outputs[1].get();
-    const auto is_hollow = [&](const auto& output) { return hollow.contains(output->storage); };
-    if (leading % flags->elements() != 0 || !std::ranges::all_of(node->outputs, is_hollow))
-      continue;
-    node->inputs.push_back(flags);
-    node->attrs = real->attrs;
-    node->attrs.entries["skips"] = std::string("rows");
+    const auto skip = [&](const char* skips, tenon_value* by) {
+      node->inputs.push_back(by);
+      node->attrs = real->attrs;
+      node->attrs.entries["skips"] = std::string(skips);
+    };
+    if (leading_points(node->loop->view) % flags->elements() == 0 &&
+        std::ranges::all_of(node->outputs, is_hollow)) {
+      skip("rows", flags);
+    } else if (only_sums_guarded_rows(*node, *real)) {
+      skip("sample_depth", real->inputs[0]);
+    }
   }
 }
 

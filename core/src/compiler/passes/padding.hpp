@@ -16,7 +16,7 @@ namespace tenon {
 // Sets `program.hollow`, and tells the products what they can skip.
 void skip_padding(Lowered& program, const tenon_device& device, tenon_precision precision);
 
-// Once there are loops, tells those whose results are all hollow.
+// Once there are loops, tells those whose results are all hollow, or sums of guarded rows.
 void skip_padding_in_loops(Lowered& program);
 
 }  // namespace tenon
