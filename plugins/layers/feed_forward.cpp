@@ -5,22 +5,20 @@ namespace tenon::layers {
 namespace {
 
 // GELU is x p(x). Its slope is computed here too, so that the backward pass needs that alone.
-Value gelu_with_slope(Value input, bool by_tanh) {
+Value gelu_with_slope(Value x, bool by_tanh) {
   constexpr double kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
-  const Value x = stop_gradient(input);
   const Value odd = by_tanh ? tanh(x * (x * x * (kGeluCubic * 2 * kPeak) + 2 * kPeak))
                             : erf(x * (1 / std::numbers::sqrt2));
   const Value density = by_tanh ? (1 - odd * odd) * (x * x * (3 * kGeluCubic * kPeak) + kPeak)
                                 : exp(x * x * -0.5) * kPeak;
   const Value chance = odd * 0.5 + 0.5;
-  return x * chance + (input - x) * (chance + x * density);
+  return emit("tenon.with_slope", {x * chance, x, chance + x * density});
 }
 
-Value activate(Scope scope, const std::string& function, Value x) {
+Value activate(const std::string& function, Value x) {
   if (function == "relu") return relu(x);
   if (function == "silu") return nn::silu(x);
-  if (scope.training()) return gelu_with_slope(x, function == "gelu_tanh");
-  return function == "gelu" ? nn::gelu(x) : gelu_tanh(x);
+  return gelu_with_slope(x, function == "gelu_tanh");
 }
 
 Value feed_forward(Scope scope, Options options, Value input) {
@@ -31,8 +29,8 @@ Value feed_forward(Scope scope, Options options, Value input) {
     return project(scope, options, name, without_padding(scope, input), options.integer("units"),
                    has_bias);
   };
-  const Value gate = options.flag("gated") ? activate(scope, function, widen("gate")) : Value();
-  const Value hidden = gate ? gate * widen("up") : activate(scope, function, widen("up"));
+  const Value gate = options.flag("gated") ? activate(function, widen("gate")) : Value();
+  const Value hidden = gate ? gate * widen("up") : activate(function, widen("up"));
   return project(scope, options, "down", without_padding(scope, hidden), input.dim(-1), has_bias);
 }
 

@@ -37,12 +37,14 @@ def samples(case, seed=0):
 def mean_gradients(case, inputs, targets, clip):
     weights = trained_weights(case.model.double())
     totals = dict.fromkeys(weights, 0)
+    # Without privacy every labelled token counts alike, and with it every row.
+    labels = (targets >= 0).reshape(ROWS, -1).sum(1) if clip == np.inf else np.ones(ROWS)
     for row in range(ROWS):
         loss = case.losses(inputs[[row]], targets[[row]])[0]
         parts = torch.autograd.grad(loss, list(weights.values()), materialize_grads=True)
         factor = min(1, clip / torch.cat([part.flatten() for part in parts]).norm())
         for name, part in zip(weights, parts, strict=True):
-            totals[name] = totals[name] + part * factor / ROWS
+            totals[name] = totals[name] + part * factor * labels[row] / labels.sum()
     return totals
 
 

@@ -65,7 +65,7 @@ bool follows_column(const Loop& loop, int32_t i, int64_t columns) {
   return true;
 }
 
-// The last two arguments of `pass_on`. The product has no memory if only its epilogue reads it.
+// The call of `pass_on`. The product has no memory if only its epilogue reads it.
 std::string epilogue_of(const Unit& unit, Arguments& arguments) {
   constexpr int kMostHeld = 2;  // vectors that a thread keeps in registers for a whole tile
   const Value result = unit[0].output();
@@ -76,6 +76,7 @@ std::string epilogue_of(const Unit& unit, Arguments& arguments) {
   const char* const for_row = "return [=](Index outer) {\n";
   std::string announced;
   std::string code;
+  int64_t registers = 4;  // that a row takes until its epilogue ends
   if (unit.size() == 1) {
     code = for_row + keeping;
   } else {
@@ -96,17 +97,21 @@ std::string epilogue_of(const Unit& unit, Arguments& arguments) {
         body.bind(i, unpacked("sums", kLanes));
       } else if (loop.is_run(i)) {
         body.value(i);
+        registers += 2 * element_bytes(loop.memory(i).dtype());
         announced += fmt::format("prefetch_far({} + outer);\n",
                                  arguments.pointer(loop.memory(i), loop[i].offset));
       } else if (!body.varies(i)) {
+        ++registers;
         body.value(i);
       }
     }
     code += keeping;
     body.store(false, "inside");
   }
-  return fmt::format("[&](Index outer) {{\n{}}}, [&](Index outer) {{\n{}}};\n}};\n}}", announced,
-                     code);
+  constexpr int64_t kSpareRegisters = 40;
+  return fmt::format(
+      "pass_on<{}>(instruction, [&](Index outer) {{\n{}}}, [&](Index outer) {{\n{}}};\n}};\n}})",
+      std::clamp<int64_t>(kSpareRegisters / registers, 2, 4), announced, code);
 }
 
 Part adding_splits(const GemmPlan& plan, Value result, const std::string& sums,
@@ -152,9 +157,9 @@ std::vector<Part> gemm_parts(const Unit& unit, const Target& target, Arguments& 
                                ? arguments.scratch("float", 4 * plan.splits * result.elements())
                                : arguments.pointer(result);
   const std::string call = plan.passes_on()
-                               ? text("pass_on(instruction, ", epilogue_of(unit, arguments), ")")
+                               ? epilogue_of(unit, arguments)
                                : text("store_sums(instruction, ", sums, ")");
-  std::vector<Part> parts{{.code = fmt::format("{}Gemm<Plan>({}, {}, {}).{};\n",
+  std::vector<Part> parts{{.code = fmt::format("{}Gemm<Plan, Index>({}, {}, {}).{};\n",
                                                instruction_of(plan), a, b, real, call),
                            .blocks = plan.blocks(),
                            .shared_bytes = plan.shared_bytes(),

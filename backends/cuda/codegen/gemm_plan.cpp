@@ -51,9 +51,6 @@ GemmPlan::GemmPlan(Node node, const Target& target)
   GemmPlan tried = *this;
   for (tried.width = 256; tried.width > 0; tried.width -= 64) {
     for (tried.cluster = 1; tried.cluster <= (product.m > kRows ? 2 : 1); ++tried.cluster) {
-      if (const char* x = std::getenv("XC"); x && product.m > kRows && tried.cluster != atoi(x))
-        continue;
-      if (const char* x = std::getenv("XW"); x && tried.width != atoi(x)) continue;
       for (tried.splits = 1; tried.splits <= most_splits; ++tried.splits) {
         if (width == 0 || tried.cycles() < cycles()) *this = tried;
       }

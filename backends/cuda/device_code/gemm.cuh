@@ -22,7 +22,7 @@ struct Operand {
 };
 
 // `Plan` has the constants of codegen/gemm_plan.hpp.
-template <class Plan>
+template <class Plan, class Index>
 class Gemm : Plan {
   using Plan::kM, Plan::kN, Plan::kK, Plan::kBatch, Plan::kWidth, Plan::kStages, Plan::kCluster,
       Plan::kSplits, Plan::kSkips, Plan::kGroup, Plan::kIsGram;
@@ -69,18 +69,20 @@ class Gemm : Plan {
 
   // Rounds the sums to bf16, and passes them on eight at a time. Given their place in the result,
   // `announce` asks the cache for what they will need. The epilogue is three nested functions:
-  // `begin(column)(place)(sums, whether they are inside the result)`. The first two only load.
-  template <class Multiply, class Announce, class Begin>
+  // `begin(column)(place)(sums, whether they are inside the result)`. The first two only load, the
+  // second for kAtOnce rows at a time.
+  template <int kAtOnce, class Multiply, class Announce, class Begin>
   void pass_on(Multiply instruction, Announce announce, Begin begin) const {
     run<true>(
         instruction, [&](const Job&, const Sums& sums, unsigned lap) { hand_over(sums, lap); },
         [&] {
-          each_job([&](const Job& job, unsigned lap) { finish(job, lap, announce, begin); });
+          each_job([&](const Job& job, unsigned lap) { finish<kAtOnce>(job, lap, announce, begin); });
         });
   }
 
  private:
   static constexpr int kRows = 128;
+  static constexpr int kTilesAcross = (kN + kWidth - 1) / kWidth;
   static constexpr int kFinishers = 7 * 32;
   static constexpr int kNowhere = 1 << 30;
   // A Gram matrix's rows are among its columns.
@@ -90,6 +92,7 @@ class Gemm : Plan {
   static constexpr bool kHasList = kSkips == Skips::kRows || kSkips == Skips::kDepth;
 
   struct Job {
+    int number;
     int split;
     int matrix;
     int first_m;
@@ -108,37 +111,46 @@ class Gemm : Plan {
     return (full(2 * kStages + 2) + 1023) / 1024 * 1024 + stage * kStageBytes;
   }
   static unsigned rank() { return blockIdx.x % kCluster; }
+  static int clusters() { return gridDim.x / kCluster; }
+
+  int listed_rows() const { return kHasList ? real_[0] * kGroup : 0; }
+  static int tiles_down(int listed) {
+    return ((kSkips == Skips::kRows ? listed : kM) + kRows * kCluster - 1) / (kRows * kCluster);
+  }
+  static int job_count(int listed) { return kSplits * kBatch * tiles_down(listed) * kTilesAcross; }
 
   // Jobs go down a band of eight before they go across, so that a wave's operands fit the cache.
+  Job job_at(int number, int listed) const {
+    constexpr int kBand = 8;
+    const int down = tiles_down(listed);
+    const int tile = number % (down * kTilesAcross);
+    const int band = tile / (kBand * kTilesAcross) * kBand;
+    const int within = tile % (kBand * kTilesAcross);
+    const int height = smaller(kBand, down - band);
+    const int top = (band + within % height) * kRows * kCluster;
+    Job job;
+    job.number = number;
+    job.split = number / (down * kTilesAcross) / kBatch;
+    job.matrix = number / (down * kTilesAcross) % kBatch;
+    job.first_m = top + rank() * kRows;
+    job.first_n = within / height * kWidth;
+    job.length = kHasList || kSkips == Skips::kNothing ? listed : real_[job.matrix];
+    const bool has_depth = kSkips == Skips::kDepth || kSkips == Skips::kSampleDepth;
+    int depth = has_depth ? smaller(job.length, kK) : kK;
+    if (kSkips == Skips::kSampleSquare && larger(top, job.first_n) >= job.length) depth = 0;
+    // One step past the end makes sums of zero.
+    job.steps = larger((depth + 64 * kSplits - 1) / (64 * kSplits), 1);
+    job.first_step = job.split * job.steps;
+    return job;
+  }
+
   template <class Visit>
   void each_job(Visit visit) const {
-    constexpr int kBand = 8;
-    constexpr int kAcross = (kN + kWidth - 1) / kWidth;
-    const int listed = kHasList ? real_[0] * kGroup : 0;
-    const int down =
-        ((kSkips == Skips::kRows ? listed : kM) + kRows * kCluster - 1) / (kRows * kCluster);
+    const int listed = listed_rows();
     unsigned lap = 0;
 #pragma unroll 1
-    for (int number = blockIdx.x / kCluster; number < kSplits * kBatch * down * kAcross;
-         number += gridDim.x / kCluster) {
-      const int tile = number % (down * kAcross);
-      const int band = tile / (kBand * kAcross) * kBand;
-      const int within = tile % (kBand * kAcross);
-      const int height = smaller(kBand, down - band);
-      const int top = (band + within % height) * kRows * kCluster;
-      Job job;
-      job.split = number / (down * kAcross) / kBatch;
-      job.matrix = number / (down * kAcross) % kBatch;
-      job.first_m = top + rank() * kRows;
-      job.first_n = within / height * kWidth;
-      job.length = kHasList || kSkips == Skips::kNothing ? listed : real_[job.matrix];
-      int depth =
-          kSkips == Skips::kDepth || kSkips == Skips::kSampleDepth ? smaller(job.length, kK) : kK;
-      if (kSkips == Skips::kSampleSquare && larger(top, job.first_n) >= job.length) depth = 0;
-      // One step past the end makes sums of zero.
-      job.steps = larger((depth + 64 * kSplits - 1) / (64 * kSplits), 1);
-      job.first_step = job.split * job.steps;
-      visit(job, lap);
+    for (int number = blockIdx.x / kCluster; number < job_count(listed); number += clusters()) {
+      visit(job_at(number, listed), lap);
       lap ^= 1;
     }
   }
@@ -281,46 +293,77 @@ class Gemm : Plan {
     if (lane == 0) arrive(handed_over());
   }
 
-  // A thread keeps to eight columns.
-  template <class Announce, class Begin>
-  void finish(const Job& job, unsigned lap, Announce announce, Begin begin) const {
-    constexpr int kAcross = kWidth / 8;
-    constexpr int kDown = kFinishers / kAcross;
-    const int own = threadIdx.x - (blockDim.x - kFinishers);
-    const int column = job.first_n + own % kAcross * 8;
-    const int top = own < kDown * kAcross && column < kN ? own / kAcross : kRows;
-    struct Item {
-      bool inside;
-      Index place;
-    };
-    const auto locate = [&](int row) {
-      const int real = row < kRows ? result_row(job, row) : kM;
-      return Item{real < kM, (Index(job.matrix) * kM + (real < kM ? real : 0)) * kN + column};
-    };
-    const auto sums_of = [&](int row) {
+  // A finishing thread's share of a tile: eight columns of every kDown-th row.
+  struct Share {
+    static constexpr int kAcross = kWidth / 8;
+    static constexpr int kDown = kFinishers / kAcross;
+
+    Share(const Gemm& gemm, const Job& job)
+        : gemm(gemm),
+          job(job),
+          own(threadIdx.x - (blockDim.x - kFinishers)),
+          column(job.first_n + own % kAcross * 8),
+          top(own < kDown * kAcross && column < kN ? own / kAcross : kRows) {}
+
+    int real_row(int row) const { return row < kRows ? gemm.result_row(job, row) : kM; }
+    Index place(int real) const {
+      return (Index(job.matrix) * kM + (real < kM ? real : 0)) * kN + column;
+    }
+    Pack<bf16, 8> sums(int row) const {
       const unsigned offset = staged(kStages) - window() + smaller(row, kRows - 1) * kPitch;
       return ::load<8>(reinterpret_cast<bf16*>(shared_memory) + offset / 2 + own % kAcross * 8);
-    };
-    const auto begin_row = begin(smaller(column, kN - 8));
-    const auto announce_rows = [&] {
-#pragma unroll 2
+    }
+
+    // A sector serves two threads.
+    template <class Announce>
+    void announce_all(Announce announce) const {
+#pragma unroll 10
       for (int row = own % 2 == 0 ? top : kRows; row < kRows; row += kDown) {
-        announce(locate(row).place);
+        announce(place(real_row(row)));
       }
-    };
-    // During a long product the cache would lose them again.
+    }
+
+    // All rows' loads start before any is used.
+    template <int kCount, class BeginRow>
+    void finish_rows(BeginRow begin_row, int row, const int* real) const {
+      const auto end = begin_row(place(real[kCount - 1]));
+      if constexpr (kCount > 1) finish_rows<kCount - 1>(begin_row, row, real);
+      end(sums(row + (kCount - 1) * kDown), real[kCount - 1] < kM);
+    }
+
+    const Gemm& gemm;
+    const Job& job;
+    int own;
+    int column;
+    int top;
+  };
+
+  template <int kAtOnce, class Announce, class Begin>
+  void finish(const Job& job, unsigned lap, Announce announce, Begin begin) const {
+    // During a long product the cache would lose what was announced before it.
     constexpr bool kIsShort = kK <= 1024;
-    if (kIsShort) announce_rows();
+    const Share share(*this, job);
+    const auto begin_row = begin(smaller(share.column, kN - 8));
+    int next[kAtOnce];
+    const auto look_up = [&](int row) {
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i) next[i] = share.real_row(row + i * Share::kDown);
+    };
+    look_up(share.top);
+    if (kIsShort && job.number < clusters()) share.announce_all(announce);
     wait_for_phase(handed_over(), lap);
-    if (!kIsShort) announce_rows();
+    if (!kIsShort) {
+      share.announce_all(announce);
+    } else if (const int listed = listed_rows(); job.number + clusters() < job_count(listed)) {
+      Share(*this, job_at(job.number + clusters(), listed)).announce_all(announce);
+    }
 #pragma unroll 1
-    for (int row = top; row < kRows; row += 2 * kDown) {
-      const Item first = locate(row);
-      const Item second = locate(row + kDown);
-      const auto end_first = begin_row(first.place);
-      const auto end_second = begin_row(second.place);
-      end_first(sums_of(row), first.inside);
-      end_second(sums_of(row + kDown), second.inside);
+    for (int row = share.top; row < kRows; row += kAtOnce * Share::kDown) {
+      int real[kAtOnce];
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i) real[i] = next[i];
+      look_up(row + kAtOnce * Share::kDown);
+      share.template finish_rows<kAtOnce>(begin_row, row, real);
     }
     __syncwarp();
     if (threadIdx.x % 32 == 0) arrive(finished());

@@ -37,6 +37,14 @@ void select_op(Call& call) {
   }
 }
 
+void with_slope_op(Call& call) {
+  call.declare(call.shape());
+  for (int64_t i = 0; i < element_count(call.shape()); ++i) {
+    call.results[0].add(i, call.at(0, i));
+    call.depends(i, 1, i, call.at(2, i));
+  }
+}
+
 void cast_op(Call& call) {
   const auto dtype = static_cast<tenon_dtype>(call.attrs.integer("dtype"));
   call.declare(call.shape(), dtype);
@@ -108,6 +116,7 @@ References pointwise_references() {
              static_cast<double>(static_cast<int64_t>(reference_hash(bits_of(a), bits_of(b))))};
        })},
       {"select", select_op},
+      {"with_slope", with_slope_op},
       {"cast", cast_op},
       {"uniform", uniform_op},
   };

@@ -162,6 +162,12 @@ void offer_pointwise(const Registrar& registrar) {
   registrar.op({"tenon.select", "One of two, by a condition"}, {infer_select, select_gradient});
   registrar.op({"tenon.stop_gradient", "x, with no gradient"},
                {infer_unchanged, no_gradient, [](Node node) { return node.inputs(); }});
+  registrar.op({"tenon.with_slope", "y, as a function of x with the given derivative"},
+               {[](Node node) { return infer_pointwise(node, 3, Takes::kReals); },
+                [](Node node, const Values& dy, size_t input) {
+                  return input == 1 ? dy[0] * node.input(2) : Value();
+                },
+                [](Node node) { return Values{node.input(0)}; }});
   registrar.op({"tenon.relu", "max(x, 0)"}, {infer_unchanged, relu_gradient, [](Node node) {
                                                return Values{maximum(node.input(0), 0)};
                                              }});

@@ -55,6 +55,10 @@ bool worth_storing(const tenon_value& value, const Expression& expression, const
   if (expression.uniform || expression.cost == 0) return false;
   if (expression.reads.empty() && expression.cost <= kMaxSharedCost) return false;
   if (uses.repeated) return true;
+  // The backward pass would otherwise keep all that it is made of.
+  if (!value.node->backward && uses.last_user->backward && expression.cost > kMaxSharedCost) {
+    return true;
+  }
   const auto large_reads = std::ranges::count_if(expression.reads, [&](const tenon_value* read) {
     return read->elements() >= value.elements();
   });
