@@ -201,10 +201,10 @@ Lanes Body::compute(int32_t i) {
     const auto operand = [&](int which) {
       return step.operands[which] < 0 ? "" : lane(values_[step.operands[which]], l);
     };
-    lanes.push_back(
-        step.opcode == TENON_LOOP_POSITION
-            ? text(position(step), " + ", step.offset + l * lane_stride(step))
-            : fmt::format(fmt::runtime(pattern_of(step, is_rough_)), operand(0), operand(1), operand(2)));
+    lanes.push_back(step.opcode == TENON_LOOP_POSITION
+                        ? text(position(step), " + ", step.offset + l * lane_stride(step))
+                        : fmt::format(fmt::runtime(pattern_of(step, is_rough_)), operand(0),
+                                      operand(1), operand(2)));
   }
   return lanes;
 }

@@ -84,9 +84,8 @@ std::string epilogue_of(const Unit& unit, Arguments& arguments) {
     Body body(loop, kLanes, arguments, code);
     const auto is_narrow = [](Value output) { return output.dtype() == TENON_BF16; };
     if (std::ranges::all_of(unit[1].outputs(), is_narrow)) body.allow_rough_functions();
-    auto loads = std::views::iota(0, loop.size()) | std::views::filter([&](int32_t i) {
-                         return loop[i].opcode == TENON_LOOP_LOAD;
-                       });
+    auto loads = std::views::iota(0, loop.size()) |
+                 std::views::filter([&](int32_t i) { return loop[i].opcode == TENON_LOOP_LOAD; });
     int held = 0;
     for (const int32_t i : loads) {
       if (follows_column(loop, i, result.dim(-1)) && held++ < kMostHeld) body.value(i);
@@ -156,9 +155,8 @@ std::vector<Part> gemm_parts(const Unit& unit, const Target& target, Arguments& 
   const std::string sums = plan.splits > 1
                                ? arguments.scratch("float", 4 * plan.splits * result.elements())
                                : arguments.pointer(result);
-  const std::string call = plan.passes_on()
-                               ? epilogue_of(unit, arguments)
-                               : text("store_sums(instruction, ", sums, ")");
+  const std::string call =
+      plan.passes_on() ? epilogue_of(unit, arguments) : text("store_sums(instruction, ", sums, ")");
   std::vector<Part> parts{{.code = fmt::format("{}Gemm<Plan, Index>({}, {}, {}).{};\n",
                                                instruction_of(plan), a, b, real, call),
                            .blocks = plan.blocks(),

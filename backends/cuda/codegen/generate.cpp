@@ -46,7 +46,8 @@ Part side_by_side(const Task& task, const Target& target, Arguments& arguments) 
 // Only what the nodes use, since all of it has to be parsed.
 std::string device_code_for(const std::vector<Node>& nodes, const Target& target) {
   if (is_gemm(nodes[0], target)) {
-    return text(device_code::kValues, device_code::kRough, device_code::kPipeline, device_code::kGemm);
+    return text(device_code::kValues, device_code::kRough, device_code::kPipeline,
+                device_code::kGemm);
   }
   const auto if_any = [&](bool (*wants)(Node), const char* code) {
     return std::ranges::any_of(nodes, wants) ? code : "";

@@ -149,7 +149,8 @@ class Writer {
     if (trips > 1) {
       constexpr int32_t kShortBody = 40;
       const int64_t ahead = layout_.sweeps ? kTripsAhead : 0;
-      for (int64_t trip = 1; trip < ahead; ++trip) announce(text("smaller<Index>(", trip, ", trips - 1)"));
+      for (int64_t trip = 1; trip < ahead; ++trip)
+        announce(text("smaller<Index>(", trip, ", trips - 1)"));
       add("#pragma unroll {}\nfor (Index trip = 0; trip < trips; ++trip) {{\n",
           loop_.size() <= kShortBody ? 4 : std::max<int64_t>(ahead, 1));
       if (ahead > 0) announce(text("smaller<Index>(trip + ", ahead, ", trips - 1)"));

@@ -76,7 +76,8 @@ class Gemm : Plan {
     run<true>(
         instruction, [&](const Job&, const Sums& sums, unsigned lap) { hand_over(sums, lap); },
         [&] {
-          each_job([&](const Job& job, unsigned lap) { finish<kAtOnce>(job, lap, announce, begin); });
+          each_job(
+              [&](const Job& job, unsigned lap) { finish<kAtOnce>(job, lap, announce, begin); });
         });
   }
 

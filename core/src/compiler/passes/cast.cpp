@@ -75,7 +75,8 @@ class Caster {
   }
 
   // A result is bf16 if its full-size operands all are. Constants, masks, broadcast operands and
-  // embeddings have no say, so activations stay narrow through a norm, and a master weight stays wide.
+  // embeddings have no say, so activations stay narrow through a norm, and a master weight stays
+  // wide.
   void follow_operands(tenon_node& node) {
     const Primitive primitive = primitive_of(node);
     tenon_value* output = node.output();
