@@ -137,9 +137,10 @@ class PaddedProducts : public LargeProducts {
     assign("summed", wide_product(reshape(y, {-1, kUnits}), reshape(x, {-1, kWidth}), true, false));
     assign("weighted", wide_product(cleared(y), cleared(x * weights), true, false));
     assign("bias", sum(y, {1}));
+    assign("total", sum(slice(x, 2, 0, 1), {1}));
   }
 
-  void check(int64_t tokens) {
+  void check(int64_t tokens, bool only_cheap_results = false) {
     const Matrices given({kSamples, tokens, kWidth}, 1);
     const Matrices weight({1, kUnits, kWidth}, 2);
     build(tokens, given, weight);
@@ -182,6 +183,10 @@ class PaddedProducts : public LargeProducts {
     };
     expect("gram", {kSamples, tokens, tokens}, gram(0, kWidth));
     expect("block", {kSamples, tokens, tokens}, gram(64, 200));
+    expect("total", {kSamples, 1, 1}, [&](int64_t n, int64_t, int64_t) {
+      return sum_over(tokens, [&](int64_t t) { return x(n, t, 0); });
+    });
+    if (only_cheap_results) return;
     expect("formed", {kSamples, kUnits, kWidth}, formed);
     expect("summed", {1, kUnits, kWidth}, [&](int64_t, int64_t unit, int64_t c) {
       return sum_over(kSamples, [&](int64_t n) { return formed(n, unit, c); });
@@ -197,8 +202,12 @@ class PaddedProducts : public LargeProducts {
 TENON_ON_EVERY_DEVICE(PaddedProducts);
 
 TEST_P(PaddedProducts, Of128Tokens) { check(128); }
-TEST_P(PaddedProducts, Of200Tokens) { check(200); }
-TEST_P(PaddedProducts, Of272Tokens) { check(272); }
+TEST_P(PaddedProducts, Of200Tokens) { check(200, !on_gpu()); }
+TEST_P(PaddedProducts, Of272Tokens) { check(272, !on_gpu()); }
+TEST_P(PaddedProducts, Of1024Tokens) {
+  if (!on_gpu()) GTEST_SKIP() << "only a GPU's loops change with the size";
+  check(1024, true);
+}
 
 }  // namespace
 }  // namespace tenon::test

@@ -102,9 +102,10 @@ class Writer {
 
   std::string trip_count() const {
     if (slice_ || !skips(loop_.node(), "sample_depth")) return text(layout_.trips());
-    const int64_t threads = layout_.inner_threads * layout_.shares;
+    const int64_t in_a_trip =
+        layout_.inner_threads * layout_.shares * (layout_.along_rows ? layout_.width : 1);
     return fmt::format("larger<Index>(({} + {}) / {}, 1)", real_tokens(loop_.node(), arguments_),
-                       threads - 1, threads);
+                       in_a_trip - 1, in_a_trip);
   }
 
   void locate_inner(std::string trip) {

@@ -4,8 +4,8 @@
 // step. One warp loads, two warpgroups multiply, and seven warps run the epilogue of the tile
 // before. The blocks of a cluster have the same columns, and share the loads of those.
 //
-// Each sum adds its terms in an order that only the shapes decide, so a row has the same bits
-// wherever it lies.
+// A sum adds its terms in an order that follows from the shapes and from the padding along its own
+// depth, so a row has the same bits wherever it lies.
 
 // Which axis has padding to skip, in groups of kGroup rows.
 enum class Skips {

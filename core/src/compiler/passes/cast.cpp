@@ -101,6 +101,7 @@ class Caster {
     const bool spread =
         primitive.kind == Kind::kView && output->elements() > node.inputs[0]->elements();
     const bool looks_up = is_forward_ && primitive.kind == Kind::kGather && !any_narrow &&
+                          node.inputs[1]->type.rank > 1 &&  // tokens, not a batch's row numbers
                           kind_of(*without_reshapes(node.inputs[0])->node) == Kind::kState;
     if (mask || spread || looks_up || (!any_narrow && !any_wide)) neutral_.insert(output);
   }

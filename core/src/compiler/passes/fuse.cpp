@@ -76,7 +76,7 @@ class Fusion {
  public:
   Fusion(Lowered& program, int64_t max_fused_reduction)
       : program_(program),
-        in_memory_(choose_values_in_memory(program.nodes)),
+        in_memory_(choose_values_in_memory(program.nodes, program.stored)),
         max_fused_reduction_(max_fused_reduction),
         items_(find_items(program.nodes, in_memory_)),
         tasks_(items_.size()),

@@ -14,6 +14,7 @@ struct Lowered {
   NodeList nodes;  // those that count, each after what it reads
   std::map<std::string, tenon_type> states;
   std::unordered_set<const tenon_value*> hollow{};  // as padding.hpp defines it
+  ValueList stored{};                               // values that no loop may compute a second time
 };
 
 // Copies what the graph's assignments depend on, in ops that the device can run.

@@ -56,9 +56,9 @@ bool worth_storing(const tenon_value& value, const Expression& expression, const
   if (expression.reads.empty() && expression.cost <= kMaxSharedCost) return false;
   if (uses.repeated) return true;
   // The backward pass would otherwise keep all that it is made of.
-  if (!value.node->backward && uses.last_user->backward && expression.cost > kMaxSharedCost) {
-    return true;
-  }
+  const bool is_kept =
+      !value.node->backward && uses.last_user != nullptr && uses.last_user->backward;
+  if (is_kept && expression.cost > kMaxSharedCost) return true;
   const auto large_reads = std::ranges::count_if(expression.reads, [&](const tenon_value* read) {
     return read->elements() >= value.elements();
   });
@@ -66,9 +66,10 @@ bool worth_storing(const tenon_value& value, const Expression& expression, const
          (expression.cost > kMaxSharedCost || static_cast<size_t>(large_reads) > kMaxSharedReads);
 }
 
-ValueSet choose_by_cost(const NodeList& nodes) {
+ValueSet choose_by_cost(const NodeList& nodes, const ValueList& stored) {
   if (nodes.empty()) return {};
-  const std::vector<Uses> uses = find_uses(nodes, nodes[0]->graph->nodes.size());
+  std::vector<Uses> uses = find_uses(nodes, nodes[0]->graph->nodes.size());
+  for (const tenon_value* value : stored) uses[value->node->id].needs_memory = true;
   std::vector<Expression> inlined(uses.size());  // by node
   ValueSet in_memory;
   for (const tenon_node* node : nodes) {
@@ -124,8 +125,8 @@ bool store_obstacles(const NodeList& nodes, ValueSet& in_memory) {
 
 }  // namespace
 
-ValueSet choose_values_in_memory(const NodeList& nodes) {
-  ValueSet in_memory = choose_by_cost(nodes);
+ValueSet choose_values_in_memory(const NodeList& nodes, const ValueList& stored) {
+  ValueSet in_memory = choose_by_cost(nodes, stored);
   while (store_obstacles(nodes, in_memory)) {
   }
   return in_memory;

@@ -5,7 +5,7 @@
 
 namespace tenon {
 
-// Each primitive among the results can be computed by a loop of its own.
-ValueSet choose_values_in_memory(const NodeList& nodes);
+// Each primitive among the results can be computed by a loop of its own. `stored` are among them.
+ValueSet choose_values_in_memory(const NodeList& nodes, const ValueList& stored);
 
 }  // namespace tenon

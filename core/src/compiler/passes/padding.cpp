@@ -182,6 +182,10 @@ class Skipper {
       if (!rows_.is_zero(input) || ((is_stored || passes_on) && rows_.is_cleared(input))) {
         whole_.insert(input);
       } else {
+        // It would have been stored, and clipping relies on all readers seeing that one rounding.
+        if (is_stored && input->type.dtype == TENON_BF16) {
+          program_.stored.push_back(without_reshapes(input));
+        }
         input = guarded(input);
       }
     }
