@@ -26,6 +26,7 @@ Value initial_weight(Scope scope, Options options, const Shape& shape, int64_t g
   const std::string init = options.string("init");
   if (init == "he") return nn::kaiming_normal(key, shape);
   if (init == "glorot") return nn::xavier_uniform(key, shape);
+  if (init == "zeros") return constant(scope.graph(), TENON_F32, shape, 0);
   if (init == "normal") return random_normal(key, shape);
   const Value weight = pytorch_uniform(key, shape, shape);
   return init == "identity" ? with_identity(weight, groups) : weight;

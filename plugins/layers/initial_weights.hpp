@@ -9,7 +9,7 @@ constexpr Option kInit{.name = "init",
                        .kind = TENON_OPTION_TEXT,
                        .fallback = "\"pytorch\"",
                        .help = "How the weights start",
-                       .choices = "pytorch|glorot|he|normal|identity"};
+                       .choices = "pytorch|glorot|he|normal|identity|zeros"};
 
 // The first axis of `shape` falls into `groups`.
 Value initial_weight(Scope scope, Options options, const Shape& shape, int64_t groups = 1);

@@ -51,7 +51,8 @@ Model::Model(Path where, const Request& request)
     : folder(std::move(where)),
       config(folder / kConfigFile),
       architecture(read_architecture(config)),
-      lora(request.lora) {
+      lora(request.lora),
+      zeroes_head(request.zeroes_head) {
   if (architecture.is(Kind::kImageEncoder)) {
     processor = read_image_processor(Config(folder / kProcessorFile), architecture);
   } else if (request.follows_modules && request.task != "language") {

@@ -19,6 +19,7 @@ struct Request {
   std::optional<Lora> lora;
   std::optional<double> dropout;
   bool follows_modules = true;
+  bool zeroes_head = false;
 };
 
 struct Model {
@@ -33,6 +34,7 @@ struct Model {
   std::optional<ImageProcessor> processor;
   std::optional<SentenceModules> modules;
   std::optional<Lora> lora;
+  bool zeroes_head;
   Task task = Task::kEmbed;
   // Unless empty, the checkpoint's own classifier is used as it is, and these are its classes.
   std::vector<std::string> stored_classes;

@@ -131,8 +131,9 @@ class Writer {
     }
     const std::string output =
         layer("dense", "output",
-              format(", units = {}, bias = {}", std::max<size_t>(model_.stored_classes.size(), 1),
-                     model_.modules || !net_.is(Kind::kDecoder)));
+              format(", units = {}, bias = {}{}", std::max<size_t>(model_.stored_classes.size(), 1),
+                     model_.modules || !net_.is(Kind::kDecoder),
+                     model_.zeroes_head ? ", init = \"zeros\"" : ""));
     if (model_.modules || net_.head_function.empty()) return {output};
     return {dropout(net_.dropout.before_head),
             layer("dense", "hidden", text(", units = ", net_.width)), layer(net_.head_function, ""),

@@ -17,6 +17,7 @@ std::vector<Option> source_options() {
        "classify|regress|language|embed|stored"},
       {"revision", TENON_OPTION_TEXT, "", "A branch, tag or commit on the hub; main if absent"},
       {"dropout", TENON_OPTION_REAL, "", "In place of the model's own rates", 0, 0.99},
+      {"zero_head", TENON_OPTION_BOOL, "false", "A new head's last layer starts at zero"},
       {"modules", TENON_OPTION_BOOL, "true", "Pool as a sentence model's modules.json says"},
       {"lora.rank", TENON_OPTION_INT, "", "Train only the head and adapters of this rank", 1, 4096},
       {"lora.alpha", TENON_OPTION_REAL, "", "They count by this over the rank; the rank if absent",
@@ -129,6 +130,7 @@ void open_model(const char* name, Options options, tenon_attrs* result) {
 
 Request read_request(const Json& options) {
   Request request{.task = options.at("task"), .follows_modules = options.at("modules") != 0};
+  request.zeroes_head = options.value("zero_head", 0) != 0;
   if (options.contains("dropout")) request.dropout = options.at("dropout").get<double>();
   if (!options.contains("lora.rank")) {
     require(!options.contains("lora.alpha") && !options.contains("lora.targets"),

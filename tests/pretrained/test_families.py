@@ -161,3 +161,9 @@ def test_a_module_that_would_change_the_embeddings_is_refused(tmp_path):
     modules.write_text(modules.read_text().replace("Normalize", "Dense"))
     with pytest.raises(tenon.InputError, match=r"module 2: 'type' is \S+Dense"):
         tenon.load(tmp_path, device="cpu")
+
+
+def test_a_new_head_can_start_at_zero(tmp_path):
+    case = tiny.make("dinov2", tmp_path, auto=tiny.transformers.AutoModel)
+    trained = case.train(*case.samples(), model={"zero_head": True})
+    assert trained.report["epochs"][0]["train_loss"] == pytest.approx(np.log(tiny.CLASSES))

@@ -1,6 +1,7 @@
 #include "model/weights.hpp"
 
 #include <bit>
+#include <cstring>
 #include <list>
 
 #include "base/parallel.hpp"
@@ -36,6 +37,27 @@ uint16_t to_bfloat(float value) {
   return static_cast<uint16_t>((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
 }
 
+// Infinity and NaN have all bits of the exponent set.
+template <class Bits>
+bool none_has(std::string_view bytes, Bits exponent) {
+  bool found = false;
+  for (size_t at = 0; at < bytes.size(); at += sizeof(Bits)) {
+    Bits bits;
+    std::memcpy(&bits, bytes.data() + at, sizeof(Bits));
+    found |= (bits & exponent) == exponent;
+  }
+  return !found;
+}
+
+// A large model's tensors are checked where they lie.
+bool is_finite(const WeightStore& store, const std::string& name) {
+  const files::Tensor& tensor = store.at(name);
+  if (tensor.dtype == "BF16") return none_has<uint16_t>(tensor.bytes, 0x7F80);
+  if (tensor.dtype == "F16") return none_has<uint16_t>(tensor.bytes, 0x7C00);
+  if (tensor.dtype == "F32") return none_has<uint32_t>(tensor.bytes, 0x7F800000);
+  return all_finite(store.read(name));
+}
+
 void sort_as_declared(std::vector<files::Tensor>& tensors, const Variables& variables) {
   std::ranges::sort(
       tensors, {}, [&](const files::Tensor& tensor) { return variables.at(tensor.name).position; });
@@ -63,8 +85,8 @@ void GivenWeights::mark_skipped(Variables& variables) const {
   const std::vector<std::pair<std::string, std::string>> names(stored_names_.begin(),
                                                                stored_names_.end());
   for_each_in_parallel(names.size(), [&](size_t i) {
-    require(all_finite(store_.read(names[i].second)), store_.path(), ": the tensor '",
-            names[i].first, "' holds NaN or infinity");
+    require(is_finite(store_, names[i].second), store_.path(), ": the tensor '", names[i].first,
+            "' holds NaN or infinity");
   });
 }
 
@@ -126,7 +148,14 @@ void GivenWeights::upload(const Session& session, const Variables& variables) co
   std::vector<const Variable*> used;  // a constant may have no use
   for (const auto& [name, stored] : stored_names_) {
     const Variable& variable = variables.at(name);
-    if (state_bytes(*session.get(), variable.state()) > 0) used.push_back(&variable);
+    if (state_bytes(*session.get(), variable.state()) == 0) continue;
+    const files::Tensor& tensor = store_.at(stored);
+    if (variable.is_narrow && tensor.dtype == "BF16" && !transposed_.contains(name) &&
+        std::ranges::is_sorted(variable.file_axes)) {
+      session.write(variable.state(), tensor.bytes.data(), tensor.bytes.size());
+    } else {
+      used.push_back(&variable);
+    }
   }
   for (size_t first = 0; first < used.size(); first += kMostTensorsAtOnce) {
     const size_t count = std::min(kMostTensorsAtOnce, used.size() - first);
