@@ -30,19 +30,19 @@ std::string shown_names(const Json& names, std::string (*show)(const Json&) = sh
                          : "");
 }
 
-std::string shown_column(const Json& column) {
-  const std::string name = shown_name(column.at("name"));
-  return column.contains("categories")
-             ? text(name, " (", format_count(column.at("categories")), ")")
-             : name;
+std::string shown_column(const Json& column) { return shown_name(column.at("name")); }
+
+std::string with_category_count(const Json& column) {
+  return text(shown_column(column), " (", format_count(column.at("categories")), ")");
 }
 
-void print_columns(const Json& columns, const char* title, const char* key, const Json& value) {
+void print_columns(const Json& columns, const char* title, const char* key, const Json& value,
+                   std::string (*show)(const Json&) = shown_column) {
   Json chosen = Json::array();
   for (const Json& column : columns) {
     if (column.at(key) == value) chosen.push_back(column);
   }
-  if (!chosen.empty()) print_line(text("        ", title, ": ", shown_names(chosen, shown_column)));
+  if (!chosen.empty()) print_line(text("        ", title, ": ", shown_names(chosen, show)));
 }
 
 std::string counted(const Shape& shape, const char* noun) {
@@ -86,7 +86,7 @@ void print_understood(const Json& understood) {
     print_columns(columns, "numbers", "kind", "number");
     print_columns(columns, "booleans", "kind", "boolean");
     print_columns(columns, "dates", "kind", "date");
-    print_columns(columns, "categories", "kind", "category");
+    print_columns(columns, "categories", "kind", "category", with_category_count);
     print_columns(columns, "filled and flagged where missing", "missing", true);
   }
   if (!understood.at("id").empty())

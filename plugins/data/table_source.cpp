@@ -81,7 +81,7 @@ Rows read_settled(std::unique_ptr<TableFile> file, const TableKeys& keys,
   return rows;
 }
 
-void name_rows(const Rows& rows, const TableKeys& keys, Dataset dataset) {
+void name_rows(const Rows& rows, const TableKeys& keys, tenon_split split, Dataset dataset) {
   const std::string& path = rows.file->header().path();
   if (!rows.choice.id && !keys.id.empty() && !dataset.wants_targets()) {
     warn(text(path, " has no column ", excerpt(keys.id), ", so its rows go by their lines"));
@@ -89,7 +89,7 @@ void name_rows(const Rows& rows, const TableKeys& keys, Dataset dataset) {
   for (const Piece& piece : rows.sheet->pieces()) {
     for (size_t row = 0; row < piece.rows(); ++row) {
       const std::string_view id = rows.choice.id ? piece.word(row, *rows.choice.id).spelling : "";
-      dataset.name_row(TENON_SPLIT_TRAIN,
+      dataset.name_row(split,
                        id.empty() ? path + ":" + std::to_string(piece.line(row)) : std::string(id));
     }
   }
@@ -105,7 +105,7 @@ void load_new_rows(std::unique_ptr<TableFile> file, const TableKeys& keys, Datas
   const bool is_plain =
       has_first_reading(keys.options) || keys.columns.empty() || are_plain(rows.inputs.features);
   rows.add_columns(keys, is_plain, true, TENON_SPLIT_TRAIN, dataset);
-  if (!holds_samples(dataset.request())) name_rows(rows, keys, dataset);
+  if (!holds_samples(dataset.request())) name_rows(rows, keys, TENON_SPLIT_TRAIN, dataset);
   if (dataset.wants_targets()) {
     TableTargets(keys, dataset).add(*rows.sheet, rows.choice, TENON_SPLIT_TRAIN);
   }
@@ -139,7 +139,9 @@ class Training {
 
     const bool is_plain = is_first_ || are_plain(train_.inputs.features);
     train_.add_columns(keys_, is_plain, lists_categories, TENON_SPLIT_TRAIN, dataset_);
+    if (train_.choice.id) name_rows(train_, keys_, TENON_SPLIT_TRAIN, dataset_);
     if (!test) return;
+    if (test->choice.id) name_rows(*test, keys_, TENON_SPLIT_TEST, dataset_);
     test->inputs.features = train_.inputs.features;
     check_cells(*test->sheet, test->inputs, is_scaled && infers_, true);
     test->add_columns(keys_, is_plain, true, TENON_SPLIT_TEST, dataset_);

@@ -55,8 +55,8 @@ def test_a_bad_cell_is_named_by_row_and_column(tenon, write, column, cell, parts
 
 
 def test_a_misspelt_label_is_named(tenon, write):
-    outcome = refusal(tenon, write(lines() + "p30,1,2,3,yes.\n"), **KEYS)
-    assert "own.csv:32: column 5 ('kind'): only one row has the label 'yes.'" in outcome.err
+    outcome = refusal(tenon, write(lines() + "p30,1,2,3,yez\n"), **KEYS)
+    assert "own.csv:32: column 5 ('kind'): only one row has the label 'yez'" in outcome.err
 
 
 def test_scaling_comes_from_the_training_rows_alone(tenon, write):

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 
 import numpy as np
 import onnxruntime
@@ -234,3 +235,64 @@ def test_a_table_at_the_limit_of_classes_trains_and_its_run_opens(tenon, save):
     assert len(reading.use("predict", test).json["classes"]) == 65_536
     save(pd.concat([frame, frame[:1].assign(label="one more")]))
     refusal(tenon, "own.csv").says("own.csv:65538", "limit")
+
+
+def test_a_last_row_that_a_category_heads_is_data(tenon, save):
+    """Any year is near enough to the mean of years."""
+    frame = pd.DataFrame({"grade": ["poor", "average"] * 10, "year": 2021, "label": [0, 1] * 10})
+    plain = Reading(tenon, save(frame), test="own.csv").outcome
+    assert (plain.json["train_samples"], plain.json["test_samples"]) == (20, 20)
+    assert "sum" not in plain.err
+    keys = {"categories.grade": ["poor", "average"], "standardize": False}
+    Reading(tenon, "own.csv", *PRIVATE, **keys)
+
+
+def test_a_first_row_of_categories_is_no_line_of_units(tenon, save, tmp_path):
+    frame = pd.DataFrame({"rooms": ["1", "2", "3", "4+"] * 5, "label": [0, 1] * 10})
+    reading = Reading(tenon, save(frame), test="own.csv", **{"categories.rooms": []})
+    (tmp_path / "new.csv").write_text("rooms,note\n4+,\n1,\n2,\n")
+    assert list(answers(reading, "new.csv")[0].row) == ["new.csv:2", "new.csv:3", "new.csv:4"]
+
+
+def test_new_rows_that_could_be_misread_are_refused(tenon, tmp_path):
+    (tmp_path / "own.csv").write_text("n,x,y,label\n" + "a,1,2,0\nb,3,5,1\n" * 5)
+    reading = Reading(tenon, "own.csv", id="n")
+    for content, parts in [
+        ("a,1,2\nn,x,y\nb,3,5\n", ("new.txt:1", "above the header")),
+        ("x,x,y\n9,1,2\n", ("two columns named 'x'",)),
+        ("x\ty\n0.5\t1\t2\n", ("new.txt:2", "one field more")),
+        ("n,x,y\na,1,2\n#12,\n", ("new.txt:3", "2 fields")),
+        ('{"x": 1, "y": 2}\n{"X": 1, "y": 2}\n', ("new.txt:2", "letter case")),
+    ]:
+        (tmp_path / "new.txt").write_text(content)
+        reading.use("predict", "new.txt", status=2).says(*parts)
+
+
+@pytest.mark.parametrize("words", [(), PRIVATE], ids=["plain", "private"])
+def test_rows_that_sorting_put_above_the_header_are_no_titles(tenon, tmp_path, words):
+    lines = ["x,y,label", *(f"{row},2,{row % 2}" for row in range(9)), "z,,"]
+    (tmp_path / "own.csv").write_text("\n".join(sorted(lines)))
+    refusal(tenon, "own.csv", *words, standardize=False).says("own.csv:1", "above the header")
+
+
+def test_a_lone_json_row_may_lack_a_key_that_training_rows_lacked(tenon, save, tmp_path):
+    reading = Reading(tenon, save(TRAINING), **KEYS)
+    row = NEW[3:4]
+    row.drop(columns="age").to_json(
+        tmp_path / "new.jsonl", orient="records", lines=True, date_format="iso"
+    )
+    pd.testing.assert_frame_equal(
+        answers(reading, "new.jsonl")[0], answers(reading, save(row, "new.csv"))[0]
+    )
+
+
+def test_a_full_stop_makes_no_class_within_one_file(tenon, save):
+    frame = pd.DataFrame({"x": range(20), "label": ["low.", "high", "low", "high.", "etc."] * 4})
+    assert Reading(tenon, save(frame), outputs=3).settled["classes"] == ["etc.", "high", "low"]
+
+
+def test_the_page_of_embeddings_names_rows_by_their_ids(tenon, save):
+    reading = Reading(tenon, save(TRAINING), "--set", "embeddings.clusters=2", **KEYS)
+    shown = set(re.findall(r"v0-\d+", (reading.run / "report.html").read_text()))
+    assert len(shown) > 1
+    assert shown < set(TRAINING.visit)

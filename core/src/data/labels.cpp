@@ -22,11 +22,13 @@ void each_row_of(const Column& targets,
 }
 
 [[noreturn]] void refuse_row(const Split& split, int64_t row, const std::string& cause) {
-  fail(TENON_ERROR_INPUT,
-       split.row_names.empty()
-           ? text(split.targets.origin, ": row ", split.row_name(row), " (counting from 0)")
-           : split.row_name(row),
-       cause);
+  const std::string& origin = split.targets.origin;
+  const std::string name = split.row_name(row);
+  if (split.row_names.empty()) {
+    fail(TENON_ERROR_INPUT, origin, ": row ", name, " (counting from 0)", cause);
+  }
+  // A path says where the row is, but an id does not.
+  fail(TENON_ERROR_INPUT, name.starts_with(origin) ? name : text(origin, ": row ", name), cause);
 }
 
 bool is_ignored(int32_t label, const Labelling& labelling) {

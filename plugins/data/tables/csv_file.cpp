@@ -97,6 +97,8 @@ class CsvFile final : public TableFile {
     if (has_texts_) return false;
     if (request_.has_first_reading && (first == "#" || first.starts_with("# "))) return true;
     if (request_.has_first_reading && heads_summary(first) && !is_label_first()) return true;
+    const bool is_id = cells.size() > 1 && first.size() > 1 && first[1] >= '0' && first[1] <= '9';
+    if (is_id && !request_.has_first_reading) return false;
     // A comment is a line that cannot be a row.
     return first.starts_with('#') && (cells.size() != layout_.width || layout_.separator == ' ') &&
            std::ranges::none_of(cells, is_value);
@@ -132,6 +134,12 @@ class CsvFile final : public TableFile {
       refuse(start,
              "the first row has one field more than the header, as with row names, but this one "
              "does not; name every column in the header");
+    }
+    if (layout_.has_row_names && !request_.has_first_reading && !start.rest.starts_with('"') &&
+        cells[0].find_first_of(".,") != std::string_view::npos && read_number(cells[0])) {
+      refuse(start,
+             "the row has one field more than the header, but starts with a fraction and not with "
+             "a row name; name every column in the header");
     }
     if (cells.size() == layout_.width) return;
     size_t filled = cells.size();

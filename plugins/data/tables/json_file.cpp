@@ -87,9 +87,19 @@ Fields find_keys(const std::string& path, std::string_view content, int32_t thre
   return keys;
 }
 
+Fields with_optional(Fields keys, const Fields& optional) {
+  std::unordered_set<std::string> present;
+  for (const std::string& key : keys) present.insert(fold_name(key));
+  std::ranges::copy_if(optional, std::back_inserter(keys),
+                       [&](const std::string& name) { return !present.contains(fold_name(name)); });
+  return keys;
+}
+
 // One private row's keys must not become columns.
 Fields keys_of(const std::string& path, std::string_view content, const TableRequest& request) {
-  if (!request.discretion.is_private()) return find_keys(path, content, request.threads);
+  if (!request.discretion.is_private()) {
+    return with_optional(find_keys(path, content, request.threads), request.optional_columns);
+  }
   require(!request.text_advice.empty() || !request.listed_columns.empty(), path,
           ": a private run cannot take its columns from the rows' keys; list them as 'columns' "
           "under [data]");
@@ -135,19 +145,34 @@ class JsonFile final : public TableFile {
     const Reading reading{header_, taken};
     std::unordered_map<std::string_view, size_t> slots;
     for (size_t slot = 0; slot < taken.size(); ++slot) slots[keys_[taken[slot].column]] = slot;
+    std::unordered_map<std::string, size_t> folded;
+    for (const auto& [key, slot] : slots) folded[fold_name(key)] = slot;
     const auto read_rows = [&](Position& from, const char* end, Piece& piece) {
       std::string name;
       std::vector<int64_t> filled_at(taken.size());
       each_object(header_.path(), from, end, [&](int64_t line, JsonValue object) {
         double* row = piece.add_row(line);
+        size_t filled = 0;
+        bool has_others = false;
         each_leaf(object, name, [&](const std::string& key, JsonValue leaf) {
           const auto found = slots.find(key);
+          has_others = has_others || found == slots.end();
           if (found == slots.end()) return;
+          ++filled;
           if (std::exchange(filled_at[found->second], line) == line) {
             fail(TENON_ERROR_INPUT, header_.path(), ":", line, ": ", excerpt(key), " comes twice");
           }
           row[found->second] = cell_of_leaf(reading, found->second, leaf, piece);
         });
+        if (filled == taken.size()) return;
+        const auto refuse_other_case = [&](const std::string& key, JsonValue) {
+          const auto found = slots.contains(key) ? folded.end() : folded.find(fold_name(key));
+          if (found == folded.end() || filled_at[found->second] == line) return;
+          require(std::ranges::count(request_.word_columns, key) > 0, header_.path(), ":", line,
+                  ": the key ", excerpt(keys_[taken[found->second].column]),
+                  " has another letter case here; spell it alike on every line and in the recipe");
+        };
+        if (has_others) each_leaf(object, name, refuse_other_case);
         for (size_t slot = 0; slot < taken.size(); ++slot) {
           if (filled_at[slot] != line) row[slot] = piece.cell_of(reading, slot, "");
         }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "tables/cells.hpp"
+#include "tables/header.hpp"
 #include "tables/named_header.hpp"
 #include "tables/private_layout.hpp"
 #include "tables/separator.hpp"
@@ -59,6 +60,11 @@ class Judge {
     Records line = header;
     if (!line.next() || line.is_comment() || line.fields() == header.fields()) return layout;
     const Fields& fields = line.fields();
+    const Header names(path_, layout.header, layout.width);
+    for (const std::string& name : request_.category_columns) {
+      const size_t column = names.find(name).value_or(fields.size());
+      if (column < fields.size() && !fields[column].empty()) return layout;
+    }
     for (size_t column = 0; column < fields.size(); ++column) {
       const bool is_unit =
           is_word(fields[column]) || (fields[column] == "-" && !request_.keeps_empty_rows);
@@ -275,6 +281,7 @@ Layout find_layout(const std::string& path, std::string_view content, const Tabl
     const bool may_be_row = std::ranges::all_of(request.names, is_value) &&
                             search.above.find_first_of("0123456789") != std::string_view::npos;
     if (const auto& header = search.header; header && !may_be_row) {
+      refuse_rows_above(path, content, *header, request);
       return Judge(path, request, take_sample(header->end().rest, header->separator()))
           .with_header(*header);
     }

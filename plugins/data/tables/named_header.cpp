@@ -74,6 +74,24 @@ HeaderSearch find_header(std::string_view content, const Fields& names, const He
   return search;
 }
 
+void refuse_rows_above(const std::string& path, std::string_view content, const Records& header,
+                       const TableRequest& request) {
+  if (request.has_first_reading) return;
+  const size_t width = header.field_count();
+  content.remove_suffix(header.start().rest.size());
+  for (Records line({content}, header.separator()); line.next();) {
+    const Fields& fields = line.fields();
+    if (line.field_count() != width || line.is_comment() || fields[0].ends_with(':')) continue;
+    const size_t values = std::ranges::count_if(
+        fields, [](const std::string& cell) { return is_value(cell) && !marks_missing(cell); });
+    const size_t filled = fields.size() - std::ranges::count(fields, "");
+    // Between spaces, any title with as many words fills the columns.
+    require(values == 0 || (header.separator() == ' ' ? values : filled) * 2 <= width, path, ":",
+            line.line(), ": this looks like a row, but is above the header; move the header up, ",
+            "or remove the line if it is a title");
+  }
+}
+
 Layout layout_under(const Records& header) {
   Layout layout{header.end(), header.separator(), 0, without_comment_mark(header)};
   Records row = header;
@@ -113,6 +131,7 @@ Layout find_layout_of_texts(const std::string& path, std::string_view content,
          " lines. ", request.text_advice);
   }
   const Records& header = *search.header;
+  refuse_rows_above(path, content, header, request);
   return {header.end(), header.separator(), header.fields().size(), header.fields()};
 }
 

@@ -29,6 +29,10 @@ struct HeaderSearch {
 // Looks for the first line that has all of `names`, which also settles the separator.
 HeaderSearch find_header(std::string_view content, const Fields& names, const HeaderRules& rules);
 
+// Sorting a file moves its header down, and the rows above it must not pass for titles.
+void refuse_rows_above(const std::string& path, std::string_view content, const Records& header,
+                       const TableRequest& request);
+
 // The rows start right below it.
 Layout layout_under(const Records& header);
 

@@ -73,7 +73,10 @@ Layout find_private_layout(const std::string& path, std::string_view content,
     return under_header(path, header, request);
   }
   const HeaderSearch search = find_header(content, names, kOverValues);
-  if (search.header) return under_header(path, *search.header, request);
+  if (search.header) {
+    refuse_rows_above(path, content, *search.header, request);
+    return under_header(path, *search.header, request);
+  }
   fail(TENON_ERROR_INPUT, path, " has no column ", excerpt(names[search.missing]),
        " in a header among its first ", kOverValues.lines, " lines; name the one to predict with ",
        "'label' under [data], and check 'columns' and 'ignore'");

@@ -36,6 +36,12 @@ struct TableRequest {
   Fields value_columns{};
   // For private rows that name their own columns: the recipe's inputs.
   Fields listed_columns{};
+  // Columns in which any word is a category, and no unit.
+  Fields category_columns{};
+  // The recipe's categories and classes. A row that one of them heads sums up no others.
+  Fields listed_words{};
+  // Where rows name their own columns, those that all of them may lack.
+  Fields optional_columns{};
   // A row with nothing between its separators is a row like any other.
   bool keeps_empty_rows = false;
   // As Tenon 1.0 trained: without the rows that start with "# " or "Total", and with every quote.

@@ -26,6 +26,7 @@ Sheet::Sheet(const Header& header, Taken taken, const TableRequest& request, cha
     : header_(&header),
       taken_(std::move(taken)),
       discretion_(request.discretion),
+      listed_words_(request.listed_words),
       decimal_(request.dialect.decimal),
       separator_(separator),
       threads_(request.threads),
@@ -140,6 +141,23 @@ char Sheet::check_decimal_marks() const {
   return mark;
 }
 
+// Whether its head is listed or, unless the rows are private, an earlier row has it in that column.
+bool Sheet::is_category(const Piece& summary) const {
+  const std::string head = fold_name(summary.summary_head);
+  if (std::ranges::count(listed_words_, head, fold_name) > 0) return true;
+  const auto has_head = [&](const Piece& piece, size_t slot) {
+    return std::ranges::any_of(piece.words(slot),
+                               [&](const Word& word) { return fold_name(word.spelling) == head; });
+  };
+  for (size_t slot = 0; slot < taken_.size() && !discretion_.is_private(); ++slot) {
+    if (!has_head(summary, slot)) continue;
+    for (const Piece& piece : pieces_) {
+      if (&piece != &summary && has_head(piece, slot)) return true;
+    }
+  }
+  return false;
+}
+
 // Its numbers may be rounded.
 bool Sheet::sums_up(const Piece& summary) const {
   const bool is_mean = heads_mean(fold_name(summary.summary_head));
@@ -169,6 +187,7 @@ void Sheet::drop_summaries(std::optional<size_t> label_slot) {
     const std::string row = text(place, "the row ", excerpt(piece.summary_head));
     const bool lacks_label = label_slot && Piece::is_word(piece.row(0)[*label_slot]) &&
                              piece.word(0, *label_slot).spelling.empty();
+    if (!lacks_label && is_category(piece)) continue;
     if (lacks_label || (!discretion_.is_private() && sums_up(piece))) {
       discretion_.warn(row + (lacks_label ? " has no label" : " sums up the others") +
                        ", and is left out");

@@ -50,15 +50,17 @@ class Sheet {
   // show it, and else 0.
   char check_decimal_marks() const;
   // Leaves out the rows at the end that are headed "Total" or the like, if they lack the label or
-  // do sum up the others.
+  // do sum up the others. A category or a class of that name heads data.
   void drop_summaries(std::optional<size_t> label_slot);
 
  private:
+  bool is_category(const Piece& summary) const;
   bool sums_up(const Piece& summary) const;
 
   const Header* header_;
   Taken taken_;
   Discretion discretion_;
+  Fields listed_words_;
   char decimal_;
   char separator_;
   int32_t threads_;

@@ -75,10 +75,12 @@ void read_table(Texts& texts, const Fields& names, const char* target_key, Optio
     require(taken[0].column != taken[1].column, "'text' and '", target_key,
             "' name the same column");
   }
-  const bool names_rows = !dataset.wants_targets();
+  const bool names_rows = !dataset.wants_targets() || (options.has("id") && !dataset.is_private());
   const std::optional<size_t> id =
       names_rows && options.has("id") ? header.find(options.string("id")) : std::nullopt;
-  if (id && id != taken[0].column) taken.push_back({*id, Take::kWords});
+  const size_t id_slot = std::ranges::find(taken, id, &TakenColumn::column) - taken.begin();
+  if (id && id_slot == taken.size()) taken.push_back({*id, Take::kWords});
+  const bool has_ids = id && taken[id_slot].take != Take::kValues;
   const Sheet sheet = file->read(taken);
   if (is_real) {
     sheet.require_numbers(1, ", which regression needs");
@@ -94,7 +96,8 @@ void read_table(Texts& texts, const Fields& names, const char* target_key, Optio
       if (texts.task() == TextTask::kClassification) {
         texts.set_label(texts.labels().add(cell(1), place));
       }
-      if (names_rows) texts.set_name(id ? std::string(cell(taken.size() - 1)) : place());
+      if (!names_rows) continue;
+      texts.set_name(has_ids && !cell(id_slot).empty() ? std::string(cell(id_slot)) : place());
     }
   }
 }

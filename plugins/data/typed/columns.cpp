@@ -67,6 +67,16 @@ std::vector<size_t> other_columns(const Header& header, const TableKeys& keys, b
   return header.columns_without(left_out, has_first_reading(keys.options));
 }
 
+// Of two columns with one name, the model takes both, or the recipe leaves out the second.
+void refuse_twins(const Header& header, const TableKeys& keys, const Taken& taken) {
+  const Fields known = joined({keys.columns, keys.ignored, keys.labels, keys.extras, {keys.id}});
+  const std::set<std::string> names(known.begin(), known.end());
+  for (const TakenColumn& one : taken) {
+    const std::string twin = header.name(one.column) + ".1";
+    if (!names.contains(twin) && header.find_name(twin)) header.require_single(one.column);
+  }
+}
+
 void require_apart(const Header& header, const Choice& choice) {
   std::vector<bool> is_taken(header.width());
   for (size_t slot = 0; slot < choice.taken.size(); ++slot) {
@@ -114,6 +124,13 @@ TableRequest request_for(const TableKeys& keys, Dataset dataset, bool is_settled
   const Fields categories = keys.list("categories");
   request.word_columns = joined({keys.labels, keys.ignored, id, categories});
   request.other_names = joined({request.word_columns, landmarks(keys)});
+  request.category_columns = categories;
+  request.listed_words = keys.list("classes");
+  for (const std::string& name : categories) {
+    std::ranges::copy_if(keys.list(("categories." + name).c_str()),
+                         std::back_inserter(request.listed_words), heads_summary);
+  }
+  if (is_settled) request.optional_columns = keys.list("missing");
   request.keeps_empty_rows = !dataset.wants_targets();
   request.has_first_reading = has_first_reading(keys.options) && dataset.wants_targets();
   if (dataset.is_private()) {
@@ -162,6 +179,7 @@ Choice choose_columns(const Header& header, const TableKeys& keys, Dataset datas
     }
   }
   require(!choice.taken.empty(), path, ": no column is left for the inputs");
+  if (!keys.columns.empty()) refuse_twins(header, keys, choice.taken);
   if (!is_settled || keys.columns.empty()) {
     choice.input_names.clear();
     for (const TakenColumn& one : choice.taken)
@@ -178,8 +196,8 @@ Choice choose_columns(const Header& header, const TableKeys& keys, Dataset datas
     choice.taken.push_back({header.column_named(keys.id), Take::kWords});
   }
   require_apart(header, choice);
-  // Only new rows' ids are wanted.
-  if (choice.id && dataset.request().input == nullptr) {
+  // No message or page may show a private row's id.
+  if (choice.id && dataset.request().input == nullptr && dataset.is_private()) {
     choice.id.reset();
     choice.taken.pop_back();
   }

@@ -92,6 +92,14 @@ std::string_view TableTargets::respelt(std::string_view label) const {
 
 void TableTargets::add_classes(const Sheet& sheet, size_t slot, tenon_split split) {
   for (const std::string& name : keys_.list("classes")) known_.insert(label_key(name));
+  if (!classes_ && known_.empty() && !dataset_.is_private() && !has_first_reading(keys_.options)) {
+    for (const Piece& piece : sheet.pieces()) {
+      for (const Word& word : piece.words(slot)) {
+        if (word.spelling.ends_with('.') || lacks_category(word.spelling)) continue;
+        known_.insert(label_key(word.spelling));
+      }
+    }
+  }
   LabelSet labels;
   std::vector<int32_t> positions;
   positions.reserve(sheet.rows());
