@@ -151,3 +151,18 @@ def test_texts_come_in_every_format(job):
         answers = reading.use("predict", name).json["predictions"]
         assert [row["row"] for row in answers] == list(frame.key)
     assert len(hashes) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fields_of_any_length_keep_their_bytes(job, seed):
+    """Many names differ only in the middle, and separators fall at every place of a block."""
+    random = np.random.default_rng(seed)
+    sizes = random.integers(0, 40, (3000, 2))
+    names = ["n" * (a + 1) + random.choice(["a", "b", "é"]) + "n" * b for a, b in sizes]
+    values = random.integers(0, 10 ** random.integers(1, 8, len(names)))
+    separator, end = [(",", "\n"), ("\t", "\r\n"), (";", "\n")][seed]
+    rows = [("name", "x", "y"), *zip(names, values, values % 7, strict=True)]
+    content = "".join(separator.join(map(str, row)) + end for row in rows)
+    report, _, centroids = job("cluster", write(job, content), "-k", 1, "--id", "name")
+    assert list(rows_of(job, report).id) == names
+    np.testing.assert_allclose(centroids[0], [values.mean(), (values % 7).mean()], rtol=1e-6)

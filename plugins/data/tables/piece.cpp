@@ -5,7 +5,6 @@
 
 #include <cfloat>
 #include <cmath>
-#include <cstring>
 
 #include "tables/cells.hpp"
 #include "text/text_file.hpp"
@@ -14,6 +13,20 @@ namespace tenon::data {
 namespace {
 
 bool fits_float(double number) { return std::abs(number) <= FLT_MAX; }
+
+bool is_visible(char byte) { return byte > ' ' && byte <= '~'; }
+
+// For nothing but digits, and no more than a double holds exactly.
+std::optional<int64_t> read_digits(std::string_view spelling) {
+  constexpr size_t kExactDigits = 15;
+  if (spelling.size() > kExactDigits) return std::nullopt;
+  int64_t number = 0;
+  for (const char digit : spelling) {
+    if (digit < '0' || digit > '9') return std::nullopt;
+    number = number * 10 + (digit - '0');
+  }
+  return number;
+}
 
 // As in 1,234, where `mark` is at `at`.
 bool may_group_thousands(std::string_view number, size_t at) {
@@ -48,21 +61,6 @@ void Seen::add(const Seen& later) {
   count = total;
 }
 
-// Most words are short, and two overlapping loads then cover them.
-size_t Piece::Hash::operator()(std::string_view word) const {
-  if (word.size() > 16) return std::hash<std::string_view>()(word);
-  const auto load = [&]<class Bytes>(Bytes bytes, size_t at) {
-    std::memcpy(&bytes, word.data() + at, sizeof(bytes));
-    return uint64_t{bytes};
-  };
-  const auto mix = [&](auto bytes) {
-    const uint64_t start = (load(bytes, 0) + word.size()) * 0x9E3779B97F4A7C15;
-    return (start ^ (start >> 29)) + load(bytes, word.size() - sizeof(bytes)) * 0xC2B2AE3D27D4EB4F;
-  };
-  if (word.size() >= 4) return word.size() >= 8 ? mix(uint64_t{}) : mix(uint32_t{});
-  return word.size() >= 2 ? mix(uint16_t{}) : word.empty() ? 0 : mix(uint8_t{});
-}
-
 void Piece::reserve(size_t rows, size_t most_cells) {
   lines_.reserve(rows);
   cells_.reserve(std::min(rows * parts_.size(), most_cells));
@@ -93,9 +91,15 @@ void Piece::note_marks(size_t slot, std::string_view spelling) {
   const Take take = reading.taken[slot].take;
   if (take == Take::kExact) return cell_of_word(reading, slot, spelling);
   while (spelling.starts_with(' ')) spelling.remove_prefix(1);
-  // No value starts with an ASCII letter.
-  if (take == Take::kWords || spelling.empty() || (spelling[0] >= 'A' && spelling[0] <= 'z')) {
-    return cell_of_word(reading, slot, trim(spelling));
+  // No value starts with an ASCII letter, nor with a sign such as < or ?.
+  if (take == Take::kWords || spelling.empty() || (spelling[0] > '9' && spelling[0] <= 'z')) {
+    const bool is_trim =
+        !spelling.empty() && is_visible(spelling[0]) && is_visible(spelling.back());
+    return cell_of_word(reading, slot, is_trim ? spelling : trim(spelling));
+  }
+  if (const std::optional<int64_t> whole = read_digits(spelling)) {
+    note(parts_[slot].numbers, slot, spelling);
+    return static_cast<double>(*whole);
   }
   double number = 0;
   const char* end = spelling.data() + spelling.size();
@@ -138,26 +142,28 @@ double Piece::cell_of_date(size_t slot, double days) {
   return days;
 }
 
-[[gnu::noinline]] double Piece::cell_of_word(const Reading& reading, size_t slot,
-                                             std::string_view spelling) {
+double Piece::cell_of_word(const Reading& reading, size_t slot, std::string_view spelling) {
   constexpr uint64_t kQuietNan = 0x7FF8000000000000;
   Part& part = parts_[slot];
-  if (!part.positions) part.positions = std::make_unique<Positions>();
-  auto entry = part.positions->find(spelling);
-  if (entry == part.positions->end()) {
-    if (!is_utf8(spelling)) {
-      fail(TENON_ERROR_INPUT, reading.header.path(), ":", lines_.back(), ": ", kNotUtf8);
-    }
-    entry = part.positions->emplace(spelling, part.words.size()).first;
-    const std::optional<bool> truth = read_boolean(spelling);
-    const Word::Kind kind = truth                                         ? Word::Kind::kBoolean
-                            : spelling.empty() || marks_missing(spelling) ? Word::Kind::kMissing
-                                                                          : Word::Kind::kOther;
-    part.words.push_back(
-        {entry->first, lines_.back(), 0, kind, truth ? (*truth ? 1.0 : 0.0) : NAN});
+  uint32_t number = part.index ? part.index->find(spelling) : WordIndex::kAbsent;
+  if (number == WordIndex::kAbsent) number = add_word(reading, part, spelling);
+  ++part.words[number].count;
+  return std::bit_cast<double>(kQuietNan | number);
+}
+
+[[gnu::noinline]] uint32_t Piece::add_word(const Reading& reading, Part& part,
+                                           std::string_view spelling) const {
+  if (!is_utf8(spelling)) {
+    fail(TENON_ERROR_INPUT, reading.header.path(), ":", lines_.back(), ": ", kNotUtf8);
   }
-  ++part.words[entry->second].count;
-  return std::bit_cast<double>(kQuietNan | entry->second);
+  if (!part.index) part.index = std::make_unique<WordIndex>();
+  const std::optional<bool> truth = read_boolean(spelling);
+  const Word::Kind kind = truth                                         ? Word::Kind::kBoolean
+                          : spelling.empty() || marks_missing(spelling) ? Word::Kind::kMissing
+                                                                        : Word::Kind::kOther;
+  part.words.push_back(
+      {part.index->add(spelling), lines_.back(), 0, kind, truth ? (*truth ? 1.0 : 0.0) : NAN});
+  return static_cast<uint32_t>(part.words.size() - 1);
 }
 
 }  // namespace tenon::data

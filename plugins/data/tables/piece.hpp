@@ -3,10 +3,10 @@
 
 #include <bit>
 #include <memory>
-#include <unordered_map>
 
 #include "tables/header.hpp"
 #include "tables/request.hpp"
+#include "tables/word_index.hpp"
 
 namespace tenon::data {
 
@@ -91,22 +91,18 @@ class Piece {
   std::string summary_head;
 
  private:
-  struct Hash {
-    using is_transparent = void;  // NOLINT(readability-identifier-naming)
-    size_t operator()(std::string_view word) const;
-  };
-  using Positions = std::unordered_map<std::string, uint32_t, Hash, std::equal_to<>>;
   struct Part {
     Seen numbers;
     Seen dates;
     std::vector<Word> words;
-    std::unique_ptr<Positions> positions;  // it holds the words' spellings
+    std::unique_ptr<WordIndex> index;  // it holds the words' spellings
   };
 
   void note(Seen& seen, size_t slot, std::string_view spelling) const;
   void note_marks(size_t slot, std::string_view spelling);
   double cell_of_unusual(const Reading& reading, size_t slot, std::string_view spelling);
   double cell_of_word(const Reading& reading, size_t slot, std::string_view spelling);
+  uint32_t add_word(const Reading& reading, Part& part, std::string_view spelling) const;
 
   std::vector<int64_t> lines_;
   std::vector<double> cells_;

@@ -1,6 +1,7 @@
 #include "text/record.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -34,6 +35,22 @@ size_t field_length(std::string_view rest, char separator) {
   }
   while (at < rest.size() && rest[at] != separator && rest[at] != '\n') ++at;
   return at;
+}
+
+constexpr size_t kBlock = 64;
+
+// A bit for each byte of the block, set where it is the separator.
+uint64_t separators_in(const char* block, char separator) {
+  std::array<uint8_t, kBlock> matches{};
+  for (size_t at = 0; at < kBlock; ++at) matches[at] = block[at] == separator ? 1 : 0;
+  uint64_t bits = 0;
+  for (size_t at = 0; at < kBlock; at += 8) {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, &matches[at], sizeof(bytes));
+    // The product gathers each byte's lowest bit in its highest byte.
+    bits |= bytes * 0x0102040810204080 >> 56 << at;
+  }
+  return bits;
 }
 
 size_t closing_quote(std::string_view rest) {
@@ -104,11 +121,36 @@ const char* Splitter::take_quoted(std::string_view record, std::string_view& res
   return nullptr;
 }
 
+// The usual record, whose separators can be found a block at a time. Else gives false.
+[[gnu::flatten]] bool Splitter::take_unquoted_line(std::string_view& rest) {
+  const std::string_view line = rest.substr(0, std::min(rest.size(), kMaxColumns));
+  const size_t end = line.find('\n');
+  if (separator_ == ' ' || end == kNowhere || rest.size() - end < kBlock ||
+      line.substr(0, end).find('"') != kNowhere) {
+    return false;
+  }
+  size_t start = 0;
+  const auto add = [&](size_t stop) {
+    const bool has_return = stop > start && line[stop - 1] == '\r';
+    fields_.emplace_back(line.data() + start, stop - start - (has_return ? 1 : 0));
+    start = stop + 1;
+  };
+  for (size_t block = 0; block < end; block += kBlock) {
+    uint64_t bits = separators_in(rest.data() + block, separator_);
+    if (end - block < kBlock) bits &= (uint64_t{1} << (end - block)) - 1;
+    for (; bits != 0; bits &= bits - 1) add(block + std::countr_zero(bits));
+  }
+  add(end);
+  rest.remove_prefix(end + 1);
+  return true;
+}
+
 const char* Splitter::take(std::string_view& rest) {
   const std::string_view record = rest;
   fields_.clear();
   if (!respelled_.empty()) respelled_.clear();
   has_quotes_ = false;
+  if (take_unquoted_line(rest)) return nullptr;
   for (bool more = true; more;) {
     if (fields_.size() == kMaxColumns) return "the row is over the limit of 65,536 fields";
     std::string_view start = rest.substr(count_padding(rest, separator_));

@@ -32,6 +32,7 @@ class Splitter {
   bool has_quotes() const { return has_quotes_; }
 
  private:
+  bool take_unquoted_line(std::string_view& rest);
   const char* take_quoted(std::string_view record, std::string_view& rest);
   bool joins_rows(std::string_view record, size_t end) const;
 

@@ -11,34 +11,51 @@ namespace {
 constexpr size_t kMaxCategories = 1 << 16;
 constexpr size_t kMaxCategoryBytes = 16 << 20;
 
-// Visits each piece's words that a training row has, with the number of such rows.
-void each_training_word(const Sheet& sheet, const std::vector<uint8_t>& is_held, size_t slot,
-                        const std::function<void(const Word&, int64_t)>& visit) {
-  const uint8_t* held = is_held.data();
-  for (const Piece& piece : sheet.pieces()) {
-    const std::vector<Word>& words = piece.words(slot);
-    std::vector<int64_t> counts(words.size());
-    std::ranges::transform(words, counts.begin(), &Word::count);
-    for (size_t row = 0; row < piece.rows() && !words.empty(); ++row) {
-      if (held[row] == 0) continue;
-      const double cell = piece.row(row)[slot];
-      if (Piece::is_word(cell)) --counts[Piece::word_of(cell)];
-    }
-    held += piece.rows();
-    for (size_t i = 0; i < words.size(); ++i) {
-      if (counts[i] > 0) visit(words[i], counts[i]);
+// How many training rows have each word of some slots. One pass over the held rows finds it.
+class TrainingWords {
+ public:
+  TrainingWords(const Sheet& sheet, const std::vector<uint8_t>& is_held,
+                const std::vector<size_t>& slots)
+      : sheet_(sheet), slots_(slots), held_(sheet.pieces().size()) {
+    if (slots.empty()) return;
+    sheet.each_piece([&](size_t index, int64_t first) {
+      const Piece& piece = sheet.pieces()[index];
+      for (const size_t slot : slots) held_[index].emplace_back(piece.words(slot).size());
+      for (size_t row = 0; row < piece.rows(); ++row) {
+        if (is_held[first + row] == 0) continue;
+        for (size_t i = 0; i < slots.size(); ++i) {
+          const double cell = piece.row(row)[slots[i]];
+          if (Piece::is_word(cell)) ++held_[index][i][Piece::word_of(cell)];
+        }
+      }
+    });
+  }
+
+  // Visits each piece's words of the slot at `position`, with their counts, unless those are 0.
+  void each(size_t position, const std::function<void(const Word&, int64_t)>& visit) const {
+    for (size_t index = 0; index < held_.size(); ++index) {
+      const std::vector<Word>& words = sheet_.pieces()[index].words(slots_[position]);
+      for (size_t i = 0; i < words.size(); ++i) {
+        const int64_t count = words[i].count - held_[index][position][i];
+        if (count > 0) visit(words[i], count);
+      }
     }
   }
-}
 
-Fields categories_in(const Sheet& sheet, const std::vector<uint8_t>& is_held, size_t slot) {
+ private:
+  const Sheet& sheet_;
+  std::vector<size_t> slots_;
+  std::vector<std::vector<std::vector<int64_t>>> held_;  // by piece, position and word
+};
+
+Fields categories_in(const Sheet& sheet, const TrainingWords& words, size_t position, size_t slot) {
   struct Category {
     std::string_view spelling;
     int64_t count = 0;
   };
   std::map<std::string, Category> found;
   bool has_warned = false;
-  each_training_word(sheet, is_held, slot, [&](const Word& word, int64_t count) {
+  words.each(position, [&](const Word& word, int64_t count) {
     if (lacks_category(word.spelling)) return;
     Category& known = found.try_emplace(label_key(word.spelling), word.spelling).first->second;
     known.count += count;
@@ -62,6 +79,18 @@ Fields categories_in(const Sheet& sheet, const std::vector<uint8_t>& is_held, si
   return names;
 }
 
+// The wanted features, and their slots.
+auto select_features(Inputs& inputs,
+                     const std::function<bool(const Feature&, size_t slot)>& is_wanted) {
+  std::pair<std::vector<Feature*>, std::vector<size_t>> wanted;
+  for (size_t i = 0; i < inputs.slots.size(); ++i) {
+    if (!is_wanted(inputs.features[i], inputs.slots[i])) continue;
+    wanted.first.push_back(&inputs.features[i]);
+    wanted.second.push_back(inputs.slots[i]);
+  }
+  return wanted;
+}
+
 // Measured from a first value, so that a large offset costs no digits.
 struct Sums {
   double count = 0;
@@ -83,11 +112,14 @@ double first_value(const Sheet& sheet, const std::vector<uint8_t>& is_held, size
 }  // namespace
 
 bool find_categories(const Sheet& sheet, const std::vector<uint8_t>& is_held, Inputs& inputs) {
+  const auto [features, slots] = select_features(inputs, [](const Feature& feature, size_t) {
+    return feature.is_category() && feature.categories.empty();
+  });
+  const TrainingWords words(sheet, is_held, slots);
   size_t bytes = 0;
-  for (size_t i = 0; i < inputs.slots.size(); ++i) {
-    Feature& feature = inputs.features[i];
-    if (!feature.is_category() || !feature.categories.empty()) continue;
-    feature.categories = categories_in(sheet, is_held, inputs.slots[i]);
+  for (size_t i = 0; i < slots.size(); ++i) {
+    Feature& feature = *features[i];
+    feature.categories = categories_in(sheet, words, i, slots[i]);
     for (const std::string& name : feature.categories) bytes += name.size() + 4;
     require(bytes <= kMaxCategoryBytes, sheet.header().path(), ": at the column ",
             excerpt(feature.name), ", the categories' names are over the limit of 16 MiB");
@@ -96,11 +128,14 @@ bool find_categories(const Sheet& sheet, const std::vector<uint8_t>& is_held, In
 }
 
 bool find_missing(const Sheet& sheet, const std::vector<uint8_t>& is_held, Inputs& inputs) {
+  const auto [features, slots] = select_features(inputs, [&](const Feature& feature, size_t slot) {
+    return !feature.is_flagged && sheet.tally(slot).missing;
+  });
+  const TrainingWords words(sheet, is_held, slots);
   bool found = false;
-  for (size_t i = 0; i < inputs.slots.size(); ++i) {
-    Feature& feature = inputs.features[i];
-    if (feature.is_flagged || !sheet.tally(inputs.slots[i]).missing) continue;
-    each_training_word(sheet, is_held, inputs.slots[i], [&](const Word& word, int64_t) {
+  for (size_t i = 0; i < slots.size(); ++i) {
+    Feature& feature = *features[i];
+    words.each(i, [&](const Word& word, int64_t) {
       if (word.kind != Word::Kind::kMissing) return;
       const bool is_category =
           feature.is_category() && (!lacks_category(word.spelling) ||
