@@ -1,5 +1,7 @@
 """A DataFrame's columns go by their names, as a file's do."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -48,3 +50,19 @@ def test_targets_may_come_apart(frame):
     logits = model.predict(frame.iloc[:, ::-1])
     np.testing.assert_array_equal(logits, model.predict(frame))
     assert (logits.argmax(1) == LABELS).mean() > 0.85
+
+
+def private_recipe(frame, labels, folder, **keys):
+    privacy = {"noise_multiplier": 1, "rows": 80}
+    model = {"layers": [{"type": "dense", "units": 3}]}
+    recipe = RECIPE | {"data": keys, "model": model, "privacy": privacy}
+    tenon.train(recipe, frame, labels, out=folder, device="cpu", settings={"train.epochs": 1})
+    return re.sub(r"/tenon-\w+/", "/", (folder / "recipe.toml").read_text())
+
+
+@pytest.mark.parametrize("keys", [{}, {"classes": ["0", "1", "2"]}], ids=["numbered", "listed"])
+def test_one_row_does_not_change_how_a_private_frame_is_read(keys, tmp_path):
+    keys |= {"source": "table", "missing": ["age"], "mean": [50, 5], "std": [9, 1]}
+    odd = pd.concat([NUMBERS, pd.DataFrame({"age": [np.nan], "dose": [5.0]})])
+    without = private_recipe(NUMBERS, LABELS.to_numpy(), tmp_path / "a", **keys)
+    assert private_recipe(odd, np.append(LABELS, 2), tmp_path / "b", **keys) == without

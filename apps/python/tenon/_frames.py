@@ -3,12 +3,16 @@
 import csv
 import io
 import os
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Mapping, Set
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ._errors import InputError
+
+_KEYS_OF_KINDS = ("data.booleans", "data.categories", "data.dates", "data.missing")
 
 
 def column_names(given: Any) -> list[str] | None:
@@ -90,28 +94,50 @@ def rows_for(given: Any, table: Mapping[str, Any]) -> Any:
     return _as_csv([names[i] for i in positions], [_cells(_column(given, i)) for i in positions])
 
 
-def _target_keys(targets: np.ndarray, labels: list[str]) -> dict[str, object]:
+def _target_keys(targets: np.ndarray, labels: list[str], stated: Set[str]) -> dict[str, object]:
     """Such that the targets mean what they do beside an array."""
     keys: dict[str, object] = {"data.label": labels}
     if targets.dtype.kind == "f":
         keys["data.task"] = "regression"
-    elif targets.dtype.kind in "iu" and len(labels) == 1 and targets.min() >= 0:
+    # A private run takes numbers as classes by itself, and must not show the largest.
+    is_open = stated.isdisjoint({"privacy", "data.classes"})
+    if is_open and targets.dtype.kind in "iu" and len(labels) == 1 and targets.min() >= 0:
         keys["data.classes"] = [str(number) for number in range(max(targets.max(), 1) + 1)]
     return keys
 
 
-def take_frames(given: dict[str, Any]) -> tuple[dict[str, object], dict[str, bytes]]:
+def _stated_keys(recipe: Any, settings: Mapping[str, object]) -> set[str]:
+    """Its tables, such as "privacy", and their keys, such as "data.missing"."""
+    if not isinstance(recipe, Mapping):
+        try:
+            recipe = tomllib.loads(Path(recipe).read_text("utf-8-sig"))
+        except (OSError, ValueError):  # a shipped recipe, or one that the core will refuse
+            recipe = {"privacy": {}}
+    keys = set()
+    for name, value in (*recipe.items(), *settings.items()):
+        paths = (
+            [name, *(f"{name}.{key}" for key in value)] if isinstance(value, Mapping) else [name]
+        )
+        keys |= {".".join(path.split(".")[:depth]) for path in paths for depth in (1, 2)}
+    return keys
+
+
+def take_frames(
+    given: dict[str, Any], recipe: Any, settings: Mapping[str, object]
+) -> tuple[dict[str, object], dict[str, bytes]]:
     """The recipe's keys for frames among the training data, and the files for other keys to name.
 
     Plain numbers with their targets beside them stay in `given`, as arrays with named columns.
-    Any other frame leaves it, and becomes a file for the source "table".
+    Any other frame leaves it, and becomes a file for the source "table". So does every frame
+    whose recipe gives columns a kind, or else one missing value would change how all are read.
     """
     names = column_names(given["inputs"])
     if names is None or not _has_own_names(names):
         return {}, {}
-    test = given["test_inputs"]
+    test, stated = given["test_inputs"], _stated_keys(recipe, settings)
     if (
         given["targets"] is not None
+        and stated.isdisjoint(_KEYS_OF_KINDS)
         and _numbers(given["inputs"], list(range(len(names)))) is not None
     ):
         table = {"columns": names, "has_names": True, "is_encoded": False, "has_extras": False}
@@ -134,7 +160,7 @@ def take_frames(given: dict[str, Any]) -> tuple[dict[str, object], dict[str, byt
             if len(values) != len(columns[0]):
                 raise InputError(f"there are {len(values)} targets for {len(columns[0])} rows")
             labels = column_names(targets) or [f"target {i}" for i in range(values.shape[1])]
-            keys |= _target_keys(values, labels)
+            keys |= _target_keys(values, labels, stated)
             header, columns = header + labels, columns + values.T.tolist()
         files[key] = _as_csv(header, columns)
     return keys, files

@@ -147,7 +147,7 @@ def train(
         "test_inputs": test_inputs,
         "test_targets": test_targets,
     }
-    frame_keys, frame_files = take_frames(given)
+    frame_keys, frame_files = take_frames(given, recipe, settings or {})
     columns = take_columns(given)
     strings = take_strings(given)
     arrays = {name: as_array(array) for name, array in given.items() if array is not None}
