@@ -127,6 +127,7 @@ LOSSES = {
     "divergence": (lambda x, y: F.kl_div(x.log_softmax(1), y, reduction="batchmean"), "chances"),
     "huber": (nn.HuberLoss(delta=0.3), "chances"),
     "dice": (dice, "chances"),
+    "by_size": (lambda x, y: (x - y).square().sum() / len(x), "chances"),
 }
 
 
@@ -366,6 +367,15 @@ def test_what_would_be_fixed_at_conversion_is_refused(call, cause):
         tenon.train(nn.Sequential(nn.Linear(5, 3), Awkward(call)), *rows(5))
 
 
+@pytest.mark.parametrize("factor", [lambda n: 1 / n, lambda n: 1 / (n - 1), lambda n: n**-0.5])
+def test_a_loss_never_keeps_a_made_up_size_of_the_batch(factor):
+    def loss(output, target):
+        return F.cross_entropy(output, target, reduction="sum") * factor(len(output) + 0.0)
+
+    with pytest.raises(tenon.InputError, match="the loss: it computes with the batch's size"):
+        tenon.train(nn.Linear(5, 3), *rows(5), loss=loss)
+
+
 def test_bad_arguments_are_named():
     module, (inputs, targets) = nn.Linear(5, 3), rows(5)
     loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(inputs, targets))
@@ -407,6 +417,32 @@ def test_private_training_takes_dropout_and_knows_plainly_trained_weights():
     train(module, *rows(2, 4), "cpu")
     with pytest.raises(tenon.InputError, match="public_weights"):
         train(module, *rows(2, 4), "cpu", **PRIVATE)
+
+
+def test_plainly_trained_weights_are_known_in_a_copy_or_a_part(tmp_path):
+    module = nn.Sequential(nn.Linear(5, 4), nn.BatchNorm1d(4), nn.Linear(4, 3))
+    untrained = copy.deepcopy(module[0])
+    train(module, *rows(5), "cpu")
+    statistics = nn.BatchNorm1d(4).eval()
+    statistics.running_mean.copy_(module[1].running_mean)
+    for body in ([copy.deepcopy(module[0])], [untrained, statistics]):
+        with pytest.raises(tenon.InputError, match="public_weights"):
+            train(nn.Sequential(*body, nn.Linear(4, 3)), *rows(5), "cpu", **PRIVATE)
+
+    fresh = nn.Sequential(untrained, nn.Linear(4, 3))
+    train(fresh, *rows(5), "cpu", **PRIVATE)
+    tenon.convert(fresh, rows(5)[0], tmp_path)
+    assert b"epsilon" not in (tmp_path / "model.safetensors").read_bytes()
+
+
+def test_a_module_may_not_mix_held_out_rows():
+    class Adapts(nn.Module):
+        def forward(self, x):
+            return x if self.training else x - x.mean(0)
+
+    module = nn.Sequential(nn.Linear(5, 3), Adapts())
+    with pytest.raises(tenon.InputError, match=r"module 1 \(Adapts\) cannot score private rows"):
+        tenon.train(module, *rows(5), device="cpu", settings=PRIVATE)
 
 
 def test_pytorch_stays_optional(python):

@@ -206,9 +206,9 @@ class Conversion:
             p.requires_grad for p in self._loss.parameters()
         ):
             raise InputError("the loss has parameters to train; move them into the model")
-        shape, order = self._output
 
-        def output(dispatcher: Dispatcher) -> Value:
+        def output(dispatcher: Dispatcher, rows: int) -> Value:
+            shape, order = [rows, *self._output[0][1:]], self._output[1]
             stored = [shape[axis] for axis in order] + [1] * (len(shape) == 1)
             node = dispatcher.function.emit("input", [], stored, index=0)
             return of_node(dispatcher.function, node, order if len(shape) > 1 else None).reshape(

@@ -7,9 +7,10 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.utils import _pytree as pytree
 
 from .dispatch import Dispatcher
-from .nodes import BATCH, Node, UnsupportedError, ancestors
+from .nodes import BATCH, Node, UnsupportedError, ancestors, has_batch
 from .rules.layers import CHANNELS_LAST
 from .values import REAL, Value, kind_of, less, of_node, stored_as, where
 
@@ -63,9 +64,9 @@ def _without_loops_in_vmap() -> Iterator[None]:
         functorch._set_vmap_fallback_enabled(was_enabled)
 
 
-def _target(dispatcher: Dispatcher, example: torch.Tensor) -> Value:
+def _target(dispatcher: Dispatcher, example: torch.Tensor, rows: int) -> Value:
     shape, dtype, emit = (
-        [BATCH, *example.shape[1:]],
+        [rows, *example.shape[1:]],
         kind_of(example.dtype),
         dispatcher.function.emit,
     )
@@ -78,9 +79,18 @@ def _target(dispatcher: Dispatcher, example: torch.Tensor) -> Value:
     return target if dtype != torch.int64 else where(less(target, 0), NO_LABEL, target)
 
 
+def _constants(result: Node) -> list[object]:
+    """Those that it needs, apart from multiples of the batch's size."""
+    return [
+        node.attrs["tensor"].tolist() if node.op == "table" else (node.op, node.attrs)
+        for node in ancestors([result])
+        if not any(map(has_batch, pytree.tree_leaves(node.attrs)))
+    ]
+
+
 def lower_loss(
     loss: Callable[..., Any],
-    output: Callable[[Dispatcher], Value],
+    output: Callable[[Dispatcher, int], Value],
     target: torch.Tensor,
     by_sample: bool,
 ) -> Node:
@@ -95,11 +105,19 @@ def lower_loss(
     def each_loss(outputs: torch.Tensor, targets: torch.Tensor) -> Any:
         return torch.vmap(mean_loss, randomness="different")(outputs[:, None], targets[:, None])
 
-    dispatcher = Dispatcher()
-    with _without_loops_in_vmap():
-        arguments = output(dispatcher), _target(dispatcher, target)
-        result = dispatcher.trace(each_loss if by_sample else mean_loss, *arguments)
-    node = dispatcher.as_value(result).dense()
+    def lower(rows: int) -> Node:
+        dispatcher = Dispatcher()
+        with _without_loops_in_vmap():
+            arguments = output(dispatcher, rows), _target(dispatcher, target, rows)
+            result = dispatcher.trace(each_loss if by_sample else mean_loss, *arguments)
+        return dispatcher.as_value(result).dense()
+
+    node = lower(BATCH)
     if faults := [one.attrs["cause"] for one in ancestors([node]) if one.op == "fault"]:
         raise UnsupportedError(faults[0])
+    # The function gets a made-up size as a plain number, which must not stay in the graph.
+    if not by_sample and _constants(node) != _constants(lower(2 * BATCH)):
+        raise UnsupportedError(
+            "it computes with the batch's size in Python; use mean(), or divide by that size itself"
+        )
     return node

@@ -1,8 +1,6 @@
 """Training a module as a converted model, and giving it the trained weights."""
 
-import hashlib
 import tempfile
-import weakref
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,28 +13,11 @@ from .._columns import WithColumns
 from .._errors import InputError
 from .._frames import take_frames
 from .._model import FilePath, Model
+from . import provenance
 from .conversion import GRAPH_FILE, WEIGHTS_FILE, Conversion
 from .examples import Example, as_tensor, each_input, is_data_set, read_data_set
 from .losses import NO_LABEL
 from .weights import read_weights
-
-_TRAINED: weakref.WeakKeyDictionary[nn.Module, tuple[bytes, dict[str, str]]]
-_TRAINED = weakref.WeakKeyDictionary()
-"""A weights file says whether it was trained privately. This remembers that for a module."""
-
-
-def _fingerprint(module: nn.Module) -> bytes:
-    digest = hashlib.sha1(usedforsecurity=False)
-    for parameter in module.parameters():
-        digest.update(
-            parameter.detach().reshape(-1)[:256].to("cpu", torch.float32).numpy().tobytes()
-        )
-    return digest.digest()
-
-
-def _provenance(module: nn.Module) -> dict[str, str]:
-    fingerprint, metadata = _TRAINED.get(module, (b"", {}))
-    return metadata if fingerprint == _fingerprint(module) else {}
 
 
 def _are_names(targets: Any) -> bool:
@@ -63,7 +44,7 @@ def convert(
     conversion = Conversion(module, Example(module, example), _targets(target), loss)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".converting-", dir=folder) as scratch:
-        conversion.write(Path(scratch), _provenance(module))
+        conversion.write(Path(scratch), provenance.metadata_for(module))
         # Until the last step there is no graph, so the old one never meets the new weights.
         (folder / GRAPH_FILE).unlink(missing_ok=True)
         for name in (WEIGHTS_FILE, GRAPH_FILE):
@@ -107,7 +88,7 @@ def train_module(
         raise InputError("a module needs inputs; to train it on files, use tenon.convert")
     if loss is not None and any(key.split(".")[0] == "loss" for key in options["settings"] or {}):
         raise InputError("give `loss` or a loss in `settings`, not both")
-    named_columns, as_files = take_frames(options)
+    named_columns, as_files = take_frames(options, {}, {})
     if as_files:
         raise InputError(
             "a module needs a DataFrame of finite numbers, with its targets given apart and the "
@@ -122,7 +103,7 @@ def train_module(
         options[targets] = _stored_targets(options[targets], conversion)
 
     with tempfile.TemporaryDirectory(prefix="tenon-") as scratch:
-        conversion.write(Path(scratch), _provenance(module))
+        conversion.write(Path(scratch), provenance.metadata_for(module))
         recipe: dict[str, Any] = {"model": {"graph": scratch}, "optimizer": {"type": "adam"}}
         if conversion.vocabularies[0] and example.tensors[0].ndim == 2:
             recipe["data"] = {"vocabulary": conversion.vocabularies[0]}
@@ -130,8 +111,8 @@ def train_module(
         folder = options["out"] if is_kept else Path(scratch, "run")
         model = train(recipe, **(options | {"out": folder}))
         trained, metadata = read_weights(Path(model.description["weights_file"]))
-    conversion.variables.put_back(trained, model.report["steps_done"])
-    _TRAINED[module] = _fingerprint(module), metadata
+    with provenance.noting_changes(module, metadata):
+        conversion.variables.put_back(trained, model.report["steps_done"])
     if not is_kept:
         model._forget_files()
     return model

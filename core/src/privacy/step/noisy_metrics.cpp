@@ -78,6 +78,23 @@ NoisyMeans over_count(std::vector<double> noisy, double deviation, double unit) 
 
 }  // namespace
 
+void require_separate_scores(const model::Builder& builder, const model::Forward& pass,
+                             Value secrets) {
+  const int64_t rows = secrets.dim(0);
+  if (rows == 1) return;
+  Values roots = pass.batch.columns();
+  roots.push_back(secrets);
+  clipping::Separation separation(rows, roots);
+  for (const Value scored : {pass.output, pass.losses, pass.hits, pass.labelled}) {
+    if (!scored) continue;
+    const tenon_node* obstacle = separation.obstacle(scored, scored.elements() / rows);
+    if (obstacle == nullptr) continue;
+    fail(TENON_ERROR_INPUT, builder.author(*obstacle),
+         " cannot score private rows: in evaluation, ", "its ", obstacle->op,
+         " mixes a batch's samples, or has no privacy rule to show that it ", "keeps them apart");
+  }
+}
+
 // Where the test set has other metrics, half goes to the histogram and half to those together.
 histogram::Estimate release_histogram(const Release& release, std::vector<int64_t> bins) {
   if (!may_release(release)) return {};

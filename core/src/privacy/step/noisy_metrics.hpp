@@ -3,6 +3,7 @@
 #pragma once
 
 #include "data/labels.hpp"
+#include "model/forward.hpp"
 #include "privacy/mechanism.hpp"
 #include "privacy/step/histogram.hpp"
 
@@ -26,6 +27,11 @@ struct Release {
   int64_t unspent;
   int64_t scored = 0;
 };
+
+// A row may add only its own score. Evaluation has a graph of its own, which training's proof does
+// not cover.
+void require_separate_scores(const model::Builder& builder, const model::Forward& pass,
+                             Value secrets);
 
 // From this rank's histogram. Every rank calls it.
 histogram::Estimate release_histogram(const Release& release, std::vector<int64_t> bins);

@@ -2,6 +2,7 @@
 
 #include "model/chunks.hpp"
 #include "privacy/step/keys.hpp"
+#include "privacy/step/noisy_metrics.hpp"
 #include "runtime/ranks/world.hpp"
 #include "training/evaluation/test_metrics.hpp"
 
@@ -48,6 +49,7 @@ void Evaluation::build_chunk(Graph graph, const Task& task, const Plan& plan) co
   const bool is_test = !split_.is_train();
   const Forward pass =
       forward(builder, task, plan, split_, job.rows, is_test ? Augment::kTestViews : Augment::kNo);
+  if (is_secret_) privacy::require_separate_scores(builder, pass, job.secrets);
   sums().add(pass, pass.hits, counts);
   if (!is_test) return;
   add_test_metrics(builder, task, pass, counts, job.secrets);
