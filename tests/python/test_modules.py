@@ -99,6 +99,42 @@ def test_inputs_ties_frozen_layers_and_buffers_are_kept(by_name, backend):
     assert module.head.weight is module.words.weight
 
 
+class Centred(nn.Linear):
+    def __init__(self, update):
+        super().__init__(5, 3)
+        self.update = update
+        self.register_buffer("centre", torch.rand(3))
+
+    def forward(self, x):
+        x = super().forward(x)
+        if self.training:
+            self.update(self, x.detach().mean(0))
+        return x - self.centre
+
+
+def in_two_blocks(self, mean):
+    with torch.no_grad():
+        self.centre.mul_(0.5)
+    self.centre.add_(mean)
+
+
+UPDATES = {
+    "chained": lambda self, mean: self.centre.mul_(0.5).add_(mean),
+    "in_two_blocks": in_two_blocks,
+    "assigned": lambda self, mean: setattr(self, "centre", self.centre / 2 + mean),
+    "through_data": lambda self, mean: setattr(self.centre, "data", self.centre / 2 + mean),
+}
+
+
+@pytest.mark.parametrize("name", UPDATES)
+def test_a_buffer_is_updated_however_that_is_written(name):
+    module = nn.Sequential(Centred(UPDATES[name]))
+    with pytest.raises(tenon.InputError, match="cannot be trained privately"):
+        train(module, *rows(5), "cpu", **PRIVATE)
+    errors = compare_steps(module, *rows(5), "cpu", rate=0.5)
+    assert agrees(errors), errors
+
+
 def test_weight_decay_spares_what_pytorch_would():
     module = Reader()
     before = state_of(module)
@@ -360,6 +396,9 @@ def test_one_error_lists_every_place():
         (lambda x: x * x.shape[0] ** -0.5, "batch's size"),
         (lambda x: x.view(5, 3), "batch of any size"),
         (lambda x: x.T, "batch as their first axis"),
+        (lambda x: (setattr(x, "data", x.sign()), x)[1], "assigns to the `data`"),
+        (lambda x: (x.data.mul_(2), x + 1)[1], "changed through `data`"),
+        (lambda x: (torch.no_grad()(x.clamp_)(0), x + 1)[1], "changed through `data`"),
     ],
 )
 def test_what_would_be_fixed_at_conversion_is_refused(call, cause):

@@ -22,6 +22,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from .._errors import InputError
+from .changes import UntrackedChanges, assign, keeping_assignments
 
 ROOT = "module"
 """The name of the user's module within the one that is exported."""
@@ -79,6 +80,7 @@ class _Watch(TorchFunctionMode):  # type: ignore[misc]
         self._paths = {id(one): path for path, one in module.named_modules()}
         self._faults = faults
         self._visits: Counter[Fault] = Counter()
+        self._untracked = UntrackedChanges()
 
     def _note(self, cause: str) -> int:
         """Gives how often it has been there."""
@@ -98,8 +100,16 @@ class _Watch(TorchFunctionMode):  # type: ignore[misc]
         name = getattr(function, "__name__", "")
         if any(frame.f_code is _APPLY for frame in _frames()):
             self._note("the backward pass of a torch.autograd.Function cannot be converted")
-        if getattr(function, "__self__", None) is torch.Tensor.data and name == "__get__":
-            return args[0].detach()  # the same, in a form that can be exported
+        is_data = getattr(function, "__self__", None) is torch.Tensor.data
+        if is_data and name == "__get__":
+            function, name = torch.Tensor.detach, "detach"  # which can be exported
+        elif is_data and not args[0].requires_grad:
+            return assign(*args)
+        elif is_data:
+            self._note("it assigns to the `data` of a tensor that takes a gradient")
+            return None
+        if self._untracked.is_read_by(name, (args, kwargs)):
+            self._note("it reads a tensor that was changed through `data`, `detach` or `no_grad`")
         if name == "register_hook":
             self._note("a hook on a gradient cannot be converted")
         if function in _CELLS and isinstance(args[3], bool):  # else the sequences are packed
@@ -130,7 +140,7 @@ class _Root(nn.Module):  # type: ignore[misc]
     def forward(self, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
         module = getattr(self, ROOT)
         before = _host_randomness()
-        with self._watch():
+        with keeping_assignments(module), self._watch():
             if self._keywords:
                 output = module(**dict(zip(self._keywords, inputs, strict=True)))
             else:

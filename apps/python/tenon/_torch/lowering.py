@@ -50,11 +50,15 @@ def _aliases_input(node: fx.Node) -> bool:
 def _has_other_name(change: fx.Node) -> bool:
     """Whether anything could see what `change` does in place, apart from its own target."""
     target: Any = change.args[0]
-    base, is_whole = target, True
+    base = target
     while _aliases_input(base):
-        is_whole &= base.target is not operator.getitem and mutates(base.target)
         base = base.args[0]
-    if base.op == "placeholder" and not is_whole:
+    if base.op == "placeholder" and base is not target:
+        return True
+    # A block, such as that of `no_grad`, may give back a tensor that it got.
+    if base.target is operator.getitem and isinstance(
+        base.args[0].target, torch._ops.HigherOrderOperator
+    ):
         return True
     waiting = [base]
     while waiting:
@@ -140,10 +144,10 @@ class Lowering:
         result = self.dispatcher.apply(op, args, kwargs)
         if changes:
             target: Any = node.args[0]
-            if isinstance(args[0], Value) and args[0] in self._owners and self._is_buffer(target):
+            if target.op == "placeholder":
+                if not isinstance(args[0], Value) or args[0] not in self._owners:
+                    raise AliasingError
                 self.dispatcher.changes.append((args[0], result))
-            elif target.op == "placeholder":
-                raise AliasingError
             values[target] = result
         while self.dispatcher.changes:
             old, new = self.dispatcher.changes.pop()
@@ -151,12 +155,6 @@ class Lowering:
                 raise UnsupportedError("it changes a tensor that is no buffer")
             self.change_buffer(self._owners[old], new)
         return result
-
-    @staticmethod
-    def _is_buffer(node: Any) -> bool:
-        while hasattr(node.target, "_schema") and mutates(node.target):
-            node = node.args[0]
-        return bool(node.op == "placeholder")
 
     def change_buffer(self, buffer: Value, new: Value) -> None:
         self.buffers[buffer] = new = new.map("stop_gradient")
