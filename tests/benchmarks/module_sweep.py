@@ -1,6 +1,7 @@
-"""Counts the models that convert, and that take three SGD steps as PyTorch does.
+"""Counts the models that convert, and that take SGD steps as PyTorch does.
 
-    python tests/benchmarks/module_sweep.py [--device cuda] [--private] [--further | NAME...]
+    python tests/benchmarks/module_sweep.py [--device cuda] [--private] [--smooth]
+        [--further | NAME...]
 
 The further models were chosen before any of them was tried. TENON_ROOT names a built tree.
 """
@@ -17,8 +18,15 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
 import timm
 import torch
 import torchvision
-from module_nets import Case, everyday, for_comparison, from_torchvision, with_group_norms
-from module_steps import STEPS, agrees, compare_clipped_sums, compare_steps
+from module_nets import (
+    Case,
+    everyday,
+    for_comparison,
+    from_torchvision,
+    with_group_norms,
+    with_smooth_activations,
+)
+from module_steps import STEPS, agrees, compare_clipped_sums, compare_large_step, compare_steps
 
 
 def from_timm(name, side, **options):
@@ -77,11 +85,26 @@ def further():
     )
 
 
+def compare(module, case, options):
+    module = with_smooth_activations(module) if options.smooth else module
+    if options.private:
+        rows = case.rows(6)
+        return {
+            "clipped sum": compare_clipped_sums(with_group_norms(module), *rows, options.device)
+        }
+    rows = case.rows(4 * STEPS)
+    return {
+        "one large step": compare_large_step(module, *rows, options.device),
+        "three steps": compare_steps(module, *rows, options.device),
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--further", action="store_true")
     parser.add_argument("--private", action="store_true", help="compare clipped sums")
+    parser.add_argument("--smooth", action="store_true", help="replace ReLU layers with SiLU")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     cases = everyday(small=True) | further()
@@ -92,22 +115,20 @@ def main():
         torch.manual_seed(0)
         start, module = time.perf_counter(), for_comparison(cases[name].make())
         try:
-            if options.private:
-                rows = cases[name].rows(6)
-                errors = compare_clipped_sums(with_group_norms(module), *rows, options.device)
-            else:
-                errors = compare_steps(module, *cases[name].rows(4 * STEPS), options.device)
+            results = compare(module, cases[name], options)
         except Exception as error:
             print(f"{name}: FAILS: {type(error).__name__}: {error}"[:1000], flush=True)
             continue
-        agreeing += agrees(errors)
-        verdict = "agrees" if agrees(errors) else "DIFFERS"
+        is_agreed = all(map(agrees, results.values()))
+        agreeing += is_agreed
         print(
-            f"{name}: {verdict}; steps err by {errors['steps']:.1e}"
-            f" ({errors['worst']}), PyTorch's by {errors['pytorch']:.1e}, predictions by"
-            f" {errors.get('predictions', 0):.1e}; {time.perf_counter() - start:.0f} s",
-            flush=True,
+            f"{name}: {'agrees' if is_agreed else 'DIFFERS'}; {time.perf_counter() - start:.0f} s"
         )
+        for what, errors in results.items():
+            line = f"  {what}: {errors['steps']:.1e} beyond rounding ({errors['worst']})"
+            line += f", PyTorch's {errors['pytorch']:.1e}" if errors["pytorch"] else ""
+            line += f", predictions {errors['predictions']:.1e}" if "predictions" in errors else ""
+            print(line, flush=True)
     print(f"{agreeing} of {len(names)} agree")
     return agreeing < len(names)
 

@@ -170,6 +170,15 @@ def for_comparison(module):
     return module
 
 
+def with_smooth_activations(module):
+    """Rounding cannot flip these, so a deep net's float32 gradient stays near the exact one."""
+    for part in list(module.modules()):
+        for name, child in part.named_children():
+            if isinstance(child, nn.ReLU | nn.ReLU6):
+                setattr(part, name, nn.SiLU())
+    return module
+
+
 def with_group_norms(module):
     for name, part in module.named_children():
         if isinstance(part, nn.BatchNorm2d):

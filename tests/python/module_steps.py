@@ -1,6 +1,7 @@
 """A module's steps in Tenon, beside PyTorch's."""
 
 import copy
+import re
 from functools import partial
 
 import tenon
@@ -36,11 +37,11 @@ def train(module, inputs, targets, device, loss=None, **settings):
     )
 
 
-def pytorchs_steps(module, inputs, targets, loss, rate, dtype):
+def pytorchs_steps(module, inputs, targets, loss, rate, dtype, steps=STEPS):
     module = copy.deepcopy(module).to(dtype)
     loss = copy.deepcopy(loss).to(dtype) if isinstance(loss, torch.nn.Module) else loss
     optimizer = torch.optim.SGD(module.parameters(), rate)
-    for rows in torch.arange(len(targets)).chunk(STEPS):
+    for rows in torch.arange(len(targets)).chunk(steps):
         optimizer.zero_grad()
         loss(call(module, take(inputs, rows, dtype)), take(targets, rows, dtype)).backward()
         optimizer.step()
@@ -49,9 +50,11 @@ def pytorchs_steps(module, inputs, targets, loss, rate, dtype):
 
 def distance(got, wanted, start):
     """The error of each tensor's change, over that change. Each may also err by its own rounding
-    and a ten-thousandth of the largest change, since a gradient may be zero but for rounding."""
+    and a ten-thousandth of the largest change, since a gradient may be zero but for rounding.
+    Running statistics change far more than weights, so they do not count as that largest."""
     changes = {name: (wanted[name].double() - start[name].double()).norm() for name in start}
-    floor = 1e-4 * max(changes.values())
+    is_statistic = re.compile("running_|num_batches_tracked").search
+    floor = 1e-4 * max(change for name, change in changes.items() if not is_statistic(name))
     errors = {
         name: (
             (got[name].double() - wanted[name].double()).norm()
@@ -85,12 +88,25 @@ def agrees(errors):
     return errors["steps"] <= allowed and errors.get("predictions", 0) < 1e-4
 
 
-def gentle_rate(module, inputs, targets, loss):
-    """Larger steps of a deep net with batch norms are chaotic, so that no two programs agree."""
+def first_gradients_norm(module, inputs, targets, loss):
     module, rows = copy.deepcopy(module), slice(len(targets) // STEPS)
     loss(call(module, take(inputs, rows)), targets[rows]).backward()
-    gradient = get_total_norm(one.grad for one in module.parameters() if one.grad is not None)
-    return min(0.1 / float(gradient) ** 2, 0.1)
+    return float(get_total_norm(one.grad for one in module.parameters() if one.grad is not None))
+
+
+def gentle_rate(module, inputs, targets, loss):
+    """Larger steps of a deep net with batch norms are chaotic, so that no two programs agree."""
+    return min(0.1 / first_gradients_norm(module, inputs, targets, loss) ** 2, 0.1)
+
+
+def compare_large_step(module, inputs, targets, device, loss=F.cross_entropy):
+    """Gentle steps may be lost in the weights' rounding. One step alone cannot be chaotic."""
+    rate, batch = 1 / first_gradients_norm(module, inputs, targets, loss), len(targets) // STEPS
+    inputs, targets, trained = take(inputs, slice(batch)), targets[:batch], copy.deepcopy(module)
+    settings = {"train.batch_size": batch, "train.shuffle": False, "optimizer.lr": rate}
+    train(trained, inputs, targets, device, loss, **settings)
+    reference = partial(pytorchs_steps, module, inputs, targets, loss, rate, steps=1)
+    return judge(state_of(trained), state_of(module), reference)
 
 
 def compare_steps(module, inputs, targets, device, loss=F.cross_entropy, rate=None):

@@ -10,11 +10,18 @@ import numpy as np
 import pytest
 import tenon
 import torch
-from module_nets import TORCHVISION, everyday, for_comparison, with_group_norms
+from module_nets import (
+    TORCHVISION,
+    everyday,
+    for_comparison,
+    with_group_norms,
+    with_smooth_activations,
+)
 from module_steps import (
     STEPS,
     agrees,
     compare_clipped_sums,
+    compare_large_step,
     compare_steps,
     gentle_rate,
     judge,
@@ -44,6 +51,14 @@ def rows(*sample, count=12):
 def test_three_steps_are_pytorchs(name, backend):
     module = for_comparison(CASES[name].make())
     errors = compare_steps(module, *CASES[name].rows(4 * STEPS), backend)
+    assert agrees(errors), errors
+
+
+@LONG
+@pytest.mark.parametrize("name", TORCHVISION)
+def test_a_large_step_is_pytorchs(name, backend):
+    module = with_smooth_activations(for_comparison(CASES[name].make()))
+    errors = compare_large_step(module, *CASES[name].rows(4 * STEPS), backend)
     assert agrees(errors), errors
 
 
