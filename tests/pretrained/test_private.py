@@ -95,6 +95,14 @@ def test_clipped_sums_of_adapters_match_one_sample_at_a_time(case, device, tmp_p
     assert_clipped_step(*models, gradients, clip)
 
 
+def test_held_out_rows_are_proved_to_be_scored_apart(case):
+    inputs, targets = case.samples()
+    tables = private_tables(len(inputs), 1)
+    tables["privacy"] |= {"noise_multiplier": 1, "rows": 100}
+    trained = case.train(inputs, targets, recipe=tables, test_inputs=None, test_targets=None)
+    assert trained.report["privacy"]["held_out"]
+
+
 def weights_after(case, inputs, targets, folder, precision, device, slots=7):
     """Of a step in which every row is clipped."""
     tables = private_tables(len(inputs), 0.01, slots=slots, precision=precision)
