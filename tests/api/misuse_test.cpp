@@ -288,6 +288,9 @@ TEST_F(Misuse, OfModels) {
     EXPECT_TRUE(is_refusal(from(model.get(), &item, &bytes, 1, nullptr)));
     EXPECT_TRUE(is_refusal(from(model.get(), &item, &bytes, 1, samples()), "the model"));
   }
+  EXPECT_TRUE(is_refusal(tenon_samples_from_csv(nullptr, item, bytes, samples())));
+  EXPECT_TRUE(is_refusal(tenon_samples_from_csv(model.get(), nullptr, bytes, samples()), "null"));
+  EXPECT_TRUE(is_refusal(tenon_samples_from_csv(model.get(), item, bytes, nullptr)));
   const auto from_images = [&](const char* const* items, const size_t* sizes, size_t count) {
     return tenon_samples_from_images(model.get(), items, sizes, count, samples());
   };

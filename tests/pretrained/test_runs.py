@@ -59,6 +59,7 @@ def test_a_short_recipe_gives_a_model_for_a_pipeline(base, command, tmp_path):
     assert model == {
         "pretrained": str(base.folder),
         "task": "classify",
+        "zero_head": False,
         "modules": True,
         "outputs": 2,
         "lora": {"rank": 2},

@@ -78,7 +78,8 @@ Stencil stencil_across(const ConvolutionNode& conv) {
 int64_t lanes_for(int64_t packs, int64_t wanted) {
   if (packs <= std::min(wanted * 3 / 2, kThreads)) return packs;
   const auto threads = [&](int64_t lanes) {
-    return static_cast<double>(divide_up(packs, lanes)) / static_cast<double>(kThreads / lanes);
+    const int64_t rows = kThreads / lanes;
+    return static_cast<double>(divide_up(packs, lanes)) / static_cast<double>(rows);
   };
   int64_t best = wanted;
   for (int64_t lanes = wanted - 2; lanes >= wanted / 2; lanes -= 2) {

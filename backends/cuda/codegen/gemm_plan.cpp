@@ -95,7 +95,8 @@ double GemmPlan::cycles() const {
   const int64_t loaded = stage_bytes() - width * kLineBytes * (cluster - 1) / cluster;
   const double step = std::max(4.0 * width, loaded / kCacheBytesPerCycle);
   const double job = step * divide_up(product.k, kDepth * splits) + 300 + 3.0 * width;
-  const double filled = static_cast<double>(jobs()) / (multiprocessors / cluster);
+  const int64_t clusters = multiprocessors / cluster;
+  const double filled = static_cast<double>(jobs()) / clusters;
   // Where rows are skipped, the last wave is half full on average.
   const double waves = skips == "rows" ? std::max(1.0, filled + 0.5) : std::ceil(filled);
   const double sums = 8.0 * splits * product.batch * product.m * product.n;

@@ -56,6 +56,7 @@ struct Listing {
 
   std::vector<std::string> folder_names() const {
     std::vector<std::string> names;
+    names.reserve(folders.size());
     for (const std::string& folder : folders) names.push_back(fs::path(folder).filename());
     return names;
   }

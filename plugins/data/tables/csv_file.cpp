@@ -74,7 +74,7 @@ class CsvFile final : public TableFile {
       if (is_no_row(cells, splitter.has_quotes())) continue;
       const bool is_summary = piece.rows() == 0 && !has_texts_ &&
                               heads_summary(first_filled(cells)) &&
-                              std::string_view(from.rest.data(), std::max(end, from.rest.data()))
+                              from.rest.substr(0, std::max<ptrdiff_t>(end - from.rest.data(), 0))
                                       .find_first_not_of(" \t\r\n,;|") == std::string_view::npos;
       if (is_summary) piece.summary_head = first_filled(cells);
       check_shape(start, cells, has_texts_ || is_summary ? 0 : needed);

@@ -39,14 +39,17 @@ class Judge {
       const bool has_values = std::ranges::any_of(fields, is_value);
       if (line.is_comment() && !starts_with_mark_as_name(line)) {
         if (fields.size() == sample_.width && !has_values) layout.header = fields;
-      } else if (!has_values && is_over_header(line)) {
-        title = line;
-      } else if (fields.size() == sample_.width && line.problem() == nullptr &&
-                 is_header(line, !layout.header.empty())) {
-        return with_header(line);
-      } else if (has_values ? is_row(line) : line.field_count() >= sample_.width && is_bare(line)) {
-        return title && layout.header.empty() ? under_title(*title, line, layout) : checked(layout);
       } else {
+        if (has_values || !is_over_header(line)) {
+          if (fields.size() == sample_.width && line.problem() == nullptr &&
+              is_header(line, !layout.header.empty())) {
+            return with_header(line);
+          }
+          if (has_values ? is_row(line) : line.field_count() >= sample_.width && is_bare(line)) {
+            return title && layout.header.empty() ? under_title(*title, line, layout)
+                                                  : checked(layout);
+          }
+        }
         title = line;
       }
       layout.rows = line.end();

@@ -102,8 +102,8 @@ void Piece::note_marks(size_t slot, std::string_view spelling) {
     return static_cast<double>(*whole);
   }
   double number = 0;
-  const char* end = spelling.data() + spelling.size();
-  const auto parsed = fast_float::from_chars(spelling.data(), end, number);
+  const char* end = std::to_address(spelling.end());
+  const auto parsed = fast_float::from_chars(std::to_address(spelling.begin()), end, number);
   if (parsed.ptr != end || parsed.ec != std::errc() || !fits_float(number) ||
       reading.thousands != 0) {
     return cell_of_unusual(reading, slot, trim(spelling));

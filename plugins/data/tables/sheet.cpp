@@ -181,8 +181,9 @@ bool Sheet::sums_up(const Piece& summary) const {
 }
 
 void Sheet::drop_summaries(std::optional<size_t> label_slot) {
-  for (size_t i = pieces_.size(); i-- > 0 && !pieces_[i].summary_head.empty();) {
+  for (size_t i = pieces_.size(); i-- > 0;) {
     const Piece& piece = pieces_[i];
+    if (piece.summary_head.empty()) break;
     const std::string place = text(header_->path(), ":", piece.line(0), ": ");
     const std::string row = text(place, "the row ", excerpt(piece.summary_head));
     const bool lacks_label = label_slot && Piece::is_word(piece.row(0)[*label_slot]) &&

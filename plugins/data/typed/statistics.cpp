@@ -67,6 +67,7 @@ Fields categories_in(const Sheet& sheet, const TrainingWords& words, size_t posi
   require(!found.empty(), sheet.place(sheet.pieces()[0].line(0), slot),
           " has no category in any training row; name the column in 'ignore' under [data]");
   std::vector<Category> all;
+  all.reserve(found.size());
   for (const auto& [key, category] : found) all.push_back(category);
   if (all.size() > Feature::kMostOneHot) {
     // Those that only one row has teach the model what "other" is like.

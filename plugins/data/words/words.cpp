@@ -35,7 +35,7 @@ void append_segments(std::string_view text, std::vector<std::string_view>& words
       ubrk_open(UBRK_WORD, "", nullptr, 0, &status), ubrk_close);
   UText view = UTEXT_INITIALIZER;
   const std::unique_ptr<UText, UText* (*)(UText*)> opened(
-      utext_openUTF8(&view, text.data(), std::ssize(text), &status), utext_close);
+      utext_openUTF8(&view, text.data(), static_cast<int64_t>(text.size()), &status), utext_close);
   check_icu(kBreaks == nullptr ? U_MISSING_RESOURCE_ERROR : status);
   ubrk_setUText(kBreaks.get(), opened.get(), &status);
   check_icu(status);

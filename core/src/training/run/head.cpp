@@ -6,9 +6,10 @@ namespace {
 // Its layers would complain in their own terms, or take the embedding for scores.
 void require_suitable(const recipe::Job& job, const recipe::Pretrained& model, const Data& data) {
   const bool takes_texts = model.vocabulary > 0;
-  require(takes_texts == data.train.inputs.has_tokens(), model.place, ": ", model.name, " takes ",
-          takes_texts ? "texts" : "images", ", but ", data.train.inputs.origin, " holds ",
-          takes_texts ? "none" : "texts");
+  const Column& inputs = data.train.inputs;
+  require(takes_texts ? inputs.has_tokens() : inputs.shape.size() > 2, model.place, ": ",
+          model.name, " takes ", takes_texts ? "texts" : "images", ", but ", inputs.origin,
+          " holds ", inputs.has_tokens() ? "texts" : "none");
   const bool only_embeds = !model.embedding.empty() && model.head.empty() && model.outputs == 0;
   require(!only_embeds || job.is_self_supervised() || !data.has_labels(), model.place,
           ": with this 'task' the model has no head, so it cannot learn classes; set task = "
