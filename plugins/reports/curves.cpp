@@ -13,14 +13,19 @@ namespace {
 constexpr size_t kMostTableRows = 100;
 
 // It is the same in every epoch, so it gets no chart.
-constexpr const char* kMajorityShare = "test_majority_share";
 
 bool is_fraction(std::string_view name) {
   return name.ends_with("accuracy") || name == kMajorityShare;
 }
 
 // Such as "test_recall/3".
-bool is_of_one_class(std::string_view name) { return name.find('/') != std::string_view::npos; }
+bool is_of_one_class(std::string_view name) {
+  const size_t slash = name.find('/');
+  if (slash == std::string_view::npos) return false;
+  const std::string_view number = name.substr(slash + 1);
+  return !number.empty() && number.size() < 10 &&
+         number.find_first_not_of("0123456789") == std::string_view::npos;
+}
 
 std::string title_of(std::string name) {
   std::ranges::replace(name, '_', ' ');

@@ -8,6 +8,9 @@
 
 namespace tenon::reports {
 
+// It is the same in every epoch, so it gets no curve.
+constexpr const char* kMajorityShare = "test_majority_share";
+
 struct Metric {
   std::string name;
   double value = 0;

@@ -38,7 +38,7 @@ std::string record(double time, const ProtoMessage& fields) {
 ProtoMessage scalars(const Epoch& epoch) {
   ProtoMessage summary;
   for (const auto& [name, value, deviation] : epoch.metrics) {
-    if (!std::isfinite(value)) continue;
+    if (!std::isfinite(value) || name == kMajorityShare) continue;
     const MetricName parts(name);
     const std::string tag = parts.split.empty() ? name : parts.quantity + "/" + parts.split;
     summary.message(

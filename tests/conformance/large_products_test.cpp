@@ -40,18 +40,19 @@ class LargeProducts : public DeviceTest {
   }
 
   void compile() {
-    program = session.compile(graph);
-    session.allocate();
+    session = std::make_unique<Session>(device(), session_options(TENON_PRECISION_BF16));
+    program = session->compile(graph);
+    session->allocate();
   }
   void run() const {
-    for (const auto& [name, values] : inputs) session.write(name.c_str(), values);
-    session.run(program);
+    for (const auto& [name, values] : inputs) session->write(name.c_str(), values);
+    session->run(program);
   }
 
   // At about a thousand places of the result [batch, rows, columns], the last among them.
   void expect(const std::string& name, const Shape& shape,
               const std::function<double(int64_t, int64_t, int64_t)>& wanted) const {
-    const auto got = session.read<float>(name.c_str(), element_count(shape));
+    const auto got = session->read<float>(name.c_str(), element_count(shape));
     ASSERT_TRUE(std::ranges::all_of(got, [](float x) { return x == std::round(x); })) << name;
     for (int64_t at = std::ssize(got) - 1; at >= 0; at -= std::ssize(got) / 1000 | 1) {
       const Shape place{at / (shape[1] * shape[2]), at / shape[2] % shape[1], at % shape[2]};
@@ -60,7 +61,7 @@ class LargeProducts : public DeviceTest {
   }
 
   OwnedGraph graph{shared_context().get()};
-  Session session{device(), session_options(TENON_PRECISION_BF16)};
+  std::unique_ptr<Session> session;
   tenon_program* program = nullptr;
   std::map<std::string, std::vector<float>> inputs;
 };
@@ -147,7 +148,7 @@ class PaddedProducts : public LargeProducts {
     compile();
     // A run with no padding leaves NaN wherever the next one skips.
     std::ranges::fill(inputs["x"], NAN);
-    session.write("lengths", std::vector(kSamples, static_cast<int32_t>(tokens)));
+    session->write("lengths", std::vector(kSamples, static_cast<int32_t>(tokens)));
     inputs["weights"].assign(kSamples, 1);
     run();
 
@@ -156,7 +157,7 @@ class PaddedProducts : public LargeProducts {
       lengths.push_back(static_cast<int32_t>(random() % tokens));
     }
     lengths.resize(kSamples);
-    session.write("lengths", lengths);
+    session->write("lengths", lengths);
     inputs["x"] = given.values;
     for (int64_t n = 0; n < kSamples; ++n) inputs["weights"][n] = static_cast<float>(n % 3);
     run();

@@ -98,8 +98,8 @@ Seeds training_table_seeds() {
           "\xEF\xBB\xBFPrices\r\n\r\nx;Label\r\n1,5;2,25\r\n;\r\n3;4,5\r\n",
           "a\tlabel\n1\t0\n2\t1\n" + kNextFile + "label,a\n1,3\n",
           "x,age,label\n1,30,a\n2,40,b\n",
-          "ward,day,ok,x,label\na,2024-01-31T10:00:00.5+01:00,true,?,0\nNA,,False,1,1\n"
-          "b,2023/12/01,true,2,0\nTotal,,,3,\n",
+          ("ward,day,ok,x,label\na,2024-01-31T10:00:00.5+01:00,true,?,0\nNA,,False,1,1\n"
+           "b,2023/12/01,true,2,0\nTotal,,,3,\n"),
           "1, a b, 3, yes\n?, c, 4, no\n" + kNextFile + "|note\n2, d, 5, no.\n"};
 }
 

@@ -64,4 +64,5 @@ def test_the_shipped_layers_that_read_lengths_ignore_their_padding():
     found = check(TREE / "lib/tenon/plugins/libtenon_layers.so", status=0)
     masking = {"flatten", "mean_tokens", "lstm", "gru", "rnn", "group_norm", "instance_norm"}
     masking |= {"attention", "feed_forward", "first_token", "last_token", "max_tokens"}
+    masking |= {"conv1d", "conv_transpose1d", "max_pool", "avg_pool"}
     assert {name for name in found if ("padding", "passed") in found[name]} == masking

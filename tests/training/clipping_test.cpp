@@ -167,15 +167,20 @@ TEST_P(RoundedClipping, ALongSampleReachesMostOfTheClip) {
 // position's input up and the second's down, which is the most that the margin must cover.
 TEST_P(RoundedClipping, NoSampleExceedsTheClipWhereScalingRoundsItsPositionsApart) {
   const Shape shape{1, 2, 16};
-  Tensor inputs{shape, Numbers(32, -1)};
-  std::fill_n(inputs.values.begin(), 16, 1 + 5.0 / 128);
-  set_rows(inputs, {shape, Numbers(32, 1)});
+  const Tensor ones{shape, Numbers(32, 1)};
+  Tensor apart{shape, Numbers(32, -1)};
+  std::fill_n(apart.values.begin(), 16, 1 + 5.0 / 128);
   set_layer("linear");
   double largest = 0;
-  for (int step = 0; step < 48; ++step) {
-    const double clip = 0.086 * (1 + step / 200.0);
-    const Numbers got = sums({{"privacy.max_grad_norm", text(clip)}, {"train.precision", "bf16"}});
-    largest = std::max(largest, norm_of(got) / clip);
+  // The device decides which of the two factors is scaled.
+  for (const bool in_inputs : {true, false}) {
+    set_rows(in_inputs ? apart : ones, in_inputs ? ones : apart);
+    for (int step = 0; step < 48; ++step) {
+      const double clip = 0.086 * (1 + step / 200.0);
+      const Numbers got =
+          sums({{"privacy.max_grad_norm", text(clip)}, {"train.precision", "bf16"}});
+      largest = std::max(largest, norm_of(got) / clip);
+    }
   }
   EXPECT_LE(largest, 1);
   EXPECT_GT(largest, backend() == "cpu" ? 0.5 : 0.9);

@@ -71,8 +71,8 @@ TEST_P(SavedModels, ImagesComeAndGoWithTheirChannelsFirst) {
   ASSERT_EQ(flat.size(), pixels.size());
   for (size_t i = 0; i < flat.size(); ++i) EXPECT_NEAR(flat[i] * 255, pixels[i], 1e-3);
 
-  EXPECT_TRUE(fails([&] { samples_of(model, pixels, {2, 2, 3, 4}); }, TENON_ERROR_INPUT,
-                    {"uint8 [2, 2, 3, 4]", "rows of u8 [4, 2, 3]"}));
+  EXPECT_TRUE(fails([&] { samples_of(model, pixels, {2, 3, 2, 4}); }, TENON_ERROR_INPUT,
+                    {"uint8 [2, 3, 2, 4]", "rows of u8 [4, 2, 3]"}));
 }
 
 TEST_P(SavedModels, TheCallersFailureEndsTheCall) {

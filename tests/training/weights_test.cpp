@@ -63,6 +63,9 @@ TEST_P(WeightsFiles, BadOnesAreNamedWithTheCause) {
       {safetensors(R"({"__metadata__":{"tenon_format_version":"2"}})", ""), "newer Tenon"},
       {safetensors("{}", ""), "missing from the file: 0.weight"},
       {one_weight("F32", bytes_of<float>({1, 2, 3})), "does not fit its shape"},
+      {one_weight("BF16", bytes_of<uint16_t>({0, 0, 0})), "does not fit its shape"},
+      {one_weight("BF16", bytes_of<uint16_t>({0, 0xFF80, 0, 0})), "NaN or infinity"},
+      {one_weight("F16", bytes_of<uint16_t>({0, 0, 0, 0x7E00})), "NaN or infinity"},
       {one_weight("I32", bytes_of<int32_t>({1, 2, 3, 4})), "is I32"},
       {one_weight("F32", bytes_of<float>({1, NAN, 3, 4})), "NaN or infinity"}};
   for (const auto& [file, cause] : cases) {

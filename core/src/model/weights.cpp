@@ -49,12 +49,15 @@ bool none_has(std::string_view bytes, Bits exponent) {
   return !found;
 }
 
-// A large model's tensors are checked where they lie.
+// A large model's tensors are checked where they lie. Reading any other says what is wrong with it.
 bool is_finite(const WeightStore& store, const std::string& name) {
   const files::Tensor& tensor = store.at(name);
-  if (tensor.dtype == "BF16") return none_has<uint16_t>(tensor.bytes, 0x7F80);
-  if (tensor.dtype == "F16") return none_has<uint16_t>(tensor.bytes, 0x7C00);
-  if (tensor.dtype == "F32") return none_has<uint32_t>(tensor.bytes, 0x7F800000);
+  const auto is = [&](const char* dtype, int64_t bytes) {
+    return tensor.dtype == dtype && std::ssize(tensor.bytes) == bytes * element_count(tensor.shape);
+  };
+  if (is("BF16", 2)) return none_has<uint16_t>(tensor.bytes, 0x7F80);
+  if (is("F16", 2)) return none_has<uint16_t>(tensor.bytes, 0x7C00);
+  if (is("F32", 4)) return none_has<uint32_t>(tensor.bytes, 0x7F800000);
   return all_finite(store.read(name));
 }
 

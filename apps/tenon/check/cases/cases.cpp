@@ -67,7 +67,7 @@ Cases pointwise_cases() {
        {"uniform", {bits}},
        {"uniform", {listed({3}, {0, -1, 0x1p40}, TENON_I64)}, {}, Check::kExact},
        {"stop_gradient", {wholes({5, 3})}},
-       {"with_slope", {wholes({5, 3}), reals({5, 3}), reals({5, 3})}},
+       {"with_slope", {wholes({5, 3}), wholes({5, 3}), wholes({5, 3})}},
        {"select", {wholes({53}), reals({53}), reals({53})}},
        {"select", {ints({53}, 0, 2, TENON_U8), ints({53}, -9, 9), ints({53}, -9, 9)}},
        {"select", {listed({3}, {0, 0x1p32, -1}, TENON_I64), reals({3}), reals({3})}},
