@@ -40,7 +40,7 @@ std::vector<SplitName> named_for(const std::vector<std::string>& folders, const 
     return word.empty() || std::ranges::count(kFillers, word) > 0;
   };
   std::vector<SplitName> found;
-  for (const char* split : split_words) {
+  for (const std::string_view split : split_words) {
     for (const std::string& path : folders) {
       const std::string name = std::filesystem::path(path).filename();
       if ((fold_name(name) == split) != is_exact) continue;
