@@ -211,8 +211,9 @@ def test_a_model_says_whether_it_takes_texts_or_images(base, command, tmp_path):
     command("embed", "base", "photos", status=2).says("but texts")
     command.train("own.toml", "--set", "model.pretrained=vit", status=2).says("takes images")
     command.train("own.toml", "--set", "data.source=photos", status=2).says("takes texts")
-    with pytest.raises(tenon.InputError, match="from files"):
-        tenon.train(tmp_path / "own.toml", ["w4", "w5"], [0, 1])
+    recipe = tomllib.loads(RECIPE) | {"data": {}, "model": {"pretrained": str(tmp_path / "vit")}}
+    with pytest.raises(tenon.InputError, match="takes images"):
+        tenon.train(recipe, ["w4", "w5"] * 9, [0, 1] * 9)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ class WordIndex {
   static Key ends_of(std::string_view word) {
     Bytes first = 0;
     Bytes last = 0;
-    std::memcpy(&first, word.data(), sizeof(Bytes));
+    std::memcpy(&first, &word.front(), sizeof(Bytes));
     std::memcpy(&last, word.data() + word.size() - sizeof(Bytes), sizeof(Bytes));
     return {first, last, word.size()};
   }
