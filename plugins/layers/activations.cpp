@@ -22,11 +22,13 @@ Layer dropping(Value (*drop)(Value, Value, double)) {
   };
 }
 
+Value gelu_tanh(Value x) { return x * (tanh_for_gelu(x) * 0.5 + 0.5); }
+
 }  // namespace
 
-Value gelu_tanh(Value x) {
+Value tanh_for_gelu(Value x) {
   const double factor = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * (tanh(x * (x * x * (kGeluCubic * factor) + factor)) * 0.5 + 0.5);
+  return tanh(x * (x * x * (kGeluCubic * factor) + factor));
 }
 
 void offer_activations(const Registrar& registrar) {

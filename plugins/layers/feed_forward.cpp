@@ -7,8 +7,7 @@ namespace {
 // GELU is x p(x). Its slope is computed here too, so that the backward pass needs that alone.
 Value gelu_with_slope(Value x, bool by_tanh) {
   constexpr double kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
-  const Value odd = by_tanh ? tanh(x * (x * x * (kGeluCubic * 2 * kPeak) + 2 * kPeak))
-                            : erf(x * (1 / std::numbers::sqrt2));
+  const Value odd = by_tanh ? tanh_for_gelu(x) : erf(x * (1 / std::numbers::sqrt2));
   const Value density = by_tanh ? (1 - odd * odd) * (x * x * (3 * kGeluCubic * kPeak) + kPeak)
                                 : exp(x * x * -0.5) * kPeak;
   const Value chance = odd * 0.5 + 0.5;

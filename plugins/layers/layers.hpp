@@ -47,9 +47,9 @@ Value real_steps(Scope scope, Value x);
 // I32 [N], for any sequences.
 Value real_lengths(Scope scope, Value sequences);
 
-// GELU's approximation by tanh.
+// The tanh that stands in for erf(x / sqrt(2)) in GELU's approximation.
 constexpr double kGeluCubic = 0.044715;
-Value gelu_tanh(Value x);
+Value tanh_for_gelu(Value x);
 
 // The most units, channels or rows of a layer.
 constexpr double kMaxOutputs = 1 << 24;

@@ -157,10 +157,15 @@ class Skipper {
     return become(product, takes(product, "sample_square", product.inputs, rows_.lengths()));
   }
 
+  // Once its readers have been visited. An assignment has none.
+  bool is_live(const tenon_node& node) const {
+    const auto is_read = [&](const auto& output) { return read_.contains(output.get()); };
+    return node.outputs.empty() || std::ranges::any_of(node.outputs, is_read);
+  }
+
   // After all the node's readers.
   void visit(tenon_node& node) {
-    const auto is_read = [&](const auto& output) { return read_.contains(output.get()); };
-    if (!node.outputs.empty() && std::ranges::none_of(node.outputs, is_read)) return;
+    if (!is_live(node)) return;
     const bool is_hollow = node.outputs.size() == 1 && kind_of(node) != Kind::kState &&
                            !whole_.contains(node.output()) &&
                            node.output()->elements() % rows_.count() == 0;
@@ -231,8 +236,7 @@ class Skipper {
     };
     place(real_);
     for (tenon_node* node : program_.nodes) {
-      const auto is_read = [&](const auto& output) { return read_.contains(output.get()); };
-      if (node->outputs.empty() || std::ranges::any_of(node->outputs, is_read)) place(node);
+      if (is_live(*node)) place(node);
     }
     program_.nodes = std::move(nodes);
   }
