@@ -77,3 +77,8 @@ def backend(request):
     if request.param == "cuda":
         request.getfixturevalue("gpu")
     return request.param
+
+
+@pytest.fixture
+def seeded_torch():
+    pytest.importorskip("torch").manual_seed(0)

@@ -12,6 +12,11 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 STEPS = 3
 TOLERANCE = 1e-3
+PRIVATE = {"privacy.noise_multiplier": 1, "privacy.rows": 12, "train.batch_size": 4}
+
+
+def rows(*sample, count=12):
+    return torch.randn(count, *sample), torch.arange(count) % 3
 
 
 def take(tensors, rows, dtype=torch.float32):
