@@ -1,7 +1,5 @@
 #include "parquet/query.hpp"
 
-#include <memory>
-
 #include "parquet/duckdb.hpp"
 
 namespace {
@@ -30,13 +28,14 @@ bool open_in_memory(int32_t threads, void** database) {
 
 }  // namespace
 
-void tenon_query(const std::string& sql, int32_t threads, const tenon::data::TakeRows& take,
-                 std::string& error) {
-  Handle<duckdb_close> database;
+void tenon_query(std::shared_ptr<void>& database, const std::string& sql, int32_t threads,
+                 const tenon::data::TakeRows& take, std::string& error) {
+  if (void* opened = nullptr; !database && open_in_memory(threads, &opened)) {
+    database.reset(opened, [](void* held) { duckdb_close(&held); });
+  }
   Handle<duckdb_disconnect> connection;
   Handle<duckdb_destroy_prepare> statement;
-  if (!open_in_memory(threads, &database.held) ||
-      duckdb_connect(database.held, &connection.held) != 0) {
+  if (!database || duckdb_connect(database.get(), &connection.held) != 0) {
     error = "DuckDB cannot start";
     return;
   }

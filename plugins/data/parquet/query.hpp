@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,7 +44,9 @@ using TakeRows = std::function<void(size_t rows, const std::vector<ResultColumn>
 
 }  // namespace tenon::data
 
-// Gives `take` the result's rows in order, some at a time. Sets `error` if DuckDB fails.
-extern "C" [[gnu::visibility("default")]] void tenon_query(const std::string& sql, int32_t threads,
+// Gives `take` the result's rows in order, some at a time. Sets `error` if DuckDB fails. An empty
+// `database` is started, which takes longer than a small query does, and serves the later calls.
+extern "C" [[gnu::visibility("default")]] void tenon_query(std::shared_ptr<void>& database,
+                                                           const std::string& sql, int32_t threads,
                                                            const tenon::data::TakeRows& take,
                                                            std::string& error);

@@ -47,7 +47,8 @@ class OpenParquet {
     static const auto kQuery = reinterpret_cast<decltype(&tenon_query)>(
         module_function("libtenon_parquet.so", "tenon_query", "read Parquet files"));
     std::string error;
-    kQuery(text(head, " FROM ", from, "('/proc/self/fd/", file_, "')"), threads_, take, error);
+    kQuery(database_, text(head, " FROM ", from, "('/proc/self/fd/", file_, "')"), threads_, take,
+           error);
     require(error.empty(), path_, ": this Parquet file cannot be read",
             discretion_.either(": " + error.substr(0, error.find('\n'))));
   }
@@ -66,6 +67,7 @@ class OpenParquet {
   Discretion discretion_;
   int32_t threads_;
   int file_;
+  mutable std::shared_ptr<void> database_;
 };
 
 class ParquetFile final : public TableFile {
@@ -97,7 +99,8 @@ class ParquetFile final : public TableFile {
     double text_bytes = 0;
     const auto add_rows = [&](size_t rows, const std::vector<ResultColumn>& columns) {
       if (pieces.empty() || pieces.back().rows() * taken.size() >= kPieceCells) {
-        pieces.emplace_back(taken.size());
+        const size_t most_rows = kPieceCells / taken.size() + rows;
+        pieces.emplace_back(taken.size()).reserve(most_rows, most_rows * taken.size());
       }
       Piece& piece = pieces.back();
       for (size_t row = 0; row < rows; ++row) {

@@ -3,16 +3,11 @@
 #include <fast_float/fast_float.h>
 #include <fmt/format.h>
 
-#include <cfloat>
-#include <cmath>
-
 #include "tables/cells.hpp"
 #include "text/text_file.hpp"
 
 namespace tenon::data {
 namespace {
-
-bool fits_float(double number) { return std::abs(number) <= FLT_MAX; }
 
 bool is_visible(char byte) { return byte > ' ' && byte <= '~'; }
 
@@ -128,12 +123,11 @@ void Piece::note_marks(size_t slot, std::string_view spelling) {
   return *number;
 }
 
-double Piece::cell_of_number(const Reading& reading, size_t slot, double number) {
+double Piece::cell_of_unusual_number(const Reading& reading, size_t slot, double number) {
   if (reading.taken[slot].take != Take::kValues || !fits_float(number)) {
     return cell_of_word(reading, slot, fmt::format("{}", number));
   }
-  Seen& seen = parts_[slot].numbers;
-  note(seen, slot, seen ? "" : fmt::format("{}", number));
+  note(parts_[slot].numbers, slot, fmt::format("{}", number));
   return number;
 }
 

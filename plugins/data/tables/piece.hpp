@@ -2,6 +2,8 @@
 #pragma once
 
 #include <bit>
+#include <cfloat>
+#include <cmath>
 #include <memory>
 
 #include "tables/header.hpp"
@@ -66,7 +68,13 @@ class Piece {
   void reserve(size_t rows, size_t most_cells);
   double* add_row(int64_t line);
   double cell_of(const Reading& reading, size_t slot, std::string_view spelling);
-  double cell_of_number(const Reading& reading, size_t slot, double number);
+  double cell_of_number(const Reading& reading, size_t slot, double number) {
+    // Only a slot of values has seen a number.
+    Seen& seen = parts_[slot].numbers;
+    if (!seen || !fits_float(number)) return cell_of_unusual_number(reading, slot, number);
+    ++seen.count;
+    return number;
+  }
   double cell_of_date(size_t slot, double days);
 
   size_t rows() const { return lines_.size(); }
@@ -98,9 +106,11 @@ class Piece {
     std::unique_ptr<WordIndex> index;  // it holds the words' spellings
   };
 
+  static bool fits_float(double number) { return std::abs(number) <= FLT_MAX; }
   void note(Seen& seen, size_t slot, std::string_view spelling) const;
   void note_marks(size_t slot, std::string_view spelling);
   double cell_of_unusual(const Reading& reading, size_t slot, std::string_view spelling);
+  double cell_of_unusual_number(const Reading& reading, size_t slot, double number);
   double cell_of_word(const Reading& reading, size_t slot, std::string_view spelling);
   uint32_t add_word(const Reading& reading, Part& part, std::string_view spelling) const;
 
