@@ -48,6 +48,7 @@ std::vector<Flag> job_flags(std::initializer_list<Flag> own) {
        "auto (the default), cpu, cuda or cuda:N; a named device never falls back to another"},
       {"data", "PATH", "the data's file or folder, or 'sample' for 5,000 bundled digits"}};
   flags.insert(flags.end(), own);
+  flags.insert(flags.end(), kDialectFlags.begin(), kDialectFlags.end());
   flags.insert(
       flags.end(),
       {{"epochs", "N", "replaces the recipe's train.epochs"},
@@ -94,6 +95,10 @@ std::string toml_text(const std::string& words) {
 
 void apply_flags(const Recipe& recipe, const Arguments& arguments) {
   if (arguments.has("label")) recipe.set("data.label", toml_text(arguments.string("label")));
+  for (const Flag& flag : kDialectFlags) {
+    if (!arguments.has(flag.name)) continue;
+    recipe.set(text("data.", flag.name), toml_text(arguments.string(flag.name)));
+  }
   for (const std::string& setting : arguments.all("set")) {
     const size_t equals = setting.find('=');
     require(equals != std::string::npos, "--set takes TABLE.KEY=VALUE, not '", setting, "'");

@@ -1,6 +1,8 @@
 // What the commands that run a recipe share: flags, opening the recipe, preparing a trainer.
 #pragma once
 
+#include <array>
+
 #include <nlohmann/json.hpp>
 
 #include "arguments.hpp"
@@ -11,6 +13,12 @@ namespace tenon::app {
 using Json = nlohmann::json;
 
 // A command's own flags among those that every job takes.
+// How a table's file is written. Each is also a key of [data].
+inline const std::array<Flag, 3> kDialectFlags{
+    {{"encoding", "NAME", "a text file's encoding, such as windows-1252"},
+     {"decimal", "MARK", "a CSV file's decimal mark, a point or a comma, where that is in doubt"},
+     {"thousands", "MARK", "the mark between the thousands of a CSV file's numbers"}}};
+
 std::vector<Flag> job_flags(std::initializer_list<Flag> own);
 TrainerOptions trainer_options(const Arguments& arguments);
 // With the keys that the flags replace.

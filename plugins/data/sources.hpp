@@ -39,6 +39,10 @@ std::vector<Option> image_options();
 std::vector<Option> array_options();
 std::vector<Option> table_options();
 Option encoding_option();
+constexpr Option kDecimalOption{
+    "decimal", TENON_OPTION_TEXT, "", "The decimal mark, where it is in doubt", 0, 0, ".|,"};
+constexpr Option kThousandsOption{"thousands", TENON_OPTION_TEXT, "",
+                                  "The mark between thousands, such as \",\""};
 
 // Whether the table, or a folder's, has a header with a column "text".
 bool has_text_column(const std::string& path);

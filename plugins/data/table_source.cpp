@@ -133,15 +133,16 @@ class Training {
     const bool lists_missing = !infers_ || !find_missing(*train_.sheet, is_held, train_.inputs);
     check_cells(*train_.sheet, train_.inputs, infers_, false);
     settle_kinds(lists_categories, lists_missing);
-    TableTargets targets(keys_, dataset_);
+    TableTargets targets(keys_, dataset_, &is_held);
     targets.add(*train_.sheet, train_.choice, TENON_SPLIT_TRAIN);
     const bool is_scaled = settle_scales(is_held);
 
     const bool is_plain = is_first_ || are_plain(train_.inputs.features);
     train_.add_columns(keys_, is_plain, lists_categories, TENON_SPLIT_TRAIN, dataset_);
-    if (train_.choice.id) name_rows(train_, keys_, TENON_SPLIT_TRAIN, dataset_);
+    const bool names_rows = keys_.options.has("names_rows");
+    if (train_.choice.id || names_rows) name_rows(train_, keys_, TENON_SPLIT_TRAIN, dataset_);
     if (!test) return;
-    if (test->choice.id) name_rows(*test, keys_, TENON_SPLIT_TEST, dataset_);
+    if (test->choice.id || names_rows) name_rows(*test, keys_, TENON_SPLIT_TEST, dataset_);
     test->inputs.features = train_.inputs.features;
     check_cells(*test->sheet, test->inputs, is_scaled && infers_, true);
     test->add_columns(keys_, is_plain, true, TENON_SPLIT_TEST, dataset_);
@@ -295,9 +296,11 @@ std::vector<Option> table_options() {
       {"mean", TENON_OPTION_REALS, "", "One for each column that is not of categories", -1e30,
        1e30},
       {"std", TENON_OPTION_REALS, "", "Likewise, the deviations", 1e-30, 1e30},
+      {"target_offset", TENON_OPTION_REALS, "",
+       "Subtracted from each real target in float64; found for those far from zero", -1e30, 1e30},
       {"header", TENON_OPTION_BOOL, "", "Whether the file has a header; found if absent"},
-      {"decimal", TENON_OPTION_TEXT, "", "The decimal mark, where it is in doubt", 0, 0, ".|,"},
-      {"thousands", TENON_OPTION_TEXT, "", "The mark between thousands, such as \",\""},
+      kDecimalOption,
+      kThousandsOption,
       encoding_option(),
       task_option(),
       classes_option(),

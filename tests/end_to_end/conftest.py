@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "ranks")
 
 from harness import COMMAND, Tenon, write_digits  # noqa: E402
+from points import Job  # noqa: E402
 from ranks import Ranks  # noqa: E402
 
 RECIPE = """\
@@ -87,6 +88,11 @@ def device(request):
     if request.param == "cuda":
         request.getfixturevalue("gpu")
     return request.param
+
+
+@pytest.fixture
+def job(tenon):
+    return Job(tenon)
 
 
 @pytest.fixture

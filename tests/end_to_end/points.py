@@ -24,6 +24,11 @@ class Job:
         np.save(self.tenon.folder / name, array)
         return name
 
+    def write(self, content, name="table.csv"):
+        data = content.encode() if isinstance(content, str) else content
+        (self.tenon.folder / name).write_bytes(data)
+        return name
+
     def __call__(self, command, points, *words):
         file = self.save("points.npy", points) if isinstance(points, np.ndarray) else points
         outcome = self.tenon(command, file, *words, "--device", self.device, "--json")

@@ -10,11 +10,6 @@ from points import Job, blobs
 from scipy.spatial.distance import pdist
 
 
-@pytest.fixture
-def job(tenon):
-    return Job(tenon)
-
-
 def page_of(job, report):
     page = Page((job.tenon.folder / report["files"][-1]).parent)
     assert not re.search(r"\b(nan|inf)\b", page.source) and len(page.source) < 300_000

@@ -4,17 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from points import Job, blobs
+from points import blobs
 from scipy.spatial.distance import cdist
 
 POINTS = blobs(40, 3, 4, spread=0.3)[0] * [1, 3, 9]
 BASE, NEW = POINTS[:30], POINTS[30:]
 NEAREST = ("-k", 1, "--metric", "euclidean")
-
-
-@pytest.fixture
-def job(tenon):
-    return Job(tenon)
 
 
 def csv(job, name, rows, header):

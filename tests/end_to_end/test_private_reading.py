@@ -128,7 +128,7 @@ def test_tables_as_programs_save_them_give_the_clean_files_weights(tenon, write)
         [TABLE[0], ",cm,kg,", "# a note", *ROWS[:5], TABLE[0], *ROWS[5:]],
         [TABLE[0], '"two\nlines"' + ROWS[0][2:], *ROWS[1:]],
         ["," + TABLE[0], *(f"{i},{row}" for i, row in enumerate(ROWS))],
-        [between("\t")[0], *(f"{i + 1}\t{row}" for i, row in enumerate(between("\t")[1:]))],
+        [between("\t")[0], *(f'"{i + 1}"\t{row}' for i, row in enumerate(between("\t")[1:]))],
     ):
         assert weights(read(tenon, write(lines), **NAMED)) == clean, lines
 

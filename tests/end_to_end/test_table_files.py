@@ -9,22 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from own_data import Reading
-from points import Job
 
 WORDS = (
     "--set",
     'model.layers=[{type="embedding",dim=4},{type="mean_tokens"},{type="dense",units=2}]',
 )
-
-
-@pytest.fixture
-def job(tenon):
-    return Job(tenon)
-
-
-def write(job, content, name="table.csv"):
-    (job.tenon.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return name
 
 
 def rows_of(job, report, name="rows.csv"):
@@ -70,7 +59,7 @@ def test_cuts_within_quoted_fields_change_nothing(job, seed):
 )
 def test_each_point_can_be_joined_to_its_row(job, content, ids, lines):
     words = ("-k", 1, "--metric", "euclidean", "--id", 1)
-    report, indices, distances = job("neighbors", write(job, content), *words)
+    report, indices, distances = job("neighbors", job.write(content), *words)
     rows = rows_of(job, report)
     assert (list(rows.id), list(rows.line)) == (ids, lines)
     np.testing.assert_allclose(np.sort(distances[:, 0]) ** 2, [13, 13, 41], rtol=1e-5)
@@ -78,14 +67,14 @@ def test_each_point_can_be_joined_to_its_row(job, content, ids, lines):
 
 
 def test_a_header_of_years_needs_a_word(job):
-    file = write(job, "country,2019,2020\nA,1.5,2\nB,2.5,4\n")
+    file = job.write("country,2019,2020\nA,1.5,2\nB,2.5,4\n")
     refused(job, file, "--ignore", 1).says("table.csv:1", "a header or a row", "--header")
     for answer, rows in (("yes", 2), ("no", 3)):
         assert job("cluster", file, "-k", 1, "--ignore", 1, "--header", answer)[0]["rows"] == rows
 
 
 def test_one_column_with_decimal_commas(job):
-    file = write(job, "1,5\n2,25\n7,75\n")
+    file = job.write("1,5\n2,25\n7,75\n")
     assert "--decimal" in job("cluster", file, "-k", 1)[0]["log"]
     assert job("cluster", file, "-k", 1, "--decimal", ",")[2].tolist() == [[pytest.approx(23 / 6)]]
 
@@ -97,7 +86,7 @@ def test_lists_become_columns(job):
     )
     frame.to_parquet(job.tenon.folder / "table.parquet")
     lines = (json.dumps(row | {"vector": list(row["vector"])}) for row in frame.to_dict("records"))
-    write(job, gzip.compress("\n".join(lines).encode()), "table.jsonl.gz")
+    job.write(gzip.compress("\n".join(lines).encode()), "table.jsonl.gz")
     for file in ("table.parquet", "table.jsonl.gz"):
         report, _, centroids = job("cluster", file, "-k", 1, "--id", "key", "--labels", "kind")
         np.testing.assert_allclose(centroids[0], values.mean(0), atol=1e-6)
@@ -117,21 +106,21 @@ def test_what_is_not_read_is_named(job):
         ("x,y\n1,2\n3\n", "cut.csv", "cut.csv:3: the row has 1 fields"),
         (",".join(["1"] * 70_000), "wide.csv", "65,536"),
     ):
-        refused(job, write(job, content, name)).says(cause)
+        refused(job, job.write(content, name)).says(cause)
 
 
 def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(job):
-    refused(job, write(job, gzip.compress(b"0\n" * 2**22) * 40, "a.csv.gz")).says("limit")
+    refused(job, job.write(gzip.compress(b"0\n" * 2**22) * 40, "a.csv.gz")).says("limit")
     frame = pd.DataFrame({f"c{i}": np.zeros(2**21, bool) for i in range(20)})
-    refused(job, write(job, frame.to_parquet(compression="zstd"), "b.parquet")).says("limit")
+    refused(job, job.write(frame.to_parquet(compression="zstd"), "b.parquet")).says("limit")
     lines = "".join(f'{{"k{i}":1}}\n' for i in range(20_000))
-    refused(job, write(job, lines, "c.jsonl")).says("limit")
+    refused(job, job.write(lines, "c.jsonl")).says("limit")
 
 
 @pytest.mark.parametrize("odd", [['"it began', 'it ended"'], ['"Dune" is long', '"never closed']])
 def test_a_quote_between_tabs_joins_no_rows(job, odd):
     texts = ["plain", odd[0], "more", odd[1], '"two\nlines"']
-    file = write(job, "text\tlabel\n" + "".join(f"{t}\t{i % 2}\n" for i, t in enumerate(texts)))
+    file = job.write("text\tlabel\n" + "".join(f"{t}\t{i % 2}\n" for i, t in enumerate(texts)))
     reading = Reading(job.tenon, file, *WORDS, length=4)
     names = [row["row"] for row in reading.use("predict", file).json["predictions"]]
     assert names == [f"table.csv:{line}" for line in range(2, 7)]
@@ -146,7 +135,7 @@ def test_texts_come_in_every_format(job):
         ("c.jsonl", frame.to_json(orient="records", lines=True), {}),
         ("d.parquet", frame.to_parquet(), {}),
     ):
-        reading = Reading(job.tenon, write(job, content, name), *WORDS, id="key", **keys)
+        reading = Reading(job.tenon, job.write(content, name), *WORDS, id="key", **keys)
         hashes.add(reading.facts["hash"])
         answers = reading.use("predict", name).json["predictions"]
         assert [row["row"] for row in answers] == list(frame.key)
@@ -163,6 +152,6 @@ def test_fields_of_any_length_keep_their_bytes(job, seed):
     separator, end = [(",", "\n"), ("\t", "\r\n"), (";", "\n")][seed]
     rows = [("name", "x", "y"), *zip(names, values, values % 7, strict=True)]
     content = "".join(separator.join(map(str, row)) + end for row in rows)
-    report, _, centroids = job("cluster", write(job, content), "-k", 1, "--id", "name")
+    report, _, centroids = job("cluster", job.write(content), "-k", 1, "--id", "name")
     assert list(rows_of(job, report).id) == names
     np.testing.assert_allclose(centroids[0], [values.mean(), (values % 7).mean()], rtol=1e-6)

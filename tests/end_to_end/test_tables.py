@@ -8,21 +8,10 @@ import time
 
 import numpy as np
 import pytest
-from points import Job
 
 TABLE = np.array([[1.5, -2], [30, 0.25], [-4.125, 1000]])
 ROWS = "1.5,-2\n30,0.25\n-4.125,1000\n"
 CPU = ("--device", "cpu")
-
-
-@pytest.fixture
-def job(tenon):
-    return Job(tenon)
-
-
-def write(job, content, name="table.csv"):
-    (job.tenon.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return name
 
 
 def check_read(job, file, expected, *words):
@@ -46,7 +35,7 @@ def test_every_type_in_both_orders_of_bytes_and_axes(job, kind):
     table[1] *= 1 if kind[0] == "u" else -1
     for bytes_order, axes_order, version in (("<", "C", 1), (">", "F", 2), (">", "C", 3)):
         stored = table.astype(bytes_order + kind, order=axes_order)
-        check_read(job, write(job, npy_bytes(stored, (version, 0)), "table.npy"), stored)
+        check_read(job, job.write(npy_bytes(stored, (version, 0)), "table.npy"), stored)
 
 
 def test_every_finite_half_is_read(job):
@@ -89,7 +78,7 @@ BAD_ARRAYS = {
 
 @pytest.mark.parametrize("message", BAD_ARRAYS)
 def test_a_bad_array(job, message):
-    file = write(job, BAD_ARRAYS[message], "bad.npy")
+    file = job.write(BAD_ARRAYS[message], "bad.npy")
     job.tenon("cluster", file, "-k", 1, *CPU, status=2).says("bad.npy: ", message)
 
 
@@ -110,11 +99,11 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_a_text_table_as_users_save_it(job, name):
-    check_read(job, write(job, SPELLINGS[name]), TABLE)
+    check_read(job, job.write(SPELLINGS[name]), TABLE)
 
 
 def test_a_first_row_that_only_looks_like_a_header_is_kept(job):
-    report = check_read(job, write(job, "0,1\n5,3\n"), np.array([[0, 1], [5, 3]]))
+    report = check_read(job, job.write("0,1\n5,3\n"), np.array([[0, 1], [5, 3]]))
     assert "table.csv:1: the row that counts 0, 1, ... is taken as a point" in report["log"]
 
 
@@ -138,17 +127,17 @@ def test_a_first_row_that_only_looks_like_a_header_is_kept(job):
     ],
 )
 def test_a_bad_text_table(job, content, message):
-    job.tenon("cluster", write(job, content), "-k", 1, *CPU, status=2).says("table.csv" + message)
+    job.tenon("cluster", job.write(content), "-k", 1, *CPU, status=2).says("table.csv" + message)
 
 
 def test_a_label_column_and_ignored_ones_are_left_out(job):
     rows = '#1,1.5,"cat, wild",-2\nb,30,dog,0.25\n#3,-4.125,Dog ,1000\n'
     for header, words in (("Id,x,Kind,y\n", ("kind", "id")), ("", (3, 1))):
         flags = ("--labels", words[0], "--ignore", words[1])
-        report = check_read(job, write(job, header + rows), TABLE, *flags)
+        report = check_read(job, job.write(header + rows), TABLE, *flags)
         assert report["accuracy"] == pytest.approx(2 / 3)
         assert "only one row has the label 'cat, wild'" in report["log"]
-    file = write(job, "x,y\n" + ROWS)
+    file = job.write("x,y\n" + ROWS)
     job.tenon("cluster", file, "-k", 1, "--labels", "z", status=2).says("no column 'z'", "'x, y'")
 
 
@@ -167,8 +156,8 @@ def test_a_label_column_and_ignored_ones_are_left_out(job):
     ids=range(8),
 )
 def test_labels_in_a_file(job, content, column):
-    flags = ("--labels", write(job, content, "truth") + column)
-    report = check_read(job, write(job, ROWS), TABLE, *flags)
+    flags = ("--labels", job.write(content, "truth") + column)
+    report = check_read(job, job.write(ROWS), TABLE, *flags)
     assert report["accuracy"] == pytest.approx(2 / 3)
 
 
@@ -183,7 +172,7 @@ def test_labels_in_a_file(job, content, column):
     ids=range(4),
 )
 def test_bad_labels(job, content, message):
-    words = (write(job, ROWS), "-k", 1, "--labels", write(job, content, "truth"))
+    words = (job.write(ROWS), "-k", 1, "--labels", job.write(content, "truth"))
     job.tenon("cluster", *words, status=2).says("truth:", message)
 
 
@@ -229,12 +218,21 @@ def test_an_interrupted_matrix_is_removed(job):
 @pytest.mark.parametrize("names", ["123", "abc"])
 def test_the_row_names_of_r_are_left_out(job, separator, names):
     rows = (f'"{name}",{row}\n' for name, row in zip(names, ROWS.split(), strict=True))
-    file = write(job, ('"V1","V2"\n' + "".join(rows)).replace(",", separator))
+    file = job.write(('"V1","V2"\n' + "".join(rows)).replace(",", separator))
     assert "warning" in check_read(job, file, TABLE)["log"]
 
 
+def test_a_header_that_may_lack_its_last_name_is_not_guessed_at(job):
+    rows = (f"{number}\t{row}\n" for number, row in enumerate(ROWS.split(), 1))
+    file = job.write("a\tb\n" + "".join(rows).replace(",", "\t"))
+    job.tenon("cluster", file, "-k", 1, *CPU, status=2).says(
+        "table.csv:2", "'ignore'", "Unnamed: 0"
+    )
+    check_read(job, file, TABLE, "--ignore", "Unnamed: 0")
+
+
 def test_a_label_file_with_the_header_of_pandas(job):
-    points, labels = write(job, ROWS), write(job, "0\n0\n0\n1\n", "labels.csv")
+    points, labels = job.write(ROWS), job.write("0\n0\n0\n1\n", "labels.csv")
     command = ("cluster", points, "-k", 2, *CPU, "--labels")
     job.tenon(*command, labels, status=2).says("4 labels for 3 rows", "header", "FILE:COLUMN")
     assert job.tenon(*command, f"{labels}:0", "--json").json["accuracy"] == 1

@@ -134,6 +134,57 @@ def test_targets_are_scaled_and_scaled_back(tenon, save):
     assert "target_mean" not in private.settled
 
 
+def test_targets_far_from_zero_keep_their_digits(tenon, save):
+    step = np.random.default_rng(0).uniform(0, 10, 200)
+    frame = pd.DataFrame({"step": step, "label": 1.7e9 + 3 * step})
+    reading = Reading(tenon, save(frame), *FIT, "--set=test.metrics=['mae']", outputs=1, loss="mse")
+    np.testing.assert_allclose(answers(reading, "own.csv")[0].value, frame.label, 0, 0.05)
+    [first, *_] = reading.use("predict", "own.csv").json["predictions"]
+    assert first["values"] == pytest.approx([frame.label[0]], abs=0.05)
+    for words in ((), ("--test", "own.csv")):
+        assert 0 < reading.use("eval", *words).json["test_mae"] < 0.05
+    inputs = {"input": frame[["step"]].to_numpy(np.float32)}
+    np.testing.assert_allclose(exported(reading, inputs)[:, 0], frame.label, rtol=1e-7)
+    refusal(tenon, "own.csv", target_offset=[1, 2]).says("'target_offset'", "each label")
+
+
+def test_new_files_may_be_written_otherwise(tenon, save):
+    frame = pd.DataFrame({"größe": [1200.5, 800, 950, 3100] * 5, "label": [0, 1, 1, 0] * 5})
+    reading = Reading(tenon, save(frame))
+    rows = "".join(f"{size};{label}\n" for size, label in [("1.200,5", 0), ("800", 1)])
+    (tenon.folder / "new.csv").write_bytes(f"größe;label\n{rows}".encode("windows-1252"))
+    flags = ("--encoding", "windows-1252", "--decimal", ",", "--thousands", ".")
+    wanted = answers(reading, save(frame[:2], "clean.csv"))[0].iloc[:, 1:]
+    pd.testing.assert_frame_equal(answers(reading, "new.csv", *flags)[0].iloc[:, 1:], wanted)
+    assert reading.use("embed", "new.csv", *flags).json["rows"] == 2
+    scores = [
+        reading.use("eval", "--test", *words).json for words in (["clean.csv"], ["new.csv", *flags])
+    ]
+    assert scores[0]["test_loss"] == scores[1]["test_loss"]
+    (tenon.folder / "new.csv").write_bytes(f"größe;label\n{rows * 5}".encode("windows-1252"))
+    german = Reading(tenon, "new.csv", *flags)
+    assert len(answers(german, save(frame, "own.csv"), "--encoding=utf-8", "--decimal=.")[0]) == 20
+
+
+def test_a_header_with_one_name_too_few_is_never_misread(tenon, save):
+    rows = "".join(f"{row + 1}\t{row % 5}\t{row % 2}\n" for row in range(20))
+    (tenon.folder / "own.tsv").write_text("x\tlabel\n" + rows)
+    for words, keys in (((), {}), (PRIVATE, {"standardize": False})):
+        refusal(tenon, "own.tsv", *words, **keys).says("own.tsv:2", "row names")
+        reading = Reading(tenon, "own.tsv", *words, ignore="Unnamed: 0", **keys)
+        assert reading.settled["columns"] == "x" and reading.inputs("own.tsv").shape == (20, 1)
+
+
+def test_embeddings_without_an_id_name_their_lines(tenon, save):
+    frame = pd.DataFrame({"x": np.arange(40) % 7, "label": np.arange(40) % 2})
+    keys = {"test": save(frame, "test.csv")}
+    reading = Reading(tenon, save(frame), "--set=embeddings={}", **keys)
+    page = (reading.run / "report.html").read_text()
+    lines = {int(line) for line in re.findall(r"test\.csv:(\d+)", page)}
+    assert lines and lines <= set(range(2, 42))
+    assert reading.settled.keys().isdisjoint({"names_rows", "scales_targets"})
+
+
 def test_several_labels(tenon, save):
     x = np.random.default_rng(0).choice([-1.5, 1.5], (100, 2))
     frame = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "up": x[:, 0] > 0, "on": (x[:, 1] > 0) * 1})

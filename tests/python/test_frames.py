@@ -44,6 +44,14 @@ def test_a_frame_gives_what_its_file_does(frame, tmp_path):
         model.predict(frame.drop(columns="dose"))
 
 
+def test_numbers_far_from_zero_keep_their_digits():
+    late = NUMBERS + 1.7e9
+    assert (train(late, LABELS).classify(late) == LABELS).mean() > 0.9
+    settings = {"model.layers.0.units": 1, "loss.type": "mse"}
+    model = tenon.train(RECIPE, NUMBERS, late.dose, settings=settings, device="cpu")
+    np.testing.assert_allclose(model.predict(NUMBERS)[:, 0], late.dose, 0, 0.1)
+
+
 @pytest.mark.parametrize("frame", [NUMBERS, TYPED], ids=["numbers", "typed"])
 def test_targets_may_come_apart(frame):
     model = train(frame, LABELS, standardize=True)

@@ -177,7 +177,14 @@ class RunOptions(Sized):
 
 class ModelOptions(Sized):
     _fields_ = _fields(
-        device=c_void_p, session=POINTER(SessionOptions), threads=c_int32, best=c_int32
+        device=c_void_p,
+        session=POINTER(SessionOptions),
+        threads=c_int32,
+        best=c_int32,
+        encoding=c_char_p,
+        decimal=c_char_p,
+        thousands=c_char_p,
+        omits_target_offset=c_int32,
     )
 
 

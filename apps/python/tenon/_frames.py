@@ -45,6 +45,20 @@ def _numbers(frame: Any, positions: list[int]) -> np.ndarray | None:
     return rows if np.isfinite(rows).all() else None
 
 
+def _survive_float32(*tables: Any) -> bool:
+    """Whether rounding moves no number by a 4,000th of its column's deviation."""
+    for table in tables:
+        if str(getattr(table, "dtype", "")).startswith("torch"):
+            continue
+        rows = np.asarray(table)
+        if rows.dtype.kind not in "iuf" or rows.size == 0:
+            continue
+        error = np.abs(rows - rows.astype(np.float32)).max(0)
+        if np.any((error * 4000 > rows.std(0)) & (np.ptp(rows, axis=0) > 0)):
+            return False
+    return True
+
+
 def _cells(column: Any) -> list[Any]:
     """With None for a missing value."""
     if hasattr(column, "isna"):
@@ -127,7 +141,7 @@ def take_frames(
 ) -> tuple[dict[str, object], dict[str, bytes]]:
     """The recipe's keys for frames among the training data, and the files for other keys to name.
 
-    Plain numbers with their targets beside them stay in `given`, as arrays with named columns.
+    Numbers that float32 holds, with their targets beside them, stay in `given` as named arrays.
     Any other frame leaves it, and becomes a file for the source "table". So does every frame
     whose recipe gives columns a kind, or else one missing value would change how all are read.
     """
@@ -138,7 +152,8 @@ def take_frames(
     if (
         given["targets"] is not None
         and stated.isdisjoint(_KEYS_OF_KINDS)
-        and _numbers(given["inputs"], list(range(len(names)))) is not None
+        and (rows := _numbers(given["inputs"], list(range(len(names))))) is not None
+        and ("privacy" in stated or _survive_float32(rows, given["targets"]))
     ):
         table = {"columns": names, "has_names": True, "is_encoded": False, "has_extras": False}
         if test is None or not isinstance(test := rows_for(test, table), bytes):

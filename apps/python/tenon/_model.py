@@ -45,6 +45,7 @@ class Model:
                 device=self._device.handle,
                 session=_abi.session_options(precision, None),
                 best=bool(best),
+                omits_target_offset=True,
             )
             # Copies of the model share it.
             handle = self._handle = Call().run(
@@ -55,6 +56,8 @@ class Model:
     def predict(self, X: Array, *, softmax: bool = False) -> Array:
         """Each row's outputs: for a classifier, logits or, with `softmax`, probabilities."""
         outputs = self._compute("model_predict", X, bool(softmax))
+        if "target_offset" in self.description:
+            outputs = to_numpy(outputs) + np.array(self.description["target_offset"])
         shape = self.description["output_shape"]
         return outputs if len(shape) == 1 else outputs.reshape((outputs.shape[0], *shape))
 

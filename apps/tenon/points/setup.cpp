@@ -51,15 +51,13 @@ uint64_t peak_host_bytes() {
 
 std::vector<Flag> point_flags(std::initializer_list<Flag> own) {
   std::vector<Flag> flags = own;
+  flags.insert(flags.end(), kDialectFlags.begin(), kDialectFlags.end());
   flags.insert(
       flags.end(),
       {{"overwrite", nullptr, "allow --out to replace an earlier run's files"},
        {"ignore", "COLUMN", "leave out a CSV column, by name or number; may be repeated", true},
        {"id", "COLUMN", "a column that names each row in rows.csv, and is no coordinate"},
        {"header", "yes|no", "whether a CSV file has a header, where that is in doubt"},
-       {"encoding", "NAME", "a text file's encoding, such as windows-1252; UTF-8 by default"},
-       {"decimal", "MARK", "the decimal mark, a point or a comma, where that is in doubt"},
-       {"thousands", "MARK", "the mark between the thousands of a CSV file's numbers"},
        {"device", "DEVICE",
         "auto (the default), cpu, cuda or cuda:N; a named device never falls back to another"},
        {"precision", "NAME", "fp32 or tf32, for a plugin's clusterer; the rest is always exact"},

@@ -1,5 +1,6 @@
 // The command predict.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -20,6 +21,7 @@ class Columns {
   Columns(const Json& model, bool logits)
       : classes_(model.value("classes", Words())),
         outputs_(model.value("labels", classes_)),
+        offsets_(model.value("target_offset", std::vector<double>())),
         softmax_(model.value("probabilities", false) && !logits),
         count_(element_count(model.at("output_shape").get<Shape>())) {
     if (has_one_logit()) outputs_.erase(outputs_.begin());
@@ -41,6 +43,7 @@ class Columns {
   std::string line(const std::string& name, Row values) const {
     std::string line = csv_text(name);
     if (!classes_.empty()) line += "," + csv_text(answer(values));
+    if (!offsets_.empty()) return fmt::format("{},{}", line, fmt::join(with_offsets(values), ","));
     for (const float value : values) fmt::format_to(std::back_inserter(line), ",{}", value);
     return line;
   }
@@ -48,12 +51,20 @@ class Columns {
   Json object(const std::string& name, Row values) const {
     const char* kind = softmax_ ? "probabilities" : "scores";
     Json row{{"row", name}, {outputs_.empty() ? "values" : kind, values}};
+    if (!offsets_.empty()) row["values"] = with_offsets(values);
     if (!classes_.empty()) row["class"] = answer(values);
     return row;
   }
 
  private:
   bool has_one_logit() const { return std::ssize(classes_) > count_; }
+
+  std::vector<double> with_offsets(Row values) const {
+    std::vector<double> sums;
+    for (const float value : values)
+      sums.push_back(value + offsets_[sums.size() % offsets_.size()]);
+    return sums;
+  }
 
   // None where the model has overflowed.
   std::string answer(Row values) const {
@@ -63,7 +74,8 @@ class Columns {
   }
 
   Words classes_;
-  Words outputs_;  // their names, if they have any
+  Words outputs_;                // their names, if they have any
+  std::vector<double> offsets_;  // which the model leaves out
   bool softmax_;
   int64_t count_;
 };

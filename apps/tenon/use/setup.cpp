@@ -21,10 +21,13 @@ Model open_model(const Context& context, const ChosenDevice& device, const Argum
   auto session = sized<tenon_session_options>();
   session.precision = precision_of(arguments);
   session.max_memory = given.max_memory;
+  const std::string encoding = arguments.string("encoding");
+  const std::string decimal = arguments.string("decimal");
+  const std::string thousands = arguments.string("thousands");
   return {context,
           arguments.operands()[0],
           {sizeof(tenon_model_options), device.get(), &session, given.threads,
-           arguments.has("best") ? 1 : 0}};
+           arguments.has("best") ? 1 : 0, encoding.c_str(), decimal.c_str(), thousands.c_str(), 1}};
 }
 
 bool names_file(const Arguments& arguments, const std::string& name) {
@@ -42,6 +45,7 @@ std::string folder_for(const Arguments& arguments, const std::string& name,
 
 std::vector<Flag> model_flags(std::initializer_list<Flag> own) {
   std::vector<Flag> flags = own;
+  flags.insert(flags.end(), kDialectFlags.begin(), kDialectFlags.end());
   flags.insert(flags.end(),
                {kBestFlag,
                 {"device", "DEVICE", "auto (the default), cpu, cuda or cuda:N"},

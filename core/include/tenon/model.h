@@ -14,6 +14,14 @@ typedef struct tenon_model_options {
   const tenon_session_options* session; /* may be NULL; the default precision is the recipe's */
   int32_t threads;                      /* that read files; 0 for as many as are allowed */
   int32_t best;                         /* nonzero takes the best epoch's weights, not the last */
+  /* Since 1.1. How the files that it reads are written, as the keys of [data] with these names
+   * say it. NULL or "" keeps the run's own. */
+  const char* encoding;
+  const char* decimal;
+  const char* thousands;
+  /* Since 1.1. Nonzero leaves the description's "target_offset" out of predictions, so that the
+   * caller can add it in float64. */
+  int32_t omits_target_offset;
 } tenon_model_options;
 
 /* The context must outlive it. */
@@ -29,7 +37,7 @@ TENON_API void tenon_model_destroy(tenon_model* model);
  *   task ("classification", "multilabel_classification", "position_classification", "regression"
  *   or "embedding"), and for a classifier classes (a name for each output, or two for a single
  *   logit), probabilities (whether its loss made its outputs logits) and sigmoid (if each of them
- *   is a label's own). */
+ *   is a label's own); target_offset, if the run has that key. */
 TENON_API tenon_status tenon_model_describe(tenon_model* model, const char** json);
 
 /* Scores the run's test set. `data`, unless NULL, is where the run's data is now, as for a trainer.

@@ -197,17 +197,28 @@ Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, 
   return data;
 }
 
-void standardize_targets(Data& data, recipe::Job& job) {
-  recipe::DataSettings& settings = job.data;
-  const Column& targets = data.train.targets;
+void settle_classes(Data& data, recipe::DataSettings& settings,
+                    const std::vector<std::string>& names) {
+  data.class_names = names;
+  store(&settings.source.options, {{"classes", names}});
+  store(&data.settled, {{"classes", names}});
+  data.settled_from_rows.emplace_back("classes");
+  mark_statistics(data, settings);
+}
+
+bool may_scale_targets(const recipe::Job& job, bool has_open_loss) {
+  const recipe::DataSettings& settings = job.data;
   // These depend on nothing but the errors, so their best model is the same at any scale.
   const bool suits_loss =
       job.loss.type == "mse" || job.loss.type == "l1" || job.loss.type == "huber";
-  if (!data.advises_target_scale || !suits_loss || job.privacy || settings.standardize == false ||
-      !settings.target_mean.empty() || !settings.target_deviation.empty() ||
-      targets.dtype != TENON_F32) {
-    return;
-  }
+  return (suits_loss || has_open_loss) && !job.privacy && settings.standardize != false &&
+         settings.target_mean.empty() && settings.target_deviation.empty();
+}
+
+void standardize_targets(Data& data, recipe::Job& job) {
+  recipe::DataSettings& settings = job.data;
+  const Column& targets = data.train.targets;
+  if (!data.advises_target_scale || !may_scale_targets(job) || targets.dtype != TENON_F32) return;
   add_scales(moments_on_host<float>(targets), targets, settings.target_mean,
              settings.target_deviation);
   store(&data.settled,

@@ -40,6 +40,11 @@ Data read_data(const recipe::DataSettings& settings, int64_t seed, int32_t threa
 // Makes a test split where there is none, and adds what it settles to `settings`.
 Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, int64_t seed,
                    int32_t threads);
+// Names the classes of complete data, after the labels that its rows have.
+void settle_classes(Data& data, recipe::DataSettings& settings,
+                    const std::vector<std::string>& names);
+// Whether the job leaves the scale of real targets to its rows. An open loss is yet to be chosen.
+bool may_scale_targets(const recipe::Job& job, bool has_open_loss = false);
 // Once the loss is known: settles the scale of a plain run's real targets, if the source advises
 // it.
 void standardize_targets(Data& data, recipe::Job& job);

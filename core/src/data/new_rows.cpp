@@ -137,19 +137,34 @@ Split load_given_images(const Registry& registry, const recipe::DataSettings& se
                     trained, images, "image", threads);
 }
 
+void set_dialect(tenon_attrs& options, const tenon_attrs& dialect) {
+  const AttrsView given(&dialect);
+  // A mark has only one meaning.
+  for (const auto& [key, other] : {std::pair("decimal", "thousands"), {"thousands", "decimal"}}) {
+    const AttrsView own(&options);
+    if (given.has(key) && own.has(other) && own.string(other) == given.string(key)) {
+      options.entries.erase(other);
+    }
+  }
+  for (const auto& [key, value] : dialect.entries) options.entries[key] = value;
+}
+
 Split load_new_rows(const Registry& registry, const recipe::DataSettings& settings,
                     const Data& trained, const std::string& path, bool with_targets,
-                    int32_t threads) {
+                    int32_t threads, const tenon_attrs& dialect) {
   recipe::UseOf<tenon_data_source> source = settings.source;
   tenon_attrs& options = source.options;
   options.entries.erase("classes");
   if (!trained.class_names.empty()) options.entries["classes"] = trained.class_names;
   // The training's own format comes first, since results may lie in a folder beside the samples.
   const auto recognizes = source.calls.recognizes;
-  if (recognizes != nullptr && recognizes(source.self.get(), path.c_str()) > 0) {
-    return read_new_rows(source, path, trained, with_targets, threads);
-  }
-  source = recipe::source_for(registry, path, options);
+  const bool is_own = recognizes != nullptr && recognizes(source.self.get(), path.c_str()) > 0;
+  if (!is_own) source = recipe::source_for(registry, path, options);
+  set_dialect(options, dialect);
+  if (is_own) return read_new_rows(source, path, trained, with_targets, threads);
+  require(!with_targets || options.entries.contains("target_offset") ||
+              !settings.source.options.entries.contains("target_offset"),
+          path, ": only a table's targets can be measured from the run's 'target_offset'");
   try {
     return read_new_rows(source, path, trained, with_targets, threads);
   } catch (const Error& error) {

@@ -14,12 +14,20 @@ struct tenon_model {
       : saved(context, run, options.best != 0),
         copy(saved),
         runner(saved, options.device, session_options(options.session)),
-        threads(options.threads) {}
+        threads(options.threads),
+        omits_target_offset(options.omits_target_offset != 0) {
+    for (const auto& [key, value] : {std::pair("encoding", options.encoding),
+                                     {"decimal", options.decimal},
+                                     {"thousands", options.thousands}}) {
+      if (value != nullptr && *value != 0) saved.dialect.entries[key] = std::string(value);
+    }
+  }
 
   tenon::inference::SavedModel saved;
   tenon::inference::RunCopy copy;
   tenon::inference::Runner runner;
   int32_t threads;
+  bool omits_target_offset;
   std::string json;
 
  private:
@@ -138,7 +146,7 @@ tenon_status tenon_samples_read(const tenon_model* model, const char* path,
     result = new tenon_samples{
         model, Samples(tenon::load_new_rows(tenon::registry_of(saved.context), saved.job.data,
                                             saved.trained, &non_null(path, "the path"), false,
-                                            model->threads))};
+                                            model->threads, saved.dialect))};
   });
 }
 
@@ -226,8 +234,9 @@ tenon_status tenon_model_predict(tenon_model* model, const tenon_samples* sample
                                  const tenon_results* results) {
   return guard([&] {
     const auto& saved = non_null(model, "the model").saved;
-    const auto build = [&saved, softmax](Trace& trace) {
-      return tenon::inference::predictions(saved, trace.output(), softmax != 0);
+    const auto build = [&saved, softmax, omits = model->omits_target_offset](Trace& trace) {
+      return tenon::inference::predictions(
+          saved, omits ? trace.output_from_offset() : trace.output(), softmax != 0);
     };
     const bool ignores_padding =
         tenon::inference::masks_padding(saved) && saved.output_shape.size() == 1;

@@ -33,6 +33,7 @@ Split load_own_test_set(const SavedModel& saved, const std::string& path, int32_
   require(settings.path.empty() || files::exists(settings.path), "the run's data, ", settings.path,
           ", is not there; give its place with --data, or other labelled files with --test");
   settings.is_private = saved.private_reading;
+  set_dialect(settings.source.options, saved.dialect);
   Data data = complete_data(read_data(settings, saved.job.seed, threads), settings,
                             privacy::hold_out_for(settings), saved.job.seed, threads);
   require_same_kind(saved, data);
@@ -64,7 +65,7 @@ Split load_test_set(const SavedModel& saved, const std::string& data, std::strin
   }
   if (test.empty()) return load_own_test_set(saved, data, threads);
   return load_new_rows(registry_of(saved.context), saved.job.data, saved.trained, test, true,
-                       threads);
+                       threads, saved.dialect);
 }
 
 // The columns that start each row of `scores`.

@@ -10,6 +10,7 @@
 #include "inference/pretrained_model.hpp"
 #include "inference/trace.hpp"
 #include "model/column_types.hpp"
+#include "model/table_parts.hpp"
 #include "recipe/graph_file.hpp"
 #include "registry/context.hpp"
 
@@ -172,6 +173,9 @@ std::string SavedModel::describe() const {
     if (!trained.has_labels()) facts["task"] = "multilabel_classification";
     if (!trained.has_labels() && output_shape.size() == 1) facts["labels"] = class_names();
     facts.update({{"probabilities", true}, {"sigmoid", true}});
+  }
+  if (const auto offset = model::target_offset(job.data); !offset.empty()) {
+    facts["target_offset"] = offset;
   }
   if (job.graph) {
     for (const auto& input : job.graph->inputs) facts["input_names"].push_back(input.name);

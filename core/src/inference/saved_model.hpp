@@ -30,7 +30,8 @@ struct SavedModel {
   Data trained;                  // types and names, but no rows
   std::string data_hash;         // empty for a private run
   bool private_reading = false;  // as DataSettings::is_private
-  files::Metadata guarantee;     // what the weights file says of their privacy
+  tenon_attrs dialect;        // keys of [data] that replace the run's for the files that it reads
+  files::Metadata guarantee;  // what the weights file says of their privacy
   model::Variables variables;
   model::Weights weights;
   Shape output_shape;  // of one sample, in PyTorch's order

@@ -41,7 +41,11 @@ Trace::Trace(const SavedModel& saved, int64_t rows, tenon_dtype dtype, model::Va
       decoding_(Decoder(saved.job.data, columns_.inputs).states()),
       output_(model::apply_model(builder_, saved.job, batch_)) {}
 
-Value Trace::output() { return model::unscale_outputs(saved_.job.data, scaled_output()); }
+Value Trace::output() { return model::add_target_offset(saved_.job.data, output_from_offset()); }
+
+Value Trace::output_from_offset() {
+  return model::unscale_outputs(saved_.job.data, scaled_output());
+}
 
 Value Trace::scaled_output() {
   if (saved_.job.test_views.empty()) return output_;

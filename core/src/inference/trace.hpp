@@ -24,6 +24,8 @@ class Trace {
   Graph graph() const { return graph_; }
   // The mean over the recipe's test views, if it has any.
   Value output();
+  // Likewise, but without the recipe's `target_offset`.
+  Value output_from_offset();
   // [N, D], without views, so ask for it first. No name means the default layer.
   Value embedding(const std::string& layer) const;
   // Against the targets' state.

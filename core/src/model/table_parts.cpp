@@ -58,4 +58,14 @@ Value unscale_outputs(const recipe::DataSettings& data, Value outputs) {
   return outputs + along_last_axis(data, data.target_mean, outputs);
 }
 
+std::vector<double> target_offset(const recipe::DataSettings& data) {
+  const AttrsView keys(&data.source.options);
+  return keys.has("target_offset") ? keys.reals("target_offset") : std::vector<double>();
+}
+
+Value add_target_offset(const recipe::DataSettings& data, Value outputs) {
+  const std::vector<double> offset = target_offset(data);
+  return offset.empty() ? outputs : outputs + along_last_axis(data, offset, outputs);
+}
+
 }  // namespace tenon::model

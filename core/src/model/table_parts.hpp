@@ -13,4 +13,8 @@ Value with_embedded_categories(Builder& builder, const Split& split, Value input
 Value scale_targets(const recipe::DataSettings& data, Value targets);
 Value unscale_outputs(const recipe::DataSettings& data, Value outputs);
 
+// What the source has subtracted from real targets in float64. Mostly empty.
+std::vector<double> target_offset(const recipe::DataSettings& data);
+Value add_target_offset(const recipe::DataSettings& data, Value outputs);
+
 }  // namespace tenon::model

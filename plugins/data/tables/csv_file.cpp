@@ -8,6 +8,8 @@
 namespace tenon::data {
 namespace {
 
+constexpr const char* kRowNames = "Unnamed: 0";
+
 using Cells = std::vector<std::string_view>;
 
 bool is_blank(std::string_view cell) { return trim(cell).empty(); }
@@ -27,7 +29,14 @@ class CsvFile final : public TableFile {
         has_texts_(!request_.text_advice.empty()),
         // A row may hold the numbers of a header that has only those.
         may_repeat_header_(!std::ranges::all_of(
-            layout.header, [](const auto& name) { return name.empty() || is_value(name); })) {}
+            layout.header, [](const auto& name) { return name.empty() || is_value(name); })),
+        doubts_row_names_(layout.has_row_names && !request_.has_first_reading &&
+                          std::ranges::count(request_.other_names, kRowNames) == 0) {
+    if (!doubts_row_names_) return;
+    request_.discretion.warn(text(path, ": the rows have one field more than the header, so the ",
+                                  "first is taken as R's row names, and ", excerpt(header_.name(1)),
+                                  " as the second"));
+  }
 
   const Header& header() const override { return header_; }
 
@@ -135,11 +144,12 @@ class CsvFile final : public TableFile {
              "the first row has one field more than the header, as with row names, but this one "
              "does not; name every column in the header");
     }
-    if (layout_.has_row_names && !request_.has_first_reading && !start.rest.starts_with('"') &&
-        cells[0].find_first_of(".,") != std::string_view::npos && read_number(cells[0])) {
+    // The header may as well lack its last name, and every column would then be its neighbour.
+    if (doubts_row_names_ && !start.rest.starts_with('"') && is_value(trim(cells[0]))) {
       refuse(start,
-             "the row has one field more than the header, but starts with a fraction and not with "
-             "a row name; name every column in the header");
+             text("the row has one field more than the header, and starts with a number. Name "
+                  "every column in the header or, if the first holds R's row names, give \"",
+                  kRowNames, "\" to 'ignore' under [data] or to --ignore"));
     }
     if (cells.size() == layout_.width) return;
     size_t filled = cells.size();
@@ -164,6 +174,7 @@ class CsvFile final : public TableFile {
   Header header_;
   bool has_texts_;
   bool may_repeat_header_;
+  bool doubts_row_names_;
 };
 
 }  // namespace

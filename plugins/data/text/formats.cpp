@@ -4,6 +4,7 @@
 
 #include "files.hpp"
 #include "sources.hpp"
+#include "tables/content.hpp"
 #include "tables/sheet.hpp"
 #include "text/text_file.hpp"
 #include "text/texts.hpp"
@@ -31,8 +32,11 @@ void read_lines(Texts& texts, const std::string& path, const std::string& shown,
                 Options options, Dataset dataset) {
   const Discretion discretion(dataset);
   const bool keeps_spaces = options.has("tokenizer");
-  const bool names_rows = dataset.request().input != nullptr;
-  const std::string content = read_text(path, discretion, shown);
+  const bool names_rows = dataset.request().input != nullptr || options.has("names_rows");
+  const std::string content =
+      options.has("encoding")
+          ? std::string(Content(path, request_for_texts({}, options, dataset)).bytes())
+          : read_text(path, discretion, shown);
   int64_t number = 1;
   for (std::string_view rest = content; !rest.empty(); ++number) {
     // The first line has lost its mark, and a private line must read the same in any place.
@@ -75,7 +79,8 @@ void read_table(Texts& texts, const Fields& names, const char* target_key, Optio
     require(taken[0].column != taken[1].column, "'text' and '", target_key,
             "' name the same column");
   }
-  const bool names_rows = !dataset.wants_targets() || (options.has("id") && !dataset.is_private());
+  const bool names_rows = !dataset.wants_targets() || options.has("names_rows") ||
+                          (options.has("id") && !dataset.is_private());
   const std::optional<size_t> id =
       names_rows && options.has("id") ? header.find(options.string("id")) : std::nullopt;
   const size_t id_slot = std::ranges::find(taken, id, &TakenColumn::column) - taken.begin();
@@ -195,6 +200,7 @@ bool load_given_texts(const Format& format, Options options, Dataset dataset) {
 std::vector<Option> text_lines_options(const TokenDefaults& defaults) {
   std::vector<Option> options = token_options(defaults.kind, defaults.length, defaults.vocabulary);
   options.push_back(classes_option());
+  options.push_back(encoding_option());
   options.push_back({"task", TENON_OPTION_TEXT, "",
                      "Whether to predict the file's class, as by default, or each next token", 0, 0,
                      "classification|language"});
@@ -207,7 +213,7 @@ std::vector<Option> text_csv_options(const TokenDefaults& defaults) {
   options.push_back({"text", TENON_OPTION_TEXT, "\"text\"", "The column with the texts"});
   options.push_back({"label", TENON_OPTION_TEXT, "\"label\"", "The column with the labels"});
   options.push_back({"id", TENON_OPTION_TEXT, "", "A column that names each row in the answers"});
-  options.push_back(encoding_option());
+  options.insert(options.end(), {encoding_option(), kDecimalOption, kThousandsOption});
   options.push_back({"task", TENON_OPTION_TEXT, "",
                      "Whether to predict a class, as by default, a real value or each next token",
                      0, 0, "classification|regression|language"});

@@ -54,7 +54,8 @@ Fields columns_with_words(const std::string& path, TableRequest request) {
 
 TableRequest request_for_texts(const std::vector<std::string>& names, Options options,
                                Dataset dataset) {
-  return {.dialect = {options.has("encoding") ? options.string("encoding") : ""},
+  const auto spelt = [&](const char* key) { return options.has(key) ? options.string(key) : ""; };
+  return {.dialect = make_dialect(spelt("encoding"), spelt("decimal"), spelt("thousands")),
           .names = names,
           .text_advice = "Add a header, or name its column with 'text' under [data]",
           .keeps_empty_rows = !dataset.wants_targets(),

@@ -139,6 +139,8 @@ TableRequest request_for(const TableKeys& keys, Dataset dataset, bool is_settled
                          [&](const std::string& name) { return !words.contains(name); });
     request.names = without_places(
         joined({keys.labels, keys.columns.empty() ? keys.ignored : keys.columns, keys.extras, id}));
+    // No header has the name that a blank one is given.
+    std::erase(request.names, "Unnamed: 0");
     if (keys.columns.empty()) request.listed_columns.clear();
     return request;
   }

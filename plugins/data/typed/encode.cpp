@@ -159,13 +159,14 @@ void add_inputs(const Sheet& sheet, const Inputs& inputs, bool is_plain, bool re
 }
 
 void add_numbers(const Sheet& sheet, size_t first, size_t count, const DataColumn& column,
-                 const std::string& advice, Dataset dataset) {
+                 const std::string& advice, Dataset dataset, const std::vector<double>& offsets) {
   for (size_t slot = first; slot < first + count; ++slot) sheet.require_numbers(slot, advice);
   auto* to = static_cast<float*>(dataset.add(column));
   for (const Piece& piece : sheet.pieces()) {
     for (size_t row = 0; row < piece.rows(); ++row) {
       for (size_t slot = first; slot < first + count; ++slot) {
-        *to++ = static_cast<float>(piece.number(slot, piece.row(row)[slot]));
+        const double offset = offsets.empty() ? 0 : offsets[slot - first];
+        *to++ = static_cast<float>(piece.number(slot, piece.row(row)[slot]) - offset);
       }
     }
   }

@@ -13,8 +13,10 @@ bool are_plain(const std::vector<Feature>& features);
 void add_inputs(const Sheet& sheet, const Inputs& inputs, bool is_plain, bool reports_others,
                 tenon_split split, Dataset dataset);
 
-// Of `count` slots from `first`, none of whose cells may be missing.
+// Of `count` slots from `first`, none of whose cells may be missing. `offsets`, if there are any,
+// are subtracted from them.
 void add_numbers(const Sheet& sheet, size_t first, size_t count, const DataColumn& column,
-                 const std::string& advice, Dataset dataset);
+                 const std::string& advice, Dataset dataset,
+                 const std::vector<double>& offsets = {});
 
 }  // namespace tenon::data

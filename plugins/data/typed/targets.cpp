@@ -9,6 +9,7 @@
 #include "tables/cells.hpp"
 #include "text/text_file.hpp"
 #include "typed/encode.hpp"
+#include "typed/statistics.hpp"
 
 namespace tenon::data {
 namespace {
@@ -65,12 +66,33 @@ void TableTargets::add(const Sheet& sheet, const Choice& choice, tenon_split spl
     if (*is_real_ && !is_new && !has_first_reading(options)) {
       dataset_.settle({{"standardize_targets", 1}});
     }
+    settle_offsets(sheet, choice);
     for (size_t i = 0; i < choice.label_count && choice.label_count > 1 && !*is_real_; ++i) {
       dataset_.add_class(sheet.header().name(choice.taken[first + i].column));
     }
   }
   *is_real_ || choice.label_count > 1 ? add_reals(sheet, choice, split)
                                       : add_classes(sheet, first, split);
+}
+
+void TableTargets::settle_offsets(const Sheet& sheet, const Choice& choice) {
+  const Options options = keys_.options;
+  if (options.has("target_offset")) {
+    offsets_ = options.reals("target_offset");
+    require(*is_real_, "'target_offset' does not apply to classes");
+    require(offsets_.size() == choice.label_count, "'target_offset' needs a number for each label");
+    return;
+  }
+  if (!*is_real_ || is_held_ == nullptr || !options.has("scales_targets") ||
+      has_first_reading(options)) {
+    return;
+  }
+  Inputs labels{std::vector<Feature>(choice.label_count), {}};
+  for (size_t i = 0; i < choice.label_count; ++i) labels.slots.push_back(choice.first_label + i);
+  find_scales(sheet, *is_held_, labels);
+  if (are_plain(labels.features)) return;
+  for (const Feature& label : labels.features) offsets_.push_back(label.mean);
+  dataset_.settle_from_rows({{"target_offset", offsets_}});
 }
 
 void TableTargets::add_reals(const Sheet& sheet, const Choice& choice, tenon_split split) {
@@ -80,7 +102,7 @@ void TableTargets::add_reals(const Sheet& sheet, const Choice& choice, tenon_spl
               {"targets", split, TENON_KIND_NUMBERS, TENON_F32, shape, sheet.header().path()},
               *is_real_ ? ", which regression needs"
                         : "; each of several labels is 0 or 1, or true or false",
-              dataset_);
+              dataset_, offsets_);
 }
 
 // UCI's test sets end each line with a full stop.

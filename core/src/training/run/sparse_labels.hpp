@@ -5,8 +5,9 @@
 
 namespace tenon::training {
 
-// The labels in order, if they cannot be the model's class numbers but there is one for each of its
-// outputs, or if its new head or starter is yet to be sized. Else none. A private run may not look.
-std::vector<std::string> sparse_labels(tenon_context* context, const Task& task, bool has_starter);
+// Makes the labels the names of classes, if they cannot be the model's class numbers but there is
+// one for each of its outputs, or its new head or starter is yet to be sized. Gives whether it did.
+// A private run may not look.
+bool name_sparse_labels(tenon_context* context, Task& task, bool has_starter);
 
 }  // namespace tenon::training

@@ -45,18 +45,11 @@ void open_device(tenon_trainer& trainer, tenon_context* context,
   require(device->registry == &registry_of(context), "the device belongs to another context");
 }
 
-// `classes` are none, or names that the labels of an earlier reading gave.
-Data load(tenon_trainer& trainer, tenon_context* context, const tenon_trainer_options& options,
-          const std::vector<std::string>& classes) {
+Data load(tenon_trainer& trainer, tenon_context* context, const tenon_trainer_options& options) {
   recipe::Job& job = trainer.task.job;
   const Stopwatch watch;
-  if (!classes.empty()) store(&job.data.source.options, {{"classes", classes}});
   Data data = gives_rows(options) ? read_tensors(options, job, {context, trainer.device.get()})
                                   : read_data(job.data, job.seed, options.threads);
-  if (!classes.empty()) {
-    store(&data.settled, {{"classes", classes}});
-    data.settled_from_rows.emplace_back("classes");
-  }
   data = complete_data(std::move(data), job.data, privacy::hold_out_for(job.data), job.seed,
                        options.threads);
   trainer.load_seconds += watch.seconds();
@@ -68,18 +61,22 @@ Data load(tenon_trainer& trainer, tenon_context* context, const tenon_trainer_op
 void load_and_open(tenon_trainer& trainer, tenon_context* context,
                    const tenon_trainer_options& options, bool has_starter) {
   Task& task = trainer.task;
-  const recipe::DataSettings unsettled = task.job.data;
   // Tensors may lie on the device, so they wait for it.
   auto data = std::async(gives_rows(options) ? std::launch::deferred : std::launch::async,
-                         [&] { return load(trainer, context, options, {}); });
+                         [&] { return load(trainer, context, options); });
   open_device(trainer, context, options);
   task.data = data.get();
-  const std::vector<std::string> classes = sparse_labels(context, task, has_starter);
-  if (classes.empty()) return;
-  trainer.data_hash = {};
-  task.data = {};
-  task.job.data = unsettled;
-  task.data = load(trainer, context, options, classes);
+  if (name_sparse_labels(context, task, has_starter) && records_its_data(trainer)) {
+    trainer.data_hash = start_hash(task.data);
+  }
+}
+
+// Options that no recipe has, by which a source learns what the job will do with its rows.
+void tell_source(recipe::Job& job, const tenon_recipe& given) {
+  tenon_attrs* options = &job.data.source.options;
+  if (job.embeddings && !job.privacy) store(options, {{"names_rows", 1}});
+  const bool has_open_loss = recipe::needs_starter(given) && given.root.find("loss") == nullptr;
+  if (may_scale_targets(job, has_open_loss)) store(options, {{"scales_targets", 1}});
 }
 
 // Gives the job the starter that suits its data, and gives that recipe.
@@ -178,6 +175,7 @@ std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe
     job.data.is_private = false;
   }
   resume_reading(*trainer);
+  tell_source(job, given);
 
   load_and_open(*trainer, context, options, has_starter);
   if (has_starter) noted = take_starter(*trainer, given, registry_of(context), options);
