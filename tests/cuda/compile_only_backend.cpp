@@ -43,10 +43,12 @@ class CompileOnly : public Device {
     merge_generated(plan, precision, target_);
   }
   std::unique_ptr<Kernel> prepare(const Task& task) override {
-    if (is_generated(task.nodes.front(), target_)) {
+    if (is_generated(task, target_)) {
       const Generated code = generate(task, target_);
       for (const auto& launch : code.launches) {
-        require(target_.has_ampere_instructions() || launch.shared_bytes <= kTuringSharedBytes,
+        require(launch.shared_bytes <= (target_.has_ampere_instructions()
+                                            ? target_.shared_bytes() - 1024
+                                            : kTuringSharedBytes),
                 "a kernel needs too much shared memory");
         binaries_.push_back(compiler_.request(launch.source));
       }
@@ -70,7 +72,7 @@ void offer(const Registrar& registrar) {
                       return Attrs{{"dlpack_type", kExtensionDevice},
                                    {"row_alignment", kRowAlignment},
                                    {"mixed_matmul", true},
-                                   {"skips_padding", kTargets.at(index).has_warpgroups()}};
+                                   {"skips_padding", kTargets.at(index).has_large_products()}};
                     },
                     [](int32_t index, int32_t) {
                       Target target = kTargets.at(index);

@@ -7,13 +7,14 @@
 
 #include "codegen/body.hpp"
 #include "codegen/padding.hpp"
+#include "codegen/product.hpp"
 
 namespace tenon::cuda {
 namespace {
 
 constexpr int64_t kLanes = 8;
 
-std::string constants_of(const GemmPlan& plan) {
+std::string constants_of(Node node, const GemmPlan& plan) {
   static const std::map<std::string, const char*> kSkips{{"", "kNothing"},
                                                          {"rows", "kRows"},
                                                          {"depth", "kDepth"},
@@ -23,12 +24,13 @@ std::string constants_of(const GemmPlan& plan) {
   return fmt::format(
       "struct Plan {{\n"
       "static constexpr int kBatch = {}, kM = {}, kN = {}, kK = {}, kWidth = {}, kStages = {},\n"
-      "kCluster = {}, kSplits = {}, kGroup = {}, kBoxRowsA = {}, kBoxRowsB = {};\n"
+      "kCluster = {}, kSplits = {}, kGroup = {}, kBoxRowsA = {}, kBoxRowsB = {},\n"
+      "kStep = {}, kBlockThreads = {}, kPitchA = {}, kPitchB = {};\n"
       "static constexpr bool kTurnsA = {}, kTurnsB = {}, kIsGram = {};\n"
       "static constexpr Skips kSkips = Skips::{};\n}};\n",
       p.batch, p.m, p.n, p.k, plan.width, plan.stages(), plan.cluster, plan.splits, plan.group,
-      plan.box_rows_a(), plan.box_rows_b(), plan.turns_a, plan.turns_b, plan.is_gram(),
-      kSkips.at(plan.skips));
+      plan.box_rows_a(), plan.box_rows_b(), plan.step(), plan.threads(), node.input(0).dim(-1),
+      node.input(1).dim(-1), plan.turns_a, plan.turns_b, plan.is_gram(), kSkips.at(plan.skips));
 }
 
 // Inline assembly has to name each of its registers.
@@ -65,8 +67,27 @@ bool follows_column(const Loop& loop, int32_t i, int64_t columns) {
   return true;
 }
 
+// Hopper's copy engine needs a second map of an operand with padding, for one group of rows.
+std::string operands_of(Node node, const GemmPlan& plan, Arguments& arguments) {
+  const auto operand = [&](Value matrices, int64_t box_rows, bool is_padded) {
+    const Shape columns = columns_read(node, matrices);
+    if (!plan.on_hopper()) return arguments.pointer(matrices, columns[0]);
+    const auto map = [&](int64_t rows) {
+      return arguments.tensor_map(matrices, columns[0], columns[1], rows);
+    };
+    const std::string whole = map(box_rows);
+    return text("{", whole, ", ", is_padded ? map(plan.group) : whole, "}");
+  };
+  const bool pads_a = !plan.skips.empty();
+  const std::string a = operand(node.input(0), plan.box_rows_a(), pads_a);
+  return text(a, ", ", operand(node.input(1), plan.box_rows_b(), pads_a && plan.skips != "rows"));
+}
+
+// Hopper's calls take the instruction first.
+const char* first_argument(const GemmPlan& plan) { return plan.on_hopper() ? "instruction, " : ""; }
+
 // The call of `pass_on`. The product has no memory if only its epilogue reads it.
-std::string epilogue_of(const Unit& unit, Arguments& arguments) {
+std::string epilogue_of(const Unit& unit, const GemmPlan& plan, Arguments& arguments) {
   constexpr int kMostHeld = 2;  // vectors that a thread keeps in registers for a whole tile
   const Value result = unit[0].output();
   const std::string keeping = fmt::format(
@@ -107,10 +128,11 @@ std::string epilogue_of(const Unit& unit, Arguments& arguments) {
     code += keeping;
     body.store(false, "inside");
   }
-  constexpr int64_t kSpareRegisters = 40;
+  const int64_t spare_registers = plan.on_hopper() ? 40 : 120;
   return fmt::format(
-      "pass_on<{}>(instruction, [&](Index outer) {{\n{}}}, [&](Index outer) {{\n{}}};\n}};\n}})",
-      std::clamp<int64_t>(kSpareRegisters / registers, 2, 4), announced, code);
+      "pass_on<{}>({}[&](Index outer) {{\n{}}}, [&](Index outer) {{\n{}}};\n}};\n}})",
+      std::clamp<int64_t>(spare_registers / registers, 2, 4), first_argument(plan), announced,
+      code);
 }
 
 Part adding_splits(const GemmPlan& plan, Value result, const std::string& sums,
@@ -131,7 +153,11 @@ Part adding_splits(const GemmPlan& plan, Value result, const std::string& sums,
 bool can_follow_gemm(Node matmul, Node loop_node, const Target& target) {
   const GemmPlan plan(matmul, target);
   const Loop loop(loop_node);
-  return plan.passes_on() && loop.last_dim() % kLanes == 0 && !loop.is_secure() &&
+  // Past this depth the pass that it saves is under a tenth of the time, which cuBLAS may make up.
+  constexpr int64_t kDeepest = 3072;
+  const bool pays = plan.on_hopper() || !plan.skips.empty() || plan.product.k <= kDeepest ||
+                    is_generated_product(matmul);
+  return pays && plan.passes_on() && loop.last_dim() % kLanes == 0 && !loop.is_secure() &&
          (plan.skips != "rows" || skips(loop_node, "rows"));
 }
 
@@ -139,32 +165,22 @@ std::vector<Part> gemm_parts(const Unit& unit, const Target& target, Arguments& 
   const Node node = unit[0];
   const GemmPlan plan(node, target);
   const Value result = node.output();
-  // An operand with padding has a second map, for one group of rows.
-  const auto maps = [&](Value operand, int64_t box_rows, bool is_padded) {
-    const Shape columns = columns_read(node, operand);
-    const auto map = [&](int64_t rows) {
-      return arguments.tensor_map(operand, columns[0], columns[1], rows);
-    };
-    const std::string whole = map(box_rows);
-    return text("{", whole, ", ", is_padded ? map(plan.group) : whole, "}");
-  };
-  const std::string a = maps(node.input(0), plan.box_rows_a(), !plan.skips.empty());
-  const std::string b =
-      maps(node.input(1), plan.box_rows_b(), !plan.skips.empty() && plan.skips != "rows");
+  const std::string operands = operands_of(node, plan, arguments);
   const std::string real = plan.skips.empty() ? "nullptr" : arguments.pointer(node.input(2));
   const std::string sums = plan.splits > 1
                                ? arguments.scratch("float", 4 * plan.splits * result.elements())
                                : arguments.pointer(result);
-  const std::string call =
-      plan.passes_on() ? epilogue_of(unit, arguments) : text("store_sums(instruction, ", sums, ")");
-  std::vector<Part> parts{{.code = fmt::format("{}Gemm<Plan, Index>({}, {}, {}).{};\n",
-                                               instruction_of(plan), a, b, real, call),
-                           .blocks = plan.blocks(),
-                           .shared_bytes = plan.shared_bytes(),
-                           .resident_blocks = 1,
-                           .threads = plan.threads(),
-                           .cluster = plan.cluster,
-                           .definitions = constants_of(plan)}};
+  const std::string call = plan.passes_on() ? epilogue_of(unit, plan, arguments)
+                                            : text("store_sums(", first_argument(plan), sums, ")");
+  std::vector<Part> parts{
+      {.code = fmt::format("{}Gemm<Plan, Index>({}, {}).{};\n",
+                           plan.on_hopper() ? instruction_of(plan) : "", operands, real, call),
+       .blocks = plan.blocks(),
+       .shared_bytes = plan.shared_bytes(),
+       .resident_blocks = plan.resident_blocks(),
+       .threads = plan.threads(),
+       .cluster = plan.cluster,
+       .definitions = constants_of(node, plan)}};
   if (plan.splits > 1) parts.push_back(adding_splits(plan, result, sums, arguments));
   return parts;
 }

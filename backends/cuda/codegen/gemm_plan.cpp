@@ -8,7 +8,7 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int64_t kDepth = 64;  // of a step
+constexpr int64_t kDepth = 64;  // of a step on Hopper
 constexpr int64_t kLineBytes = 128;
 
 }  // namespace
@@ -21,7 +21,7 @@ bool is_gemm(Node node, const Target& target) {
   // Smaller products gain more from sharing a launch.
   constexpr int64_t kLeastMultiplications = 1 << 27;
   constexpr int64_t kLongestSide = 1 << 29;
-  if (!target.has_warpgroups() || !is_matmul(node) || node.input(0).dtype() != TENON_BF16 ||
+  if (!target.has_large_products() || !is_matmul(node) || node.input(0).dtype() != TENON_BF16 ||
       std::getenv("TENON_CUDA_LIBRARIES") != nullptr) {
     return false;
   }
@@ -44,13 +44,15 @@ GemmPlan::GemmPlan(Node node, const Target& target)
                          storage_of(node.input(0)) == storage_of(node.input(1))),
       skips(skips_padding(node) ? node.attrs().string("skips") : ""),
       group(skips.empty() ? 1 : node.attrs().integer("group")),
-      multiprocessors(target.multiprocessors) {
+      target(target) {
   constexpr int64_t kLeastSteps = 8;
   const int64_t most_splits =
-      std::clamp<int64_t>(product.k / (kLeastSteps * kDepth), 1, multiprocessors);
+      std::clamp<int64_t>(product.k / (kLeastSteps * kDepth), 1, target.multiprocessors);
   GemmPlan tried = *this;
+  const int64_t largest_cluster = on_hopper() && product.m > kRows ? 2 : 1;
   for (tried.width = 256; tried.width > 0; tried.width -= 64) {
-    for (tried.cluster = 1; tried.cluster <= (product.m > kRows ? 2 : 1); ++tried.cluster) {
+    if (tried.width == 192 && !on_hopper()) continue;
+    for (tried.cluster = 1; tried.cluster <= largest_cluster; ++tried.cluster) {
       for (tried.splits = 1; tried.splits <= most_splits; ++tried.splits) {
         if (width == 0 || tried.cycles() < cycles()) *this = tried;
       }
@@ -58,17 +60,23 @@ GemmPlan::GemmPlan(Node node, const Target& target)
   }
 }
 
-int64_t GemmPlan::stage_bytes() const { return (width + (is_gram() ? 0 : kRows)) * kLineBytes; }
+int64_t GemmPlan::threads() const {
+  if (on_hopper()) return passes_on() ? 512 : 320;
+  return 256 / resident_blocks();
+}
+
+int64_t GemmPlan::stage_bytes() const { return (width + (is_gram() ? 0 : kRows)) * 2 * step(); }
 
 // The barriers, room to align the stages, and the rounded sums. The rows of a Gram matrix's last
-// tile may reach past its last stage.
+// tile may reach past its last stage. Other GPUs than Hopper round the sums into the stages.
 int64_t GemmPlan::other_bytes() const {
+  if (!on_hopper()) return 0;
   return 2048 + (passes_on() ? kRows * (2 * width + 16) : is_gram() ? kRows * kLineBytes : 0);
 }
 
 int64_t GemmPlan::stages() const {
-  constexpr int64_t kSharedBytes = 227 << 10;
-  return std::min<int64_t>(8, (kSharedBytes - other_bytes()) / stage_bytes());
+  const int64_t room = target.shared_bytes() / resident_blocks() - 1024 - other_bytes();
+  return std::min<int64_t>(on_hopper() ? 8 : 5, room / stage_bytes());
 }
 
 int64_t GemmPlan::shared_bytes() const { return other_bytes() + stages() * stage_bytes(); }
@@ -78,7 +86,9 @@ int64_t GemmPlan::jobs() const {
          divide_up(product.n, width);
 }
 
-int64_t GemmPlan::blocks() const { return std::min(jobs(), multiprocessors / cluster) * cluster; }
+int64_t GemmPlan::blocks() const {
+  return on_hopper() ? std::min(jobs(), target.multiprocessors / cluster) * cluster : jobs();
+}
 
 int64_t GemmPlan::box_rows_a() const { return skips.empty() && !turns_a ? kRows : kDepth; }
 
@@ -88,19 +98,26 @@ int64_t GemmPlan::box_rows_b() const {
 }
 
 // A step waits for the tensor cores or for the L2 cache, whichever is slower.
+double GemmPlan::job_cycles() const {
+  const double cache_bytes_per_cycle = on_hopper() ? 40 : 30;  // for each multiprocessor
+  const int64_t loaded = stage_bytes() - width * kLineBytes * (cluster - 1) / cluster;
+  // Hopper's step is twice as deep, at twice the rate.
+  const double steps =
+      std::max(4.0 * width, loaded / cache_bytes_per_cycle) * divide_up(product.k, step() * splits);
+  if (on_hopper()) return steps + 300 + 3.0 * width;
+  // A second block hides most of the start and the epilogue.
+  return steps + (1500 + 16.0 * width) / (resident_blocks() == 1 ? 1 : 4);
+}
+
 double GemmPlan::cycles() const {
-  constexpr double kCacheBytesPerCycle = 40;  // for each multiprocessor
   constexpr double kMemoryBytesPerCycle = 1500;
   constexpr double kLaunch = 4000;
-  const int64_t loaded = stage_bytes() - width * kLineBytes * (cluster - 1) / cluster;
-  const double step = std::max(4.0 * width, loaded / kCacheBytesPerCycle);
-  const double job = step * divide_up(product.k, kDepth * splits) + 300 + 3.0 * width;
-  const int64_t clusters = multiprocessors / cluster;
+  const int64_t clusters = target.multiprocessors / cluster;
   const double filled = static_cast<double>(jobs()) / clusters;
   // Where rows are skipped, the last wave is half full on average.
   const double waves = skips == "rows" ? std::max(1.0, filled + 0.5) : std::ceil(filled);
   const double sums = 8.0 * splits * product.batch * product.m * product.n;
-  return waves * job + (splits > 1 ? kLaunch + sums / kMemoryBytesPerCycle : 0);
+  return waves * job_cycles() + (splits > 1 ? kLaunch + sums / kMemoryBytesPerCycle : 0);
 }
 
 }  // namespace tenon::cuda

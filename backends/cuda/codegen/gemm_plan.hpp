@@ -19,8 +19,11 @@ struct GemmPlan {
   // Whether the sums are rounded and passed on to an epilogue, and not stored as they are.
   bool passes_on() const { return has_narrow_result && splits == 1; }
   // Whether one tile serves as both operands.
-  bool is_gram() const { return has_equal_operands && product.n <= width; }
-  int64_t threads() const { return passes_on() ? 512 : 320; }
+  bool is_gram() const { return on_hopper() && has_equal_operands && product.n <= width; }
+  bool on_hopper() const { return target.has_warpgroups(); }
+  int64_t step() const { return on_hopper() ? 64 : 32; }  // of the depth
+  int64_t threads() const;
+  int64_t resident_blocks() const { return on_hopper() || width == 256 ? 1 : 2; }
   // An instruction must fit in the registers that a thread starts with.
   int64_t instruction_width() const { return passes_on() && width == 256 ? 128 : width; }
   int64_t stages() const;
@@ -37,7 +40,7 @@ struct GemmPlan {
   bool has_equal_operands;
   std::string skips;  // the node's attribute, or empty
   int64_t group;
-  int64_t multiprocessors;
+  Target target;
 
   int64_t width = 0;    // a tile's columns
   int64_t cluster = 1;  // blocks that share those
@@ -47,6 +50,7 @@ struct GemmPlan {
   int64_t jobs() const;  // of a whole cluster each
   int64_t stage_bytes() const;
   int64_t other_bytes() const;
+  double job_cycles() const;
   double cycles() const;
 };
 

@@ -46,8 +46,9 @@ Part side_by_side(const Task& task, const Target& target, Arguments& arguments) 
 // Only what the nodes use, since all of it has to be parsed.
 std::string device_code_for(const std::vector<Node>& nodes, const Target& target) {
   if (is_gemm(nodes[0], target)) {
-    return text(device_code::kValues, device_code::kRough, device_code::kPipeline,
-                device_code::kGemm);
+    return text(device_code::kValues, device_code::kRough, device_code::kWarps, device_code::kGemm,
+                target.has_warpgroups() ? text(device_code::kPipeline, device_code::kHopper)
+                                        : device_code::kAmpere);
   }
   const auto if_any = [&](bool (*wants)(Node), const char* code) {
     return std::ranges::any_of(nodes, wants) ? code : "";
@@ -66,7 +67,8 @@ std::string device_code_for(const std::vector<Node>& nodes, const Target& target
              device_code::kStaging),
       if_any(finds_largest, device_code::kScores), if_any(finds_largest, device_code::kLargest),
       if_any(is_segment_sums, device_code::kSegments), if_any(is_real_rows, device_code::kGroups),
-      if_any(is_attention, device_code::kFragments), if_any(is_attention, device_code::kAttention));
+      if_any(is_attention, device_code::kWarps), if_any(is_attention, device_code::kFragments),
+      if_any(is_attention, device_code::kAttention));
 }
 
 // Only the update waits for a weight's gradient. In a launch of its own, a long one runs beside the
@@ -100,6 +102,14 @@ bool is_generated(Node node, const Target& target) {
   if (finds_largest(node)) return target.has_ampere_instructions() || node.op() == "tenon.top_k";
   return is_gemm(node, target) || is_generated_product(node) || is_lone_part(node) ||
          is_segment_sums(node) || is_real_rows(node) || node.op() == "tenon.secure_discrete";
+}
+
+// Only on Hopper is the large product known to be as fast as cuBLAS's.
+bool is_generated(const Task& task, const Target& target) {
+  const Node node = task.nodes.front();
+  const bool is_plain = is_matmul(node) && task.nodes.size() == 1 && !skips_padding(node);
+  if (is_plain && !target.has_warpgroups()) return is_generated_product(node);
+  return is_generated(node, target);
 }
 
 bool can_multiply(Node node, const Target& target) {

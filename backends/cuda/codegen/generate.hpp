@@ -23,6 +23,8 @@ struct Generated {
 
 tenon_precision default_precision(const Target& target);
 bool is_generated(Node node, const Target& target);
+// Likewise for its first node, unless cuBLAS would do as well.
+bool is_generated(const Task& task, const Target& target);
 // Whether it is a product that a generated kernel or else cuBLAS can run.
 bool can_multiply(Node node, const Target& target);
 // Fails if the target lacks the precision.

@@ -16,6 +16,14 @@ struct Target {
   bool has_ampere_instructions() const { return architecture >= 80; }
   // Hopper's instructions, which later GPUs lack.
   bool has_warpgroups() const { return architecture == 90; }
+  // Whether gemm.cuh can come near cuBLAS. A B200 and its kin need instructions of their own.
+  bool has_large_products() const {
+    return has_ampere_instructions() && (architecture < 100 || architecture >= 120);
+  }
+  // Of a multiprocessor, from compute capability 8.0 on. Each block costs 1 KiB more than it asks.
+  int64_t shared_bytes() const {
+    return int64_t{architecture == 90 ? 228 : architecture == 80 ? 164 : 100} << 10;
+  }
 };
 
 constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }

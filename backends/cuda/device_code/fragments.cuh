@@ -45,9 +45,8 @@ struct Fragments {
       const int chunk = (first + threadIdx.x) % (4 * kSlabs);
       if (row >= kRows) break;
       const bool inside = row < count && chunk * kInChunk < kWidth;
-      asm volatile(
-          "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(start + row * kPitch + 16 * chunk),
-          "l"(rows + (inside ? row * stride + chunk * kInChunk : 0)), "r"(inside ? 16 : 0));
+      start_copy(start + row * kPitch + 16 * chunk,
+                 rows + (inside ? row * stride + chunk * kInChunk : 0), inside);
     }
   }
 
@@ -80,12 +79,10 @@ struct Fragments {
                                paired(weights[j + 1] + 2)};
 #pragma unroll
         for (int n = 0; n < kWidth / 8; n += 2) {
-          unsigned b[2][2];
-          asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
-                       : "=r"(b[0][0]), "=r"(b[0][1]), "=r"(b[1][0]), "=r"(b[1][1])
-                       : "r"(from + 8 * j * kPitch + 16 * n));
-          multiply(sums[n], a, b[0]);
-          if (n + 1 < kWidth / 8) multiply(sums[n + 1], a, b[1]);
+          unsigned b[4];
+          load_matrices<true>(b, from + 8 * j * kPitch + 16 * n);
+          multiply(sums[n], a, {b[0], b[1]});
+          if (n + 1 < kWidth / 8) multiply(sums[n + 1], a, {b[2], b[3]});
         }
       }
     } else {
@@ -139,12 +136,6 @@ struct Fragments {
   }
 
  private:
-  static unsigned paired(const float* two) {
-    unsigned bits;
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(two[1]), "f"(two[0]));
-    return bits;
-  }
-
   template <int N>
   static void split(const unsigned (&x)[N], unsigned (&high)[N], unsigned (&low)[N]) {
 #pragma unroll
@@ -154,31 +145,18 @@ struct Fragments {
     }
   }
 
-  static void issue(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
-#define MMA(kind)                                                                       \
-  asm("mma.sync.aligned." kind " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
-      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                  \
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
-    if constexpr (sizeof(T) == 2) {
-      MMA("m16n8k16.row.col.f32.bf16.bf16.f32");
-    } else {
-      MMA("m16n8k8.row.col.f32.tf32.tf32.f32");
-    }
-#undef MMA
-  }
-
   static void multiply(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
-    if constexpr (sizeof(T) == 2) return issue(c, a, b);
+    if constexpr (sizeof(T) == 2) return add_product<T>(c, a, b);
     unsigned a_parts[2][4];
     unsigned b_parts[2][2];
     split(a, a_parts[0], a_parts[1]);
     split(b, b_parts[0], b_parts[1]);
-    if constexpr (!kStrict) return issue(c, a_parts[0], b_parts[0]);
+    if constexpr (!kStrict) return add_product<T>(c, a_parts[0], b_parts[0]);
     // Tensor cores round their sums toward zero, so strict sums stay short there.
     float part[4] = {};
-    issue(part, a_parts[1], b_parts[0]);
-    issue(part, a_parts[0], b_parts[1]);
-    issue(part, a_parts[0], b_parts[0]);
+    add_product<T>(part, a_parts[1], b_parts[0]);
+    add_product<T>(part, a_parts[0], b_parts[1]);
+    add_product<T>(part, a_parts[0], b_parts[0]);
 #pragma unroll
     for (int i = 0; i < 4; ++i) c[i] += part[i];
   }

@@ -152,9 +152,8 @@ class Gpu : public QueuedDevice {
   void enter() const { check_cuda(cudaSetDevice(index_), "select the GPU"); }
 
   std::unique_ptr<Kernel> kernel_for(const Task& task) {
-    const Node node = task.nodes.front();
-    if (is_generated(node, target_)) return generated_.prepare(task);
-    if (is_matmul(node)) return matmuls_.prepare(task);
+    if (is_generated(task, target_)) return generated_.prepare(task);
+    if (is_matmul(task.nodes.front())) return matmuls_.prepare(task);
     return convolutions_.prepare(task);
   }
 
@@ -205,7 +204,7 @@ Attrs describe_device(int32_t index) {
           {"dlpack_type", 2},  // kDLCUDA
           {"row_alignment", kRowAlignment},
           {"mixed_matmul", true},
-          {"skips_padding", target_of(index).has_warpgroups()},
+          {"skips_padding", target_of(index).has_large_products()},
           {"multiprocessors", gpu.multiProcessorCount},
           // The activations that it works through in the time of a small step's launches.
           {"grain", gpu.multiProcessorCount * (1 << 15)}};
