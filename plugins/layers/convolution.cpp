@@ -1,4 +1,6 @@
 // Convolutions over images and along sequences, and their transposes.
+#include <cmath>
+
 #include "initial_weights.hpp"
 #include "projection.hpp"
 #include "windows.hpp"
@@ -29,6 +31,14 @@ Value with_bias(Scope scope, Options options, Value output, Value weight) {
   return bias ? output + scope.parameter("bias", bias) : output;
 }
 
+// Each filter gets mean 0 and length 1, so that the outputs have the inputs' variance.
+Value standardized(Value weight) {
+  const int64_t size = weight.elements() / weight.dim(0);
+  require(size > 1, "'weight_standardization' would make a filter of one weight zero");
+  const Value filters = nn::standardize(reshape(weight, {weight.dim(0), size}), {1}, 1e-10);
+  return reshape(filters / std::sqrt(static_cast<double>(size)), weight.shape());
+}
+
 Value convolve(Scope scope, Options options, Value input) {
   const Window window = read_filters(options, input);
   window.require_fit(input);
@@ -38,8 +48,9 @@ Value convolve(Scope scope, Options options, Value input) {
   for (const int axis : {0, 1}) {
     if (window.extra[axis] > 0) images = pad(images, 1 + axis, 0, window.extra[axis]);
   }
+  const Value filters = options.flag("weight_standardization") ? standardized(weight) : weight;
   const Value output =
-      with_bias(scope, options, like_input(conv2d(images, weight, window), input), weight);
+      with_bias(scope, options, like_input(conv2d(images, filters, window), input), weight);
   return is_padded(scope, input) ? scope.with_lengths(output, window.counts(scope.lengths()))
                                  : output;
 }
@@ -96,7 +107,9 @@ void offer_convolutions(const Registrar& registrar) {
       filter_options({{"stride", TENON_OPTION_INTS, "1", "Distance between windows", 1, kMaxWindow},
                       {"padding", TENON_OPTION_INTS, "0",
                        "Zeros added on each side; `same` keeps the size, divided by the stride", 0,
-                       kMaxWindow, "same"}});
+                       kMaxWindow, "same"},
+                      {"weight_standardization", TENON_OPTION_BOOL, "",
+                       "Give each filter mean 0 and length 1 before it is used"}});
   offer_on_reals(registrar, {"conv2d", "A convolution over images", forward},
                  checked(require_images, convolve));
   offer_on_reals(registrar, {"conv1d", "A convolution along sequences", forward},

@@ -8,6 +8,7 @@ namespace tenon::layers {
 void offer_linear(const Registrar& registrar);
 void offer_convolutions(const Registrar& registrar);
 void offer_whitening(const Registrar& registrar);
+void offer_scattering(const Registrar& registrar);
 void offer_pooling(const Registrar& registrar);
 void offer_resampling(const Registrar& registrar);
 void offer_squeeze_excite(const Registrar& registrar);

@@ -7,6 +7,7 @@ void offer(const Registrar& registrar) {
   offer_linear(registrar);
   offer_convolutions(registrar);
   offer_whitening(registrar);
+  offer_scattering(registrar);
   offer_pooling(registrar);
   offer_resampling(registrar);
   offer_squeeze_excite(registrar);

@@ -36,8 +36,9 @@ class CompileOnly : public Device {
     std::memset(to, 0, bytes);
   }
 
-  bool supports(Node node, tenon_precision /*precision*/) override {
-    return is_generated(node, target_) || can_multiply(node, target_) || is_convolution(node);
+  bool supports(Node node, tenon_precision precision) override {
+    return is_generated(node, target_) || can_multiply(node, precision, target_) ||
+           is_convolution(node);
   }
   void claim(Plan plan, tenon_precision precision) override {
     merge_generated(plan, precision, target_);

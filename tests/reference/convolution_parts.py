@@ -1,5 +1,7 @@
 """Entries for `models`: convolutions, pools and resizing, each with its PyTorch module."""
 
+import math
+
 import torch
 from comparison import layer
 from torch import nn
@@ -67,3 +69,48 @@ def upsample(size, mode, **options):
 def adaptive_pool(kind, size):
     module = nn.AdaptiveAvgPool2d if kind == "avg" else nn.AdaptiveMaxPool2d
     return layer(f"adaptive_{kind}_pool", size=size), module(size)
+
+
+class StandardizedConv2d(nn.Conv2d):
+    def forward(self, x):
+        centred = self.weight - self.weight.mean((1, 2, 3), keepdim=True)
+        unit = centred / centred.square().sum((1, 2, 3), keepdim=True).sqrt()
+        return self._conv_forward(x, unit, self.bias)
+
+
+def standardized_conv2d(inputs, channels, kernel, **options):
+    table = layer("conv2d", channels=channels, kernel=kernel, **options)
+    module = StandardizedConv2d(inputs, channels, kernel, **options)
+    return table | {"weight_standardization": True}, module
+
+
+class Scattering(nn.Module):
+    """For three colours, with one complex filter for each wavelet."""
+
+    def __init__(self, angles):
+        super().__init__()
+        self.angles = angles
+
+    def moduli(self, x, scale):
+        """From [N, C, H, W] to [N, C x angles, H / scale, W / scale]."""
+        steps = torch.arange(-3 * scale, 3 * scale + 1, dtype=x.dtype) / scale
+        turns = torch.exp(-1j * math.pi * torch.arange(self.angles, dtype=x.dtype) / self.angles)
+        points = torch.complex(*torch.meshgrid(steps, steps, indexing="xy")) * turns[:, None, None]
+        bell = torch.exp(-(points.real**2 + points.imag**2 / 4) / 1.28)
+        bell = bell / bell.sum((1, 2), keepdim=True)
+        wave = torch.exp(0.75j * math.pi * points.real)
+        wavelets = bell * (wave - (bell * wave).sum((1, 2), keepdim=True))
+        planes = functional.pad(x.flatten(0, 1)[:, None], [3 * scale] * 4, "reflect")
+        waves = functional.conv2d(planes.to(wavelets.dtype), wavelets[:, None], stride=scale)
+        return waves.abs().reshape(len(x), -1, *waves.shape[2:])
+
+    def forward(self, x):
+        axes = torch.tensor([[1, 1, 1], [1, 0, -1], [1, -2, 1]], dtype=x.dtype)
+        x = torch.einsum("dc,nchw->ndhw", functional.normalize(axes), x)
+        fine, parts = self.moduli(x, 1), []
+        for moduli in self.moduli(fine, 2), fine, self.moduli(x, 2):
+            means = functional.adaptive_avg_pool2d(moduli, [side // 4 for side in x.shape[2:]])
+            energy = (self.angles + 1) ** 2 / means.shape[1]
+            parts.append(functional.group_norm(means, 3, eps=1e-6) * math.sqrt(energy))
+        features = torch.cat([*parts, functional.avg_pool2d(x, 4)], 1)
+        return functional.pad(features, [0, 0, 0, 0, 0, -features.shape[1] % 8])

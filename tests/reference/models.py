@@ -301,6 +301,16 @@ def signals():
 
 
 # With the length of their texts.
+def scattering():
+    return [
+        conv2d(CHANNELS, 3, [2, 4], padding=[0, 2]),
+        (layer("scattering", angles=3), windows.Scattering(3)),
+        windows.standardized_conv2d(48, 8, 3, padding=1),
+        (layer("flatten"), nn.Flatten()),
+        dense(48, CLASSES),
+    ]
+
+
 MODELS = {
     "images": (images, None),
     "short_texts": (short_texts, SHORT),
@@ -312,6 +322,7 @@ MODELS = {
     "u_net": (u_net, None),
     "text_convolutions": (text_convolutions, 12),
     "signals": (signals, None),
+    "scattering": (scattering, None),
 }
 
 

@@ -98,6 +98,11 @@ TEST_P(RoundedClipping, NoSampleExceedsTheClipWhereItsGradientsNearlyCancel) {
         if (gap == 1) {
           EXPECT_GT(norm, 0.8e-4) << layer << ", " << precision;
         }
+        if (layer != std::string("convolution")) continue;
+        const double formed = norm_of(sums({{"privacy.max_grad_norm", "1e-4"},
+                                            {"train.precision", precision},
+                                            {"privacy.gradients", "formed"}}));
+        EXPECT_LE(formed, 1e-4) << precision << ", " << gap;
       }
     }
   }

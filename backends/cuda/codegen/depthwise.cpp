@@ -170,11 +170,7 @@ std::vector<Part> depthwise_parts(Node node, const Target& target, Arguments& ar
   std::vector<Part> parts{{call(text("sum_weights<", shares, ">"), sums),
                            runs * shares * layout.chunks(),
                            4 * kThreads * layout.width * layout.taps, kResident}};
-  if (shares > 1) {
-    parts.push_back(
-        {fmt::format("add_weight_shares<{}, {}>(block, {}, {});\n", size, shares, sums, result),
-         runs * divide_up(size, 32), 4 * kThreads});
-  }
+  if (shares > 1) parts.push_back(add_shares_part(sums, result, runs, shares, size));
   return parts;
 }
 

@@ -17,7 +17,8 @@ Factor dense(Value matrix, int64_t rows, int64_t depth, bool depth_is_contiguous
                       depth_is_contiguous ? 1 : rows)};
 }
 
-// The `Windows` of device_code/windows.cuh.
+}  // namespace
+
 std::string windows_type(Node node, const Shape& images, const Shape& results,
                          const Shape& weight) {
   const auto axis = [&](int i) {
@@ -26,8 +27,6 @@ std::string windows_type(Node node, const Shape& images, const Shape& results,
   };
   return fmt::format("Windows<{}, {}, {}, {}, Index>", axis(0), axis(1), weight[3], weight[0]);
 }
-
-}  // namespace
 
 bool is_product(Node node) {
   return is_matmul(node) || is_forward(node) || is_input_gradient(node) ||

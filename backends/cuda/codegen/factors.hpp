@@ -38,4 +38,7 @@ struct Factor {
 // The factor with the result's rows, then the one with its columns.
 std::array<Factor, 2> factors_of(Node node, Arguments& arguments);
 
+// The `Windows` of device_code/windows.cuh.
+std::string windows_type(Node node, const Shape& images, const Shape& results, const Shape& weight);
+
 }  // namespace tenon::cuda

@@ -8,6 +8,7 @@
 #include "codegen/attention.hpp"
 #include "codegen/chain.hpp"
 #include "codegen/depthwise.hpp"
+#include "codegen/filters.hpp"
 #include "codegen/gemm.hpp"
 #include "codegen/loop.hpp"
 #include "codegen/padding.hpp"
@@ -50,6 +51,10 @@ std::string device_code_for(const std::vector<Node>& nodes, const Target& target
                 target.has_warpgroups() ? text(device_code::kPipeline, device_code::kHopper)
                                         : device_code::kAmpere);
   }
+  if (is_filter_gradients(nodes[0])) {
+    return text(device_code::kValues, device_code::kReductions, device_code::kWindows,
+                device_code::kWarps, device_code::kFilters);
+  }
   const auto if_any = [&](bool (*wants)(Node), const char* code) {
     return std::ranges::any_of(nodes, wants) ? code : "";
   };
@@ -85,6 +90,7 @@ std::vector<Part> launches_of(const Task& task, const Target& target, Arguments&
   if (is_segment_sums(first)) return segment_sums_parts(first, target, arguments);
   if (is_attention(first)) return attention_parts(first, task.precision, arguments);
   if (is_generated_depthwise(first)) return depthwise_parts(first, target, arguments);
+  if (is_filter_gradients(first)) return filter_gradients_parts(first, target, arguments);
   if (finds_largest(first)) return {largest_part(first, task.precision, target, arguments)};
   return {side_by_side(task, target, arguments)};
 }
@@ -109,10 +115,11 @@ bool is_generated(const Task& task, const Target& target) {
   const Node node = task.nodes.front();
   const bool is_plain = is_matmul(node) && task.nodes.size() == 1 && !skips_padding(node);
   if (is_plain && !target.has_warpgroups()) return is_generated_product(node);
-  return is_generated(node, target);
+  return is_generated(node, target) || is_filter_gradients(node);
 }
 
-bool can_multiply(Node node, const Target& target) {
+bool can_multiply(Node node, tenon_precision precision, const Target& target) {
+  if (is_filter_gradients(node)) return can_multiply_filters(node, precision);
   return is_matmul(node) && (!skips_padding(node) || is_gemm(node, target));
 }
 

@@ -26,7 +26,7 @@ bool is_generated(Node node, const Target& target);
 // Likewise for its first node, unless cuBLAS would do as well.
 bool is_generated(const Task& task, const Target& target);
 // Whether it is a product that a generated kernel or else cuBLAS can run.
-bool can_multiply(Node node, const Target& target);
+bool can_multiply(Node node, tenon_precision precision, const Target& target);
 // Fails if the target lacks the precision.
 void merge_generated(Plan plan, tenon_precision precision, const Target& target);
 Generated generate(const Task& task, const Target& target);

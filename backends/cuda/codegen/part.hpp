@@ -41,6 +41,12 @@ Part loop_part(Node loop, const Setting& setting, Arguments& arguments);
 Part scatter_add_part(Node node, const Setting& setting, Arguments& arguments);
 Part merge_rows_part(Node node, const Setting& setting, Arguments& arguments);
 Part recurrence_part(Node node, tenon_precision precision, Arguments& arguments);
+// From floats [runs, shares, size] to results [runs, size].
+inline Part add_shares_part(const std::string& sums, const std::string& results, int64_t runs,
+                            int64_t shares, int64_t size) {
+  return {text("add_weight_shares<", size, ", ", shares, ">(block, ", sums, ", ", results, ");\n"),
+          runs * divide_up(size, 32), 4 * kThreads};
+}
 
 // Rough costs in clock cycles. They only have to rank the ways to run a part.
 constexpr int64_t kTripToCache = 500;

@@ -211,18 +211,3 @@ struct Depthwise {
     }
   }
 };
-
-// Adds each run of kShares gradients of kSize weights. A block takes 32 weights.
-template <int kSize, int kShares, class Result>
-void add_weight_shares(unsigned block, const float* shares, Result* results) {
-  constexpr int kBlocks = (kSize + 31) / 32;
-  const i64 run = block / kBlocks;
-  const int weight = block % kBlocks * 32 + threadIdx.x % 32;
-  Sum<float> sum;
-#pragma unroll 8
-  for (int share = threadIdx.x / 32; share < kShares; share += kThreads / 32) {
-    if (weight < kSize) sum.value += shares[(run * kShares + share) * kSize + weight];
-  }
-  combine<32, kThreads / 32>(sum);
-  if (threadIdx.x < 32 && weight < kSize) narrow(results[run * kSize + weight], sum.value);
-}

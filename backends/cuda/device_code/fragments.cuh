@@ -140,7 +140,7 @@ struct Fragments {
   static void split(const unsigned (&x)[N], unsigned (&high)[N], unsigned (&low)[N]) {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(high[i]) : "f"(__uint_as_float(x[i])));
+      high[i] = as_tf32(__uint_as_float(x[i]));
       low[i] = __float_as_uint(__uint_as_float(x[i]) - __uint_as_float(high[i]));
     }
   }

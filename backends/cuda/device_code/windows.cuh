@@ -19,17 +19,24 @@ struct Slide {
 
 template <class Down, class Across, int kChannels, int kFilters, class Index>
 struct Windows {
+  struct Place {
+    Index element;
+    bool is_pixel;  // and not padding
+  };
+
   // `term` counts taps and then channels. `window` counts from the first of image `first`.
-  template <int kWidth, class T>
-  static Pack<T, kWidth> patch(const T* images, Index window, Index term, Index first = 0) {
+  static Place locate(Index window, Index term, Index first = 0) {
     const Index tap = term / kChannels;
     const Index line = window / Across::kWindows;
     const unsigned y = Down::pixel(line % Down::kWindows, tap / Across::kTaps);
     const unsigned x = Across::pixel(window % Across::kWindows, tap % Across::kTaps);
     const Index pixel = ((first + line / Down::kWindows) * Down::kPixels + y) * Across::kPixels + x;
-    return y < Down::kPixels && x < Across::kPixels
-               ? load<kWidth>(images + (pixel * kChannels + term % kChannels))
-               : Pack<T, kWidth>{};
+    return {Index(pixel * kChannels + term % kChannels), y < Down::kPixels && x < Across::kPixels};
+  }
+  template <int kWidth, class T>
+  static Pack<T, kWidth> patch(const T* images, Index window, Index term, Index first = 0) {
+    const auto [element, is_pixel] = locate(window, term, first);
+    return is_pixel ? load<kWidth>(images + element) : Pack<T, kWidth>{};
   }
 
   // The gradient of the window that has a tap on `pixel`. `term` counts taps and then filters.

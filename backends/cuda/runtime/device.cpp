@@ -87,7 +87,7 @@ class Gpu : public QueuedDevice {
 
   bool supports(Node node, tenon_precision precision) override {
     enter();
-    return is_generated(node, target_) || can_multiply(node, target_) ||
+    return is_generated(node, target_) || can_multiply(node, precision, target_) ||
            convolutions_.supports(node, precision);
   }
   void claim(Plan plan, tenon_precision precision) override {

@@ -105,7 +105,8 @@ Reference convolution(Unknown unknown) {
     const Shape patches = patches_shape(call, image, weight[1], weight[2]);
     Shape result{patches[0], patches[1], patches[2], weight[0]};
     if (unknown != Unknown::kOutput) result = call.attrs.ints("shape");
-    if (unknown == Unknown::kSampleWeights) result.insert(result.begin(), image[0]);
+    const int64_t sets = call.attrs.has("sets") ? call.attrs.integer("sets") : image[0];
+    if (unknown == Unknown::kSampleWeights) result.insert(result.begin(), sets);
     call.declare(result);
     const int64_t size = element_count(weight);
     const int64_t own_filters = weight[0] / (image[3] / weight[3]);
@@ -119,7 +120,9 @@ Reference convolution(Unknown unknown) {
         if (unknown == Unknown::kOutput) call.add_product(y, x, w);
         if (unknown == Unknown::kImage) call.add_product(x, y, w);
         if (unknown == Unknown::kWeight) call.add_product(w, x, y);
-        if (unknown == Unknown::kSampleWeights) call.add_product(at[0] * size + w, x, y);
+        if (unknown == Unknown::kSampleWeights) {
+          call.add_product(at[0] / (image[0] / sets) * size + w, x, y);
+        }
       }
     });
   };
@@ -134,6 +137,7 @@ References window_references() {
       {"max_pool2d", [](Call& call) { add_maxima(call, pool_windows(call)); }},
       {"avg_pool2d", avg_pool_op},
       {"matmul", matmul_op},
+      {"batched_conv2d_weight_gradient", convolution(Unknown::kSampleWeights)},
   };
   for (const std::string family : {"conv2d", "grouped_conv2d"}) {
     references[family] = convolution(Unknown::kOutput);

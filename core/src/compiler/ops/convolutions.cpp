@@ -8,6 +8,7 @@ namespace {
 constexpr Option kWeightShape{"shape", TENON_OPTION_INTS, nullptr, "The weights' shape"};
 constexpr Option kDilation{"dilation", TENON_OPTION_INTS, nullptr,
                            "Steps between a window's taps, down and across"};
+constexpr Option kSets{"sets", TENON_OPTION_INT, nullptr, "How many the images fall into"};
 constexpr Option kGroups{"groups", TENON_OPTION_INT, nullptr,
                          "Equal sets of channels, each with filters of its own"};
 
@@ -139,6 +140,25 @@ Values decompose_sample_gradients(Node node) {
   return {weight_gradients(node, node.input(0).dim(0), true)};
 }
 
+Types infer_batched_gradient(Node node) {
+  Shape shape = shape_of(infer_weight_gradient(node)[0]);
+  const int64_t sets = read_length(node, "sets", 1);
+  require(node.input(0).dim(0) % sets == 0, node.input(0).dim(0), " images do not fall into ", sets,
+          " equal sets");
+  shape.insert(shape.begin(), sets);
+  return {make_type(node.input(0).dtype(), shape)};
+}
+
+Values decompose_batched_gradient(Node node) {
+  const Value x = node.input(0);
+  const int64_t sets = node.output().dim(0);
+  if (sets != 1 && sets != x.dim(0)) return {weight_gradients(node, sets, true)};
+  const Value gradients =
+      sliding_of(node).emit(sets == 1 ? "_weight_gradient" : "_sample_gradients",
+                            {x, node.input(1)}, {{"shape", read_shape(node)}, {"wide", true}});
+  return {reshape(gradients, node.output().shape())};
+}
+
 }  // namespace
 
 void offer_convolutions(const Registrar& registrar) {
@@ -161,6 +181,10 @@ void offer_convolutions(const Registrar& registrar) {
                 "Each image's gradient for a convolution's weights",
                 {kStride, kPadding, kWeightShape, kWide}},
                {infer_sample_gradients, {}, decompose_sample_gradients, 0, 0b11});
+  registrar.op({"tenon.batched_conv2d_weight_gradient",
+                "A convolution's gradient for its weights, from each set of adjacent images",
+                {kStride, kPadding, kWeightShape, kSets, kWide}},
+               {infer_batched_gradient, {}, decompose_batched_gradient, kNarrow});
 
   registrar.op({"tenon.grouped_conv2d",
                 "A convolution with groups or dilation",

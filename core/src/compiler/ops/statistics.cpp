@@ -44,7 +44,7 @@ Moments moments_of(Value x, const Shape& axes) {
 // A group norm of [N, pixels, groups, channels] would read memory in runs of a few channels. So
 // large groups sum each channel first, and give each channel its own copy of the statistics.
 bool goes_by_channels(Node node) {
-  constexpr int64_t kSmallGroup = 2048;  // a single loop can hold it
+  constexpr int64_t kSmallGroup = 1024;  // a single loop can hold it
   const Value x = node.input(0);
   return x.rank() == 4 && node.attrs().ints("axes") == Shape{1, 3} && x.dim(1) >= 16 &&
          x.dim(2) > 1 && x.dim(3) > 1 && x.dim(1) * x.dim(3) > kSmallGroup;

@@ -50,7 +50,9 @@ class Caster {
   }
 
   void cast_kernel(tenon_node& node) {
-    if (mixed_matmul_ && node.op == "tenon.matmul" && node.read_attrs().has("wide") &&
+    const bool is_product =
+        node.op == "tenon.matmul" || node.op == "tenon.batched_conv2d_weight_gradient";
+    if (mixed_matmul_ && is_product && node.read_attrs().has("wide") &&
         std::ranges::all_of(node.inputs, before_widening)) {
       for (tenon_value*& input : node.inputs) input = converted(input, TENON_BF16);
       return;

@@ -38,9 +38,11 @@ Value row_sums(Value x) {
 struct Patches {
   explicit Patches(const Convolution& conv)
       : images(conv.images),
+        how(conv.how),
+        samples(conv.samples),
         weight(conv.node->read_attrs().ints("shape")),
         windows(conv.node, images.shape(), {weight[1], weight[2]}),
-        count(windows.count[0] * windows.count[1]),
+        count(conv.copies() * windows.count[0] * windows.count[1]),
         pixels(images.dim(1) * images.dim(2)),
         sizes{static_cast<double>(count), static_cast<double>(weight[0]),
               static_cast<double>(windows.taps() * weight[3])} {}
@@ -49,6 +51,7 @@ struct Patches {
     return sizes.count * sizes.q * kMemoryCost + sizes.gram_cost(sizes.q);
   }
   double pixel_cost(double gather_cost) const {
+    if (samples != images.dim(0)) return INFINITY;
     const auto area = static_cast<double>(pixels);
     return area * area * (weight[3] + kMemoryCost) +
            sizes.count * sizes.count * windows.taps() * gather_cost;
@@ -56,11 +59,10 @@ struct Patches {
 
   // Where patches overlap much, their products are sums of a few products of pixels.
   Value gram_matrices(double gather_cost) const {
-    const int64_t samples = images.dim(0);
     if (unfolding_cost() <= pixel_cost(gather_cost)) {
-      return gram(reshape(windows.unfold(images), {samples, count, windows.taps() * weight[3]}));
+      return gram(reshape(windows.unfold(images), {samples, count, -1}), how);
     }
-    const Value of_pixels = gram(reshape(images, {samples, pixels, weight[3]}));
+    const Value of_pixels = gram(reshape(images, {samples, pixels, weight[3]}), how);
     const Value covered = cast(windows.pixels(images.graph()), ops::index_dtype(pixels * pixels));
     const Value by_tap = transpose(reshape(covered, {count, windows.taps()}), {1, 0});
     const Value first = reshape(by_tap, {windows.taps(), count, 1});
@@ -72,6 +74,8 @@ struct Patches {
   }
 
   Value images;
+  Multiplying how;
+  int64_t samples;
   Shape weight;
   ops::Windows windows;
   int64_t count;
@@ -217,7 +221,7 @@ Value squared_norms(const Term& term, tenon_precision precision, double gather_c
   if (const auto* conv = std::get_if<Convolution>(&term)) {
     const Patches patches(*conv);
     const Value dy = conv->output_gradient;
-    return ghost_of(gram(reshape(dy, {dy.dim(0), patches.count, dy.dim(3)})),
+    return ghost_of(gram(reshape(dy, {conv->samples, patches.count, dy.dim(3)}), conv->how),
                     patches.gram_matrices(gather_cost), patches.sizes)
         .with_margins(precision);
   }
@@ -250,12 +254,17 @@ Value weighted_sum(const Term& term, Value weights) {
     return weighted_sum(tied->product, weights) + weighted_sum(tied->lookup, weights);
   }
   if (const auto* conv = std::get_if<Convolution>(&term)) {
-    const AttrsView attrs = conv->node->read_attrs();
     // A pixel under no patch is in no norm, and a kernel may still multiply it by zero.
     const Value images = select(less(abs(conv->images), INFINITY), conv->images, 0);
-    return sliding_of(conv->node)
-        .emit("_weight_gradient", {images, scaled(conv->output_gradient)},
-              {{"shape", attrs.ints("shape")}, {"wide", true}});
+    const Value dy = conv->output_gradient;
+    const Value scaled_dy = reshape(scaled(reshape(dy, {conv->samples, -1})), dy.shape());
+    const Sliding sliding = sliding_of(conv->node);
+    if (conv->how.rounds && sliding.is_plain()) {
+      return Convolution{conv->how.operand(images), conv->how.operand(scaled_dy), conv->node, 1}
+          .by_sets(1, true);
+    }
+    return sliding.emit("_weight_gradient", {images, scaled_dy},
+                        {{"shape", conv->node->read_attrs().ints("shape")}, {"wide", true}});
   }
   if (const auto* lookup = std::get_if<Lookup>(&term)) {
     return scatter_add(scaled(merged_updates(*lookup)), lookup->indices, lookup->rows);

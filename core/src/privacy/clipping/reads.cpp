@@ -23,11 +23,13 @@ void wait_for_parts(Value& factor) { factor = after(factor, factor); }
 }  // namespace
 
 void round_factors(Term& term, int64_t row_alignment, bool skips_samples) {
+  const int64_t alignment = std::max<int64_t>(row_alignment / element_bytes(TENON_BF16), 1);
+  if (auto* conv = std::get_if<Convolution>(&term)) {
+    conv->how = {.rounds = true, .alignment = alignment};
+  }
   Product* product = product_in(term);
   if (product == nullptr || product->left.dim(1) == 1) return;
-  product->how.rounds = true;
-  product->how.skips_samples = skips_samples;
-  product->how.alignment = std::max<int64_t>(row_alignment / element_bytes(TENON_BF16), 1);
+  product->how = {.rounds = true, .skips_samples = skips_samples, .alignment = alignment};
   for (Value* factor : {&product->left, &product->right}) *factor = product->how.operand(*factor);
 }
 

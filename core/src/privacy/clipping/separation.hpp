@@ -28,7 +28,8 @@ namespace tenon::clipping {
 
 class Separation {
  public:
-  // `roots` have a row for each sample, and are all that the graph knows of the samples.
+  // `roots` have one or more adjacent rows for each sample, and are all that the graph knows of the
+  // samples.
   Separation(int64_t samples, const Values& roots);
 
   int64_t samples() const { return samples_; }

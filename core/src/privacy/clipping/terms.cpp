@@ -77,6 +77,16 @@ Value Product::without_spare_rows(Value gradient) const {
   return spare_rows == 0 ? gradient : slice(gradient, -2, 0, rows());
 }
 
+Value Convolution::by_sets(int64_t sets, bool is_wide) const {
+  const Sliding sliding = sliding_of(node);
+  Attrs attrs{{"stride", sliding.stride},
+              {"padding", sliding.padding},
+              {"shape", node->read_attrs().ints("shape")},
+              {"sets", sets}};
+  if (is_wide) attrs.emplace_back("wide", true);
+  return emit("tenon.batched_conv2d_weight_gradient", {images, output_gradient}, attrs);
+}
+
 Formed form(const Term& term) {
   if (const auto* product = std::get_if<Product>(&term)) {
     const auto multiply = [&](Value a, Value b) {
@@ -89,9 +99,12 @@ Formed form(const Term& term) {
     return {form(tied->product).gradients + form(tied->lookup).gradients};
   }
   if (const auto* conv = std::get_if<Convolution>(&term)) {
-    return {as_rows(sliding_of(conv->node)
-                        .emit("_sample_gradients", {conv->images, conv->output_gradient},
-                              {{"shape", conv->node->read_attrs().ints("shape")}}))};
+    const Sliding sliding = sliding_of(conv->node);
+    if (sliding.is_plain()) return {as_rows(conv->by_sets(conv->samples, false))};
+    const Value by_image = sliding.emit("_sample_gradients", {conv->images, conv->output_gradient},
+                                        {{"shape", conv->node->read_attrs().ints("shape")}});
+    if (conv->copies() == 1) return {as_rows(by_image)};
+    return {as_rows(sum(reshape(by_image, {conv->samples, conv->copies(), -1}), {1}))};
   }
   if (const auto* lookup = std::get_if<Lookup>(&term)) {
     return {as_rows(emit("tenon.batched_scatter_add", {lookup->updates, lookup->indices},
@@ -125,16 +138,16 @@ std::optional<Term> TermFinder::sum_over_samples(const tenon_node& node) {
   if (node.op == "tenon.slice") return of_slice(node);
   if (node.op == "tenon.reduce_sum") return of_reduction(node);
   if (node.op == "tenon.scatter_add") return of_scatter(node);
-  const auto has_a_row_each = [&](Value input) {
-    return input.dim(0) == separation_.samples() &&
-           separation_.holds(input, input.elements() / input.dim(0));
+  const int64_t samples = separation_.samples();
+  const auto has_adjacent_rows = [&](Value input) {
+    return input.dim(0) % samples == 0 && separation_.holds(input, input.elements() / samples);
   };
   const auto conv = convolution_of(&node);
   if (!conv || conv->pass != ConvolutionPass::kWeightGradient ||
-      !std::ranges::all_of(node.inputs, has_a_row_each)) {
+      !std::ranges::all_of(node.inputs, has_adjacent_rows)) {
     return std::nullopt;
   }
-  const Convolution term{node.inputs[0], node.inputs[1], &node};
+  const Convolution term{node.inputs[0], node.inputs[1], &node, samples};
   // Groups have few weights, and a ghost norm would need Gram matrices for each group.
   return conv->groups == 1 ? Term(term) : form(term);
 }

@@ -31,11 +31,17 @@ struct Product {
   int64_t rows() const { return left.dim(2) - spare_rows; }
   Value without_spare_rows(Value gradient) const;
 };
-// A convolution's weight gradient, whose images are the samples. It has one group.
+// A convolution's weight gradient. Each sample has the same number of adjacent images.
 struct Convolution {
   Value images;
   Value output_gradient;
   const tenon_node* node;
+  int64_t samples;
+  Multiplying how{};
+
+  int64_t copies() const { return images.dim(0) / samples; }
+  // The weight gradient of each of so many sets of images, for a convolution that is plain.
+  Value by_sets(int64_t sets, bool is_wide) const;
 };
 // Sample n adds updates[n], [T, D], to the rows indices[n], [T], of a table.
 struct Lookup {
