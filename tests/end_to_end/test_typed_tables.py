@@ -166,6 +166,17 @@ def test_new_files_may_be_written_otherwise(tenon, save):
     assert len(answers(german, save(frame, "own.csv"), "--encoding=utf-8", "--decimal=.")[0]) == 20
 
 
+def test_new_texts_may_have_another_encoding(tenon, save):
+    frame = pd.DataFrame({"text": ["café crème", "thé"] * 10, "label": ["a", "b"] * 10})
+    tenon.train(save(frame), "--out", "run", "--epochs", 1)
+    predict = ("predict", "run", "new.txt", "--device", "cpu")
+    (tenon.folder / "new.txt").write_text("café crème\r\nthé\n", "utf-8")
+    wanted = tenon(*predict).out
+    (tenon.folder / "new.txt").write_text("café crème\r\nthé\n", "utf-16")
+    tenon(*predict, status=2).says("new.txt:1", "--encoding")
+    assert tenon(*predict, "--encoding", "utf-16").out == wanted
+
+
 def test_a_header_with_one_name_too_few_is_never_misread(tenon, save):
     rows = "".join(f"{row + 1}\t{row % 5}\t{row % 2}\n" for row in range(20))
     (tenon.folder / "own.tsv").write_text("x\tlabel\n" + rows)

@@ -307,6 +307,8 @@ def test_a_frames_columns_go_by_name():
     frame = pandas.DataFrame(inputs.numpy(), columns=["a", "b", "c"])
     model = tenon.train(module, frame, targets, device="cpu")
     assert np.allclose(model.predict(frame[["c", "a", "b"]]), module(inputs).detach(), atol=1e-5)
+    late = tenon.train(module, frame.astype(float) + 1.7e9, targets, device="cpu")
+    assert not late.description["table"]["is_encoded"]
     with pytest.raises(tenon.InputError, match="finite numbers"):
         tenon.train(module, frame.assign(c="text"), targets)
 

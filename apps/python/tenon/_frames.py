@@ -137,7 +137,7 @@ def _stated_keys(recipe: Any, settings: Mapping[str, object]) -> set[str]:
 
 
 def take_frames(
-    given: dict[str, Any], recipe: Any, settings: Mapping[str, object]
+    given: dict[str, Any], recipe: Any, settings: Mapping[str, object], may_scale: bool = True
 ) -> tuple[dict[str, object], dict[str, bytes]]:
     """The recipe's keys for frames among the training data, and the files for other keys to name.
 
@@ -153,7 +153,7 @@ def take_frames(
         given["targets"] is not None
         and stated.isdisjoint(_KEYS_OF_KINDS)
         and (rows := _numbers(given["inputs"], list(range(len(names))))) is not None
-        and ("privacy" in stated or _survive_float32(rows, given["targets"]))
+        and (not may_scale or "privacy" in stated or _survive_float32(rows, given["targets"]))
     ):
         table = {"columns": names, "has_names": True, "is_encoded": False, "has_extras": False}
         if test is None or not isinstance(test := rows_for(test, table), bytes):

@@ -56,8 +56,7 @@ std::string read_text(const std::string& path, Discretion discretion, const std:
   unify_line_ends(content);
   std::string_view rest = content;
   for (int64_t line = 1; !rest.empty(); ++line) {
-    require(is_utf8(take_line(rest)), shown.empty() ? path : shown, ":", line,
-            ": this is not UTF-8 text; save the file with the encoding UTF-8");
+    require(is_utf8(take_line(rest)), shown.empty() ? path : shown, ":", line, ": ", kNotUtf8);
   }
   return content;
 }

@@ -88,7 +88,7 @@ def train_module(
         raise InputError("a module needs inputs; to train it on files, use tenon.convert")
     if loss is not None and any(key.split(".")[0] == "loss" for key in options["settings"] or {}):
         raise InputError("give `loss` or a loss in `settings`, not both")
-    named_columns, as_files = take_frames(options, {}, {})
+    named_columns, as_files = take_frames(options, {}, {}, may_scale=False)
     if as_files:
         raise InputError(
             "a module needs a DataFrame of finite numbers, with its targets given apart and the "
