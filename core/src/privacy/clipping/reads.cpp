@@ -14,7 +14,7 @@ Product* product_in(Term& term) {
 // A product's result is always stored, and a sum's is F32.
 bool has_one_rounding(Value value) {
   const tenon_node& node = *without_reshapes(value.get())->node;
-  return node.op == "tenon.matmul" ||
+  return node.op == "tenon.matmul" || node.op == "tenon.batched_conv2d_weight_gradient" ||
          (node.op == "tenon.reduce_sum" && node.inputs[0]->elements() > value.elements());
 }
 
@@ -26,6 +26,9 @@ void round_factors(Term& term, int64_t row_alignment, bool skips_samples) {
   const int64_t alignment = std::max<int64_t>(row_alignment / element_bytes(TENON_BF16), 1);
   if (auto* conv = std::get_if<Convolution>(&term)) {
     conv->how = {.rounds = true, .alignment = alignment};
+    for (Value* factor : {&conv->images, &conv->output_gradient}) {
+      *factor = conv->how.operand(*factor);
+    }
   }
   Product* product = product_in(term);
   if (product == nullptr || product->left.dim(1) == 1) return;
@@ -50,6 +53,8 @@ void read_after_rounding(Term& term) {
     if (!std::holds_alternative<Tied>(term) && !how.stores(left)) wait_for_parts(left);
     if (!how.stores(right)) wait_for_parts(right);
   } else if (auto* conv = std::get_if<Convolution>(&term)) {
+    // Its Gram matrices store both, if only to gather patches.
+    if (conv->how.rounds) return;
     wait_for_parts(conv->images);
     wait_for_parts(conv->output_gradient);
   } else if (auto* formed = std::get_if<Formed>(&term)) {
