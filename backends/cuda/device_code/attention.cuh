@@ -1,12 +1,18 @@
 // tenon.attention and its gradient, after FlashAttention-2 (Dao 2023). A block owns 128 tokens of
 // one head of one sample, and streams that sample's other tokens through shared memory.
 //
-// The backward pass is two launches: one owns queries, and one owns keys. That computes the scores
-// twice, but no sum needs an atomic, so a sample's bits depend on nothing but the sample.
+// No sum needs an atomic, so a sample's bits depend on nothing but the sample. The backward pass is
+// therefore one of two kinds. In `backward`, a block goes through all keys of a head. Where there
+// are too few heads for that, one launch owns queries and one owns keys, and both compute the
+// scores.
 
 template <class T, bool kStrict, int kTokens, int kHeads, int kGroups, int kWidth, int kTile,
           bool kCausal, bool kDrops>
 class Attention {
+  using F = Fragments<T, kWidth, kStrict>;
+  using Own = typename F::Own;
+  using Sums = typename F::Sums;
+
  public:
   // `owned_heads` is kHeads where the block owns queries, and kGroups where it owns keys.
   Attention(unsigned block, int owned_heads, float scale, float keep, const int* lengths,
@@ -85,8 +91,7 @@ class Attention {
     for (int half = 0; half < 2; ++half) {
       const int query = first_ + F::own_at(2 * half);
       offset[half] = query < length_ ? log_sum_exp[query_index(head_, query)] : 0;
-      mean[half] = F::dot(gradients, results, half);
-      if (query < length_ && threadIdx.x % 4 == 0) means[query_index(head_, query)] = mean[half];
+      mean[half] = leave_mean(means, head_, first_, half, gradients, results);
     }
     Sums sums = {};
     each_key_step(stage, [&](int first_key, const char* keys) {
@@ -105,33 +110,74 @@ class Attention {
     F::store_own(dq + own, kHeads * kWidth, kTokens - first_, sums, {scale_, scale_});
   }
 
-  // The queries of all the heads in the block's group come in turn.
   void for_keys(const T* q, const T* k, const T* v, const float* log_sum_exp, const T* dy,
                 const float* means, T* dk, T* dv) const {
-    const int start = kCausal ? block_first_ : 0;
-    const int tiles = block_first_ < length_ ? (length_ - start + kTile - 1) / kTile : 0;
+    own_keys(
+        q, k, v, log_sum_exp, dy, means, dk, dv, [] {}, [](int, const float (&)[2][4]) {},
+        [](int, int) {});
+  }
+
+  // For bf16, and a width of 32 or 64. `earlier` keeps dq from one run of keys to the next.
+  void backward(const T* q, const T* k, const T* v, const T* o, const float* log_sum_exp,
+                const T* dy, T* dq, T* dk, T* dv, float* means, float* earlier) {
+#pragma unroll 1
+    for (; block_first_ < kTokens; block_first_ += kOwned, first_ += kOwned) {
+      const auto start = [&] {
+        F::template stage<kOwned>(staged_keys(), k + place(kGroups, head_, block_first_),
+                                  kGroups * kWidth, length_ - block_first_);
+        if (block_first_ == 0) leave_means(means, o, dy);
+      };
+      own_keys(q, k, v, log_sum_exp, dy, means, dk, dv, start, share_score_gradients,
+               [&](int head, int first) { add_query_gradients(dq, earlier, head, first); });
+      __syncthreads();
+    }
+    const int written = smaller((length_ + kTile - 1) / kTile * kTile, kTokens);
+    for (int i = threadIdx.x; i < (kTokens - written) * kShare * kWidth / 8; i += kThreads) {
+      const int token = written + i / (kShare * kWidth / 8);
+      reinterpret_cast<uint4*>(
+          dq + place(kHeads, head_ * kShare, token))[i % (kShare * kWidth / 8)] = {};
+    }
+  }
+
+ private:
+  // The queries of all the heads in the block's group come in turn. `start` may write the means.
+  template <class Start, class AfterStep, class AfterTile>
+  void own_keys(const T* q, const T* k, const T* v, const float* log_sum_exp, const T* dy,
+                const float* means, T* dk, T* dv, Start start, AfterStep after_step,
+                AfterTile after_tile) const {
+    const int least = kCausal ? block_first_ : 0;
+    const int tiles = block_first_ < length_ ? (length_ - least + kTile - 1) / kTile : 0;
     const auto head_at = [&](int turn) { return head_ * kShare + (kShare > 1 ? turn / tiles : 0); };
     const auto first_at = [&](int turn) {
-      return start + (kShare > 1 ? turn % tiles : turn) * kTile;
+      return least + (kShare > 1 ? turn % tiles : turn) * kTile;
     };
-    const auto stage = [&](int turn) {
-      const int head = head_at(turn);
-      const int first = first_at(turn);
-      stage_both(turn, q, dy, kHeads, head, first);
+    const auto stage_rows = [&](int turn) {
+      stage_both(turn, q, dy, kHeads, head_at(turn), first_at(turn));
+    };
+    const auto stage_numbers = [&](int turn) {
       if (threadIdx.x >= 2 * kTile) return;
-      const int query = first + threadIdx.x % kTile;
+      const int head = head_at(turn);
+      const int query = first_at(turn) + threadIdx.x % kTile;
       const float* from = threadIdx.x < kTile ? log_sum_exp : means;
       asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(
                        unsigned(__cvta_generic_to_shared(numbers(turn) + threadIdx.x))),
                    "l"(from + (query < length_ ? query_index(head, query) : 0)),
                    "r"(query < length_ ? 4 : 0));
     };
-    if (tiles > 0) stage(0);
+    const auto stage = [&](int turn) {
+      stage_rows(turn);
+      stage_numbers(turn);
+    };
+    if (tiles > 0) stage_rows(0);
     const i64 own = place(kGroups, head_, first_);
     Own keys;
     Own values;
     F::load_own(keys, k + own, kGroups * kWidth, length_ - first_);
     F::load_own(values, v + own, kGroups * kWidth, length_ - first_);
+    if (tiles > 0) {
+      start();
+      stage_numbers(0);
+    }
     Sums key_sums = {};
     Sums value_sums = {};
     each_turn(tiles * kShare, stage, [&](int turn) {
@@ -154,16 +200,99 @@ class Attention {
         });
         F::add(value_sums, p, queries + kTileBytes);
         F::add(key_sums, ds, queries);
+        after_step(step, ds);
       }
+      after_tile(head_at(turn), first);
     });
     F::store_own(dk + own, kGroups * kWidth, kTokens - first_, key_sums, {scale_, scale_});
     F::store_own(dv + own, kGroups * kWidth, kTokens - first_, value_sums, {1, 1});
   }
 
- private:
-  using F = Fragments<T, kWidth, kStrict>;
-  using Own = typename F::Own;
-  using Sums = typename F::Sums;
+  float leave_mean(float* means, int head, int first, int half, const Own& gradients,
+                   const Own& results) const {
+    const int query = first + F::own_at(2 * half);
+    const float mean = F::dot(gradients, results, half);
+    if (query < length_ && threadIdx.x % 4 == 0) means[query_index(head, query)] = mean;
+    return mean;
+  }
+  void leave_means(float* means, const T* o, const T* dy) const {
+    for (int head = head_ * kShare; head < (head_ + 1) * kShare; ++head) {
+#pragma unroll 2
+      for (int first = first_; first < length_; first += kOwned) {
+        Own gradients;
+        Own results;
+        F::load_own(gradients, dy + place(kHeads, head, first), kHeads * kWidth, length_ - first);
+        F::load_own(results, o + place(kHeads, head, first), kHeads * kWidth, length_ - first);
+        leave_mean(means, head, first, 0, gradients, results);
+        leave_mean(means, head, first, 1, gradients, results);
+      }
+    }
+    __syncthreads();
+  }
+
+  // `backward` also has its keys in shared memory, and their scores' gradients for a tile of
+  // queries.
+  static constexpr int kScoresPitch = 2 * kTile + 16;
+  static char* staged_keys() { return buffer(1) + (buffer(1) - buffer(0)); }
+  static char* staged_scores() { return staged_keys() + kOwned * F::kPitch; }
+
+  // Each 8 queries come to lie in the order of F::interleaved.
+  static void share_score_gradients(int step, const float (&ds)[2][4]) {
+    char* own = staged_scores() + threadIdx.x / 32 * 16 * kScoresPitch + 2 * step;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      auto* row = reinterpret_cast<unsigned*>(own + F::own_at(i % 2 * 2) * kScoresPitch);
+      row[i / 2 * 4 + threadIdx.x % 4] = paired(ds[i / 2] + i % 2 * 2);
+    }
+  }
+
+  // A warp takes 16 of the tile's queries, and half of their width.
+  void add_query_gradients(T* dq, float* earlier, int head, int first) const {
+    constexpr int kEights = kWidth / 16;
+    constexpr int kTiles = (kTokens + kTile - 1) / kTile;
+    const int lane = threadIdx.x % 32;
+    const int own = threadIdx.x / 64 * 16;
+    const int column = threadIdx.x / 32 % 2 * (kWidth / 2);
+    const i64 tile = (i64{sample_} * kHeads + head) * kTiles + first / kTile;
+    auto* kept = reinterpret_cast<Pack<float, 4>*>(earlier + tile * kTile * kWidth) + threadIdx.x;
+    Pack<float, 4> sums[kEights] = {};
+#pragma unroll
+    for (int n = 0; n < kEights; ++n) {
+      if (kBlocks > 1 && block_first_ > 0) sums[n] = kept[n * kThreads];
+    }
+    __syncthreads();
+    const unsigned scores = unsigned(__cvta_generic_to_shared(staged_scores())) +
+                            (lane % 8 + lane / 16 * 8) * kScoresPitch +
+                            2 * (own + lane / 8 % 2 * 8);
+    const unsigned keys = unsigned(__cvta_generic_to_shared(staged_keys())) +
+                          lane % 16 * F::kPitch + 2 * (column + lane / 16 * 8);
+    const int seen = seen_by(first + own, 16) - block_first_;
+#pragma unroll
+    for (int key = 0; key < kOwned; key += 16) {
+      if (key >= seen) break;
+      unsigned a[4];
+      load_matrices<true>(a, scores + key * kScoresPitch);
+#pragma unroll
+      for (int n = 0; n < kEights; n += 2) {
+        unsigned b[4];
+        load_matrices<true>(b, keys + key * F::kPitch + 16 * n);
+        add_product<T>(sums[n].at, a, {b[0], b[1]});
+        add_product<T>(sums[n + 1].at, a, {b[2], b[3]});
+      }
+    }
+    const bool has_more = kBlocks > 1 && block_first_ + kOwned < seen_by(first, kTile);
+#pragma unroll
+    for (int i = 0; i < 2 * kEights; ++i) {
+      const int query = first + own + i % 2 * 8 + F::interleaved(lane / 4);
+      const float* pair = sums[i / 2].at + i % 2 * 2;
+      if (has_more) {
+        if (i % 2 == 0) kept[i / 2 * kThreads] = sums[i / 2];
+      } else if (query < kTokens) {
+        store(dq + place(kHeads, head, query) + column + i / 2 * 8 + lane % 4 * 2, pair[0] * scale_,
+              pair[1] * scale_);
+      }
+    }
+  }
 
   static constexpr int kOwned = kThreads / 2;
   static constexpr int kBlocks = (kTokens + kOwned - 1) / kOwned;  // for one head
