@@ -34,17 +34,11 @@ Value truths_of(Value output, Value target) {
   return reshape(cast(equal(target, 1), TENON_F32), output.shape());
 }
 
-// log(1 + e^x). With relu and abs, its gradient at zero would be lost.
-Value stable_softplus(Value x) {
-  const Value top = stop_gradient(relu(x));
-  return top + log(exp(-top) + exp(x - top));
-}
-
 Value binary_entropies(Options options, Value output, Value truths) {
   const Graph graph = output.graph();
   const int64_t labels = output.dim(-1);
-  Value if_true = truths * stable_softplus(-output);
-  const Value if_false = (1 - truths) * stable_softplus(output);
+  Value if_true = truths * nn::softplus(-output);
+  const Value if_false = (1 - truths) * nn::softplus(output);
   if (options.has("positive_weights")) {
     if_true = if_true * weights_for(options, "positive_weights", graph, labels, "outputs");
   }
