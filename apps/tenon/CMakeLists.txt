@@ -17,6 +17,6 @@ target_link_libraries(tenon_conformance
 
 add_executable(tenon ${sources})
 target_link_libraries(tenon PRIVATE
-  tenon_conformance Boost::program_options nlohmann_json::nlohmann_json fmt::fmt)
+  tenon_conformance tenon_report_writers Boost::program_options nlohmann_json::nlohmann_json fmt::fmt)
 add_dependencies(tenon tenon_recipes)
 tenon_ship(tenon bin)

@@ -17,6 +17,7 @@ Command pairwise_command();
 Command bench_command();
 Command fetch_command();
 Command privacy_command();
+Command compare_command();
 Command devices_command();
 Command plugins_command();
 Command check_command();

@@ -83,7 +83,7 @@ ExitStatus dispatch(Words words) {
                                          embed_command(),     export_command(),   cluster_command(),
                                          neighbors_command(), pairwise_command(), devices_command(),
                                          plugins_command(),   fetch_command(),    privacy_command(),
-                                         bench_command(),     check_command()};
+                                         compare_command(),   bench_command(),    check_command()};
   if (words.empty()) {
     print_note(overview(commands));
     return kBadInput;

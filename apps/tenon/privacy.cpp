@@ -7,6 +7,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "html.hpp"
 #include "tenon/privacy.hpp"
 
 namespace tenon::app {
@@ -64,12 +65,7 @@ void plan_budget(const Arguments& arguments) {
 
 }  // namespace
 
-std::string format_epsilon(double epsilon) {
-  if (epsilon == 0 || std::isinf(epsilon)) return fmt::format("{}", epsilon);
-  const int decimals = std::clamp(3 - static_cast<int>(std::floor(std::log10(epsilon))), 0, 12);
-  const double scale = std::pow(10.0, decimals);
-  return fmt::format("{:.{}f}", std::ceil(epsilon * scale) / scale, decimals);
-}
+std::string format_epsilon(double epsilon) { return reports::rounded_up(epsilon); }
 
 std::string size_of(const Json& privacy) {
   const std::string rows = format_count(privacy.at("rows"));
@@ -104,6 +100,15 @@ void print_privacy_plan(const Json& privacy) {
                     " steps have the older guarantee of Tenon 1.0: see the statement"));
   }
   print_line("        epsilon covers the metrics with '+-', which is the deviation of their noise");
+  if (!privacy.contains("study")) return;
+  const Json& study = privacy.at("study");
+  print_line(fmt::format("study   {}: a budget of epsilon {} at delta {}",
+                         study.value("ledger", ""), study.at("budget").get<double>(),
+                         study.at("delta").get<double>()));
+  print_line(fmt::format("        this run takes {}% of it, which makes {}% in all{}",
+                         reports::rounded_up(100 * study.at("share").get<double>()),
+                         reports::rounded_up(100 * study.at("reserved_share").get<double>()),
+                         study.at("fits") ? "" : ", so it does NOT FIT"));
 }
 
 void print_guarantee(const Json& privacy) { print_line("privacy " + verdict_of(privacy)); }

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "guarantee.hpp"
 #include "html.hpp"
 
 namespace tenon::reports {
@@ -23,8 +24,7 @@ std::string ending(const Json& summary) {
 
 constexpr const char* kPrivacyNote =
     "A private run: the metrics of its training and held-out rows have noise, whose deviations are "
-    "in metrics.jsonl. A separate test set is shown only if the recipe declares it public. The "
-    "privacy statement says what epsilon covers.";
+    "in metrics.jsonl. A separate test set is shown only if the recipe declares it public.";
 
 std::vector<Fact> facts(const Json& summary) {
   std::vector<Fact> list;
@@ -109,6 +109,7 @@ Page page_of(RunReport run) {
     page.notes.push_back(summary.at("error"));
   if (summary.value("epsilon", Json()).is_number())
     page.epsilon = summary.at("epsilon").get<double>();
+  page.guarantee = guarantee_section(summary);
   if (summary.at("private")) page.notes.emplace_back(kPrivacyNote);
   if (summary.contains("reason"))
     page.notes.emplace_back("These settings give no privacy guarantee.");

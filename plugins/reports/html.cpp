@@ -1,5 +1,6 @@
 #include "html.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace tenon::reports {
@@ -26,6 +27,25 @@ std::string duration(double seconds) {
   const int64_t whole = std::llround(seconds);
   if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
   return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
+}
+
+std::string rounded_up(double value) {
+  if (value == 0 || std::isinf(value)) return fmt::format("{}", value);
+  const int decimals = std::clamp(3 - static_cast<int>(std::floor(std::log10(value))), 0, 12);
+  const double scale = std::pow(10.0, decimals);
+  return fmt::format("{:.{}f}", std::ceil(value * scale) / scale, decimals);
+}
+
+std::string table_html(const Table& table) {
+  if (table.empty()) return "";
+  std::string html = R"(<div class="wide"><table class="list">)";
+  for (const auto& row : table) {
+    html += "<tr>";
+    for (const std::string& cell : row) {
+      add(html, "<{}>{}", &row == table.data() ? "th" : "td", escape(cell));
+    }
+  }
+  return html + "</table></div>\n";
 }
 
 std::string section(std::string_view title, std::string_view body) {

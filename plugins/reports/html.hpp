@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenon::reports {
 
@@ -20,6 +21,12 @@ std::string escape(std::string_view text);
 std::string grouped(int64_t count);
 std::string percent(double fraction);
 std::string duration(double seconds);
+// To four digits, and never down, so that it claims no more privacy than there is.
+std::string rounded_up(double value);
+
+// Rows of texts, of which the first has the headings.
+using Table = std::vector<std::vector<std::string>>;
+std::string table_html(const Table& table);
 
 // `title` and `body` are HTML. Without a body there is no section.
 std::string section(std::string_view title, std::string_view body);

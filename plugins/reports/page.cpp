@@ -56,7 +56,7 @@ std::string render(const Page& page) {
   add(html, "<p class=\"ending{}\">{}</p>\n", page.finished ? " finished" : "",
       escape(page.ending));
   for (const std::string& note : page.notes) add(html, "<p>{}</p>\n", escape(note));
-  html += headline(page);
+  html += headline(page) + page.guarantee;
   html += section("Curves", curves(page.epochs));
   html += section("Test curves", metric_curves(page.metric_curves));
   html += section("Scores by class", class_scores(page));

@@ -58,6 +58,7 @@ struct Page {
   std::string recipe;
   std::vector<MetricCurve> metric_curves{};
   std::optional<double> epsilon{};  // so far, which may be more than at the last epoch's end
+  std::string guarantee{};          // a section, as HTML
 };
 
 std::string render(const Page& page);

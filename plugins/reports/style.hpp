@@ -61,6 +61,8 @@ gap:12px 20px;font-size:13px}
 .phases td:last-child{width:100%}
 .phases div{height:12px;min-width:1px;border-radius:2px;background:rgb(var(--blue))}
 .sizes div{background:var(--c)}
+li{margin:4px 0}p b{color:var(--ink)}
+@media print{body{background:none}figure,table{break-inside:avoid}h2,h3{break-after:avoid}}
 @media(max-width:600px){body{padding:10px}section{padding:12px}.matrix{font-size:10px}
 .headline{grid-template-columns:repeat(auto-fit,minmax(104px,1fr));gap:8px}
 .headline div{padding:8px 10px}.headline dd{font-size:20px}

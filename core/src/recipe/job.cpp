@@ -132,7 +132,7 @@ Job read_job(const tenon_recipe& recipe, const Registry& registry, const std::st
   read_train(table_of(root, "train"), job);
   read_updates(root, registry, resolver, job);
   if (root.find("privacy") != nullptr) {
-    job.privacy = read_privacy(table_of(root, "privacy"), registry);
+    job.privacy = read_privacy(table_of(root, "privacy"), registry, recipe.folder);
   }
   if (job.privacy && !job.shuffle) {
     reject(*root.find("train")->find("shuffle"),

@@ -83,6 +83,8 @@ struct PrivacySettings {
   bool public_statistics = false;  // that a plain run wrote in [data]
   bool public_weights = false;     // that a plain run trained
   bool insecure_seed = false;      // for tests: the seed fixes noise and sampling
+  std::string ledger;              // a study's, as an absolute path; or empty
+  std::optional<double> budget;    // the study's epsilon
 };
 
 // The parameters with one of these names and one of these ranks. An empty list allows any.

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <filesystem>
 
 #include "recipe/options.hpp"
+#include "recipe/source.hpp"
 
 namespace tenon::recipe {
 namespace {
@@ -23,6 +25,8 @@ std::vector<OptionSpec> privacy_options() {
           option("clipping", TENON_OPTION_TEXT, "flat", 0, 0, {"flat", "per_layer"}),
           option("gradients", TENON_OPTION_TEXT, "auto", 0, 0, {"auto", "formed"}),
           option("micro_batch", TENON_OPTION_INT, "0", 0, 1e9),
+          option("ledger", TENON_OPTION_TEXT, ""),
+          option("budget", TENON_OPTION_REAL, "", 0.01, kMostBudget),
           option("public_test", TENON_OPTION_BOOL, "false"),
           option("public_statistics", TENON_OPTION_BOOL, "false"),
           option("public_weights", TENON_OPTION_BOOL, "false"),
@@ -68,9 +72,29 @@ void read_noise(const Setting& table, PrivacySettings& privacy) {
   privacy.target_epsilon = target->real;
 }
 
+void read_study(const Setting& table, const std::string& folder, PrivacySettings& privacy) {
+  const Setting* ledger = table.find("ledger");
+  if (const Setting* budget = table.find("budget")) {
+    if (ledger == nullptr) {
+      reject(*budget,
+             "'budget' is for a study, and needs 'ledger', the file that its runs share. One run's "
+             "limit is 'target_epsilon'");
+    }
+    privacy.budget = budget->real;
+  }
+  if (ledger == nullptr) return;
+  if (text_of(*ledger).empty()) reject(*ledger, "'ledger' is empty, and must name a file");
+  if (privacy.insecure_seed || privacy.noise_multiplier == 0.0) {
+    reject(*ledger, "a run with ", privacy.insecure_seed ? "'insecure_seed'" : "no noise",
+           " has no guarantee, so no study's budget can cover it");
+  }
+  privacy.ledger = std::filesystem::absolute(path_of(*ledger, folder));
+}
+
 }  // namespace
 
-std::optional<PrivacySettings> read_privacy(const Setting& table, const Registry& registry) {
+std::optional<PrivacySettings> read_privacy(const Setting& table, const Registry& registry,
+                                            const std::string& folder) {
   const Setting* enabled = table.find("enabled");
   if (enabled != nullptr && enabled->kind == Setting::Kind::kBoolean && enabled->integer == 0) {
     return std::nullopt;
@@ -103,6 +127,7 @@ std::optional<PrivacySettings> read_privacy(const Setting& table, const Registry
   privacy.public_statistics = options.flag("public_statistics");
   privacy.public_weights = options.flag("public_weights");
   privacy.insecure_seed = options.flag("insecure_seed");
+  read_study(table, folder, privacy);
   return privacy;
 }
 

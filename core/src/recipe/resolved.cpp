@@ -148,6 +148,8 @@ Setting resolved(const Setting& noted, const Job& job, const tenon_attrs& settle
   if (job.privacy) {
     drop(entry(root, "privacy"),
          job.privacy->target_epsilon ? "noise_multiplier" : "target_epsilon");
+    const std::string& ledger = job.privacy->ledger;
+    if (!ledger.empty()) set_text(entry(root, "privacy"), "ledger", ledger);
   } else {
     drop(root, "privacy");
   }

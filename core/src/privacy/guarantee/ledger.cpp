@@ -12,6 +12,7 @@ constexpr uint64_t kLedgerVersion = 2;
 struct Ledger {
   Spent spent;  // with the steps that are not released
   int64_t released = 0;
+  StudyLink link;
 };
 
 Ledger read_ledger(const std::string& path) {
@@ -24,6 +25,10 @@ Ledger read_ledger(const std::string& path) {
     const int64_t steps = count_steps(read.spent.phases);
     read.released = steps - count_or("unreleased_steps", 0);
     read.spent.older_steps = count_or("older_steps", ledger.at("version") == 1 ? steps : 0);
+    if (ledger.contains("study")) {
+      const runs::Record& study = ledger.at("study");
+      read.link = {study.at("id"), study.at("run"), runs::count_of(study.at("attempt"))};
+    }
     if (!ledger.contains("count")) return;
     const runs::Record& count = ledger.at("count");
     read.spent.count = {runs::count_of(count.at("rows")),
@@ -35,7 +40,7 @@ Ledger read_ledger(const std::string& path) {
 }  // namespace
 
 std::string ledger_json(const Mechanism& mechanism, const std::string& reason, int64_t steps,
-                        int64_t unreleased) {
+                        int64_t unreleased, const StudyLink& link) {
   const recipe::PrivacySettings& settings = mechanism.settings;
   const Spent& spent = mechanism.spent;
   nlohmann::ordered_json ledger{
@@ -49,6 +54,9 @@ std::string ledger_json(const Mechanism& mechanism, const std::string& reason, i
   }
   if (spent.older_steps > 0) ledger["older_steps"] = spent.older_steps;
   if (unreleased > 0) ledger["unreleased_steps"] = unreleased;
+  if (!link.study.empty()) {
+    ledger["study"] = {{"id", link.study}, {"run", link.run}, {"attempt", link.attempt}};
+  }
   return ledger.dump(2) + '\n';
 }
 
@@ -58,7 +66,7 @@ Spent read_spent(const std::string& path, const Phases& saved) {
             " is missing, and only it knows what was released after the checkpoint");
     return {};
   }
-  auto [spent, released] = read_ledger(path);
+  auto [spent, released, link] = read_ledger(path);
   const Phases& phases = spent.phases;
   const auto is_same = [](const PrivacyPhase& first, const PrivacyPhase& second) {
     return is_alike(first, second) && first.steps == second.steps;
@@ -69,6 +77,10 @@ Spent read_spent(const std::string& path, const Phases& saved) {
   spent.phases = first_steps(phases, std::max(released, count_steps(saved)));
   spent.older_steps = std::min(spent.older_steps, count_steps(spent.phases));
   return spent;
+}
+
+StudyLink read_study_link(const std::string& path) {
+  return files::exists(path) ? read_ledger(path).link : StudyLink{};
 }
 
 bool has_older_steps(const std::string& path, bool has_checkpoint) {

@@ -4,6 +4,7 @@
 
 #include "privacy/noise/noise.hpp"
 #include "privacy/step/keys.hpp"
+#include "privacy/study/reservation.hpp"
 #include "runtime/ranks/world.hpp"
 
 namespace tenon::privacy {
@@ -34,6 +35,7 @@ int64_t two_digits(int64_t count) {
 NoisyCount count_with_noise(const Mechanism& mechanism, int64_t rows) {
   constexpr int64_t kMostRows = 1'000'000'000;
   const int64_t scale = choose_scale(mechanism);
+  reserve_count(mechanism, scale);
   RandomStream random(new_key(mechanism, "count"));
   const int64_t noisy = rows + discrete_laplace(scale, random);
   return {ranks::world().from_first(two_digits(std::clamp<int64_t>(noisy, 1, kMostRows))), scale};

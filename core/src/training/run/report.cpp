@@ -6,6 +6,7 @@
 #include "privacy/guarantee/statement.hpp"
 #include "runtime/precision.hpp"
 #include "runtime/ranks/report.hpp"
+#include "runtime/ranks/world.hpp"
 #include "runtime/states.hpp"
 #include "training/evaluation/embeddings.hpp"
 #include "training/planning/compiler.hpp"
@@ -95,6 +96,9 @@ void add_privacy(Json& report, const tenon_trainer& trainer) {
     report["epsilon"] = trainer.budget->after((run.history.steps_done + steps - 1) / steps);
   }
   report["privacy"] = describe_guarantee(task.mechanism.value(), *trainer.budget);
+  if (trainer.study && ranks::world().is_first()) {
+    report["privacy"]["study"] = trainer.study->description();
+  }
 }
 
 }  // namespace

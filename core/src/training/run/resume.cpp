@@ -20,6 +20,7 @@ constexpr std::array kMayChange{"data.from_rows",
                                 "model.revision",
                                 "optimizer.lr",
                                 "privacy.accountant",
+                                "privacy.budget",
                                 "privacy.delta",
                                 "privacy.gradients",
                                 "privacy.max_grad_norm",
@@ -49,8 +50,9 @@ std::string changed_settings(const runs::NamedTexts& before, const runs::NamedTe
   int64_t count = 0;
   for (const auto& [key, value] : all) {
     // Only the privacy statement still depends on initial weights, and only on there being some.
+    // A study's ledger may move, since its id stands for it.
     const bool same = before.contains(key) && now.contains(key) &&
-                      (now.at(key) == value || key == "model.init_from");
+                      (now.at(key) == value || key == "model.init_from" || key == "privacy.ledger");
     if (same || std::ranges::count(kMayChange, key) > 0 || ++count > kShown) continue;
     lines += text("\n  ", key, " was ", shown(before, key), " and is now ", shown(now, key));
   }

@@ -37,6 +37,7 @@ class Run final : public Listener {
       record_.status = ending();
       return;
     }
+    reserve();
     try {
       if (writer_) writer_->begin();
       train(std::move(start.states));
@@ -53,6 +54,14 @@ class Run final : public Listener {
   }
 
  private:
+  // A refusal leaves the folder as it was.
+  void reserve() {
+    if (!trainer_.study) return;
+    record_.status = runs::kFailed;
+    trainer_.study->reserve(trainer_.recipe_name, trainer_.folder ? trainer_.folder->path() : "");
+    record_.status = runs::kRunning;
+  }
+
   void train(runs::NamedTexts states) {
     try {
       run_epochs(*trainer_.programs, trainer_.task, std::move(states), history_, *this);

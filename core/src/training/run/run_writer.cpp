@@ -125,19 +125,24 @@ void RunWriter::save() {
   save_ledger(new_steps);
   runs::write_checkpoint(folder_.file(runs::kCheckpointFile), next);
   folder_.sync();
-  checkpoint_.history = std::move(next.history);
   release();
+  checkpoint_.history = std::move(next.history);
   log_epochs();
   save_best();
 }
 
-void RunWriter::release() const { save_ledger(0); }
+void RunWriter::release() const {
+  // In this order, a kill cannot make the folder look like an older copy of itself.
+  save_ledger(0);
+  if (trainer_.study) trainer_.study->release(run_.history.steps_done);
+}
 
 void RunWriter::save_ledger(int64_t unreleased) const {
   if (!trainer_.budget) return;
   folder_.write(runs::kLedgerFile,
                 ledger_json(trainer_.task.mechanism.value(), trainer_.budget->why_not_private(),
-                            run_.history.steps_done, unreleased));
+                            run_.history.steps_done, unreleased,
+                            trainer_.study ? trainer_.study->link() : privacy::StudyLink{}));
   folder_.sync();
 }
 
@@ -159,7 +164,8 @@ void RunWriter::save_results() {
 void RunWriter::save_statement() const {
   if (!trainer_.budget) return;
   folder_.write(runs::kStatementFile,
-                statement_page(trainer_.budget->mechanism(), *trainer_.budget));
+                statement_page(trainer_.budget->mechanism(), *trainer_.budget) +
+                    (trainer_.study ? trainer_.study->statement() : ""));
 }
 
 void RunWriter::save_weights(const char* name, std::string encoded) const {

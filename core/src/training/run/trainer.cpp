@@ -134,6 +134,11 @@ void plan_privacy(tenon_trainer& trainer, const tenon_recipe& recipe, privacy::S
   }
   redact_history(trainer);
   trainer.budget = std::make_unique<privacy::Budget>(*task.mechanism);
+  if (settings.ledger.empty()) return;
+  trainer.study = std::make_unique<privacy::Reservation>(
+      *task.mechanism, trainer.resumes
+                           ? privacy::read_study_link(trainer.folder->file(runs::kLedgerFile))
+                           : privacy::StudyLink{});
 }
 
 std::unique_ptr<tenon_trainer> create(tenon_context* context, const tenon_recipe& recipe,

@@ -4,6 +4,7 @@
 #include "base/run_files/status.hpp"
 #include "base/run_files/summary.hpp"
 #include "privacy/guarantee/budget.hpp"
+#include "privacy/study/reservation.hpp"
 #include "tenon/train.h"
 #include "training/folder/best.hpp"
 #include "training/folder/checkpoint.hpp"
@@ -41,7 +42,8 @@ struct tenon_trainer {
   double load_seconds = 0;
   double prepare_seconds = 0;
 
-  std::unique_ptr<tenon::privacy::Budget> budget;  // if the job is private; it reads `task`
+  std::unique_ptr<tenon::privacy::Budget> budget;      // if the job is private; it reads `task`
+  std::unique_ptr<tenon::privacy::Reservation> study;  // likewise, if it names a ledger
 
   // The rest of this group is set only with a folder, which is rank 0's, or with several ranks.
   std::optional<tenon::runs::RunFolder> folder;
