@@ -75,7 +75,9 @@ void Content::unpack(const std::string& path) {
   // The last four bytes have the size, unless the file has several members or is huge.
   uint32_t stated = 0;
   if (bytes_.size() > sizeof(stated)) std::memcpy(&stated, bytes_.end() - 4, sizeof(stated));
-  size_t room = std::min(std::max<size_t>(stated, bytes_.size()), limit);
+  constexpr size_t kMostByDeflate = 1032;
+  size_t room =
+      std::min(std::clamp<size_t>(stated, bytes_.size(), bytes_.size() * kMostByDeflate), limit);
   size_t filled = 0;
   own_ = std::make_unique_for_overwrite<char[]>(room);
   for (std::string_view rest = bytes_; !rest.empty();) {
