@@ -13,12 +13,16 @@ namespace tenon::privacy {
 constexpr int64_t kFewestSlots = 2;
 constexpr int64_t kMostSlots = 1 << 14;
 
+// The unit of privacy, unless the recipe names another.
+constexpr const char* kRowUnit = "row";
+
 // Where a private run's public size comes from.
 enum class SizeSource : uint8_t { kRecipe, kPublished, kNoisyCount, kOlderRun, kExact };
 
 struct Mechanism {
   // From the job.
   recipe::PrivacySettings settings;  // with the delta that is used
+  std::string unit = kRowUnit;       // what the guarantee protects, and a sample is
   int64_t epochs = 0;
   int64_t seed = 0;
   bool holds_out_rows = false;
@@ -44,6 +48,8 @@ struct Mechanism {
   int64_t most_train_rows = 0;
   int64_t most_held_out_rows = 0;
 
+  // A sample takes this many adjacent rows of a micro-batch.
+  int64_t rows_per_sample() const { return settings.rows_per_unit * settings.multiplicity; }
   // Whether nothing may be said of the split's rows, or of their number, without noise.
   bool covers(const Split& split) const {
     return noise_multiplier > 0 && (split.is_train() || (holds_out_rows && !settings.public_test));

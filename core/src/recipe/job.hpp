@@ -46,6 +46,7 @@ struct DataSettings {
   std::string source_name;
   std::string path;       // empty where a named set finds its own files
   std::string test_path;  // empty unless the test set is given apart
+  std::string unit;       // what says whose each row is; empty where each row stands alone
   std::optional<double> test_fraction;
   std::optional<bool> standardize;  // where absent, the source decides
   std::vector<double> mean;         // each empty, or one number, or one for each channel
@@ -76,6 +77,8 @@ struct PrivacySettings {
   std::optional<int64_t> rows;     // a size that is public
   // Where it is absent, it follows from the batch size and the public size.
   std::optional<double> sample_rate;
+  int64_t rows_per_unit = 1;  // the most that a drawn unit gives to a step
+  int64_t multiplicity = 1;   // copies of each of those
   bool per_layer = false;
   bool form_gradients = false;  // the cross-check: every per-sample gradient is formed
   int64_t micro_batch = 0;      // 0 leaves it to the planner

@@ -22,6 +22,7 @@ std::vector<OptionSpec> privacy_options() {
           option("accountant", TENON_OPTION_TEXT, kDefaultAccountant),
           option("sample_rate", TENON_OPTION_REAL, "", 1e-9, 1),
           option("rows", TENON_OPTION_INT, "", 1, 1e9),
+          option("multiplicity", TENON_OPTION_INT, "", 1, 1024),
           option("clipping", TENON_OPTION_TEXT, "flat", 0, 0, {"flat", "per_layer"}),
           option("gradients", TENON_OPTION_TEXT, "auto", 0, 0, {"auto", "formed"}),
           option("micro_batch", TENON_OPTION_INT, "0", 0, 1e9),
@@ -120,6 +121,7 @@ std::optional<PrivacySettings> read_privacy(const Setting& table, const Registry
   if (options.has("rows")) privacy.rows = options.integer("rows");
   read_noise(table, privacy);
   if (options.has("sample_rate")) privacy.sample_rate = options.real("sample_rate");
+  if (options.has("multiplicity")) privacy.multiplicity = options.integer("multiplicity");
   privacy.per_layer = options.string("clipping") == "per_layer";
   privacy.form_gradients = options.string("gradients") == "formed";
   privacy.micro_batch = options.integer("micro_batch");

@@ -73,7 +73,8 @@ void allow_for_summing(Mechanism& mechanism, int64_t given_slots) {
   // A long row whose terms cancel rounds a sum as much as many rows do.
   constexpr double kLeastRows = 256;
   const double batch = std::max(1.0, mechanism.expected_batch);
-  const double per_slot = kErrorOfOne * std::sqrt(batch);
+  const auto group = static_cast<double>(mechanism.rows_per_sample());
+  const double per_slot = kErrorOfOne * std::sqrt(batch * group);
   const auto affordable = static_cast<int64_t>(kMostMargin / per_slot);
   mechanism.most_slots = std::clamp(std::max(affordable, given_slots), kFewestSlots, kMostSlots);
   const double rows = std::min(batch, static_cast<double>(mechanism.most_slots));

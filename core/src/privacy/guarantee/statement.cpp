@@ -12,7 +12,6 @@ using Json = nlohmann::ordered_json;
 using Sentences = std::vector<std::string>;
 
 constexpr int kStatementVersion = 2;
-constexpr const char* kUnit = "row";
 
 constexpr const char* kMechanism =
     "Poisson-sampled discrete Gaussian (DP-SGD). Each step takes every training row independently "
@@ -111,7 +110,7 @@ Json parameters(const Mechanism& mechanism) {
   const Phases phases = mechanism.phases_through(mechanism.steps_per_epoch * mechanism.epochs);
   Json values{{"accountant", settings.accountant.path},
               {"delta", settings.delta},
-              {"unit", kUnit},
+              {"unit", mechanism.unit},
               {"rows", mechanism.rows},
               {"rows_from", name_of(mechanism.rows_from)},
               {"count_epsilon", mechanism.spent.count.epsilon()},
@@ -128,6 +127,7 @@ Json parameters(const Mechanism& mechanism) {
   if (mechanism.rows_from == SizeSource::kNoisyCount) {
     values["rows_deviation"] = mechanism.spent.count.deviation();
   }
+  if (settings.multiplicity > 1) values["multiplicity"] = settings.multiplicity;
   if (mechanism.spent.older_steps > 0) values["older_steps"] = mechanism.spent.older_steps;
   if (phases.size() > 1) values["phases"] = runs::describe_phases(phases);
   if (settings.target_epsilon) values["target_epsilon"] = *settings.target_epsilon;
@@ -195,7 +195,7 @@ files::Metadata weights_metadata(Budget* budget) {
   files::Metadata metadata{{"private", "true"},
                            {"epsilon", fmt::format("{}", budget->planned())},
                            {"delta", fmt::format("{}", mechanism.settings.delta)},
-                           {"unit", kUnit}};
+                           {"unit", mechanism.unit}};
   if (mechanism.given_weights) metadata["initial_weights"] = "file";
   if (const int64_t older = mechanism.spent.older_steps) {
     metadata["older_steps"] = text(older);

@@ -69,6 +69,21 @@ void require_update_from_means(const model::Assignments& next, const Values& mea
   }
 }
 
+// Each sample's mean over those of its rows whose weight, [samples, rows], is 1 and not 0.
+Value mean_by_sample(Value of_rows, Value weights) {
+  const Value kept = select(weights, reshape(of_rows, weights.shape()), 0);
+  return reshape(sum(kept, {1}) / maximum(sum(weights, {1}), 1), {weights.dim(0)});
+}
+
+// A pass's scores with one entry for each sample, so that a sample adds what a single row would.
+model::Forward scores_by_sample(model::Forward pass, Value weights) {
+  if (pass.labelled) weights = select(reshape(pass.labelled, weights.shape()), weights, 0);
+  for (Value* scores : {&pass.losses, &pass.hits, &pass.factors, &pass.weights, &pass.labelled}) {
+    if (*scores) *scores = mean_by_sample(*scores, weights);
+  }
+  return pass;
+}
+
 // By parameter. With `per_layer`, each layer's are clipped together.
 std::vector<clipping::Gradient> gradients_of(const model::Builder& builder, Value losses,
                                              Value counts, bool per_layer) {
@@ -121,26 +136,33 @@ model::Authors build_micro_batch(Graph graph, const Mechanism& mechanism,
   sampler.advance(ended);
   // Keys from the seed and the row's number would change for every row after a removed one.
   job.secrets = secrets;
-  const Value counts = cast(less(-1, rows), TENON_F32);
-  job.filled = counts;
+  job.filled = cast(less(-1, rows), TENON_F32);
   model::Assignments next;
   model::Builder builder(model::Builder::Purpose::kTrain, variables, job, &next);
-  const model::Forward forward = training.forward(builder, rows);
+  model::Forward forward = training.forward(builder, rows);
+  Value losses = forward.losses;
+  Value counts = job.filled;
+  if (mechanism.rows_per_sample() > 1) {
+    const Naming averaging(graph, "clipping and noise");
+    const Value weights = reshape(job.filled, {sampler.slots(), mechanism.rows_per_sample()});
+    losses = mean_by_sample(losses, weights);
+    counts = reshape(slice(weights, 1, 0, 1), {sampler.slots()});
+    forward = scores_by_sample(forward, weights);
+  }
   training.record(forward, select(counts, less(abs(forward.losses), INFINITY), 0));
 
   const Naming naming(graph, "clipping and noise");
   Values samples = forward.batch.columns();
-  samples.insert(samples.end(), {counts, secrets});
-  clipping::Separation separation(counts.dim(0), samples);
-  require_separate(separation, forward.losses, builder);
+  samples.insert(samples.end(), {job.filled, secrets});
+  clipping::Separation separation(sampler.slots(), samples);
+  require_separate(separation, losses, builder);
   require_no_assignment(graph, builder, next);
 
   const NoisySum noisy(mechanism, variables);
   rule.max_norm = noisy.max_norm();
   rule.scale = noisy.scale();
   rule.form_all = mechanism.settings.form_gradients;
-  const std::vector gradients =
-      gradients_of(builder, forward.losses, counts, mechanism.settings.per_layer);
+  const std::vector gradients = gradients_of(builder, losses, counts, mechanism.settings.per_layer);
   std::vector<NoisySum::Total> totals;
   for (const Value sum : clipping::clip(separation, gradients, counts, rule).sums) {
     const model::Variable& variable = *builder.parameters()[totals.size()].variable;

@@ -55,11 +55,12 @@ Value count_below(Value ascending, Value limits) {
 }  // namespace
 
 PoissonSampler::PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots,
-                               const ranks::Division& division)
+                               const ranks::Division& division, int64_t copies)
     : rows_(std::max<int64_t>(rows, 1)),
       rate_(rate),
       steps_(steps),
       slots_(slots),
+      copies_(copies),
       draws_(enough_draws(rows)),
       digits_(geometric_digits(rate)) {
   if (division.divides()) {
@@ -176,9 +177,8 @@ std::vector<int32_t> PoissonSampler::read_rows(const Session& session,
   std::vector<int32_t> rows;
   auto next = drawn.begin();
   for (const int64_t size : sizes.subspan(first, count)) {
-    rows.insert(rows.end(), next, next + size);
-    rows.insert(rows.end(), micro_batches(size) * slots_ - size, -1);
-    next += size;
+    for (const auto end = next + size; next != end; ++next) rows.insert(rows.end(), copies_, *next);
+    rows.insert(rows.end(), (micro_batches(size) * slots_ - size) * copies_, -1);
   }
   return rows;
 }
@@ -200,9 +200,14 @@ PoissonSampler::MicroBatch PoissonSampler::ready(Graph graph) const {
   };
   const Value end =
       gather(state(graph, kStartsState, TENON_I32, {steps_ + 1}), first(kDrawnStepState) + 1);
-  return {by_slot(graph, kDrawnRowsState),
-          gather(state(graph, kSecretsState, TENON_I64, {draws_}), by_slot(graph, kPositionsState)),
-          less(end, first(kPositionsState) + (slots_ + 1))};
+  Value rows = by_slot(graph, kDrawnRowsState);
+  Value secrets =
+      gather(state(graph, kSecretsState, TENON_I64, {draws_}), by_slot(graph, kPositionsState));
+  if (copies_ > 1) {
+    rows = reshape(broadcast(reshape(rows, {slots_, 1}), {slots_, copies_}), {slots_ * copies_});
+    secrets = reshape(random_bits(secrets, {copies_}), rows.shape());
+  }
+  return {rows, secrets, less(end, first(kPositionsState) + (slots_ + 1))};
 }
 
 void PoissonSampler::advance(Value ends_step) const {

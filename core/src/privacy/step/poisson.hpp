@@ -16,9 +16,10 @@ namespace tenon::privacy {
 
 class PoissonSampler {
  public:
-  // This rank's rows of a step come in micro-batches of `slots`. There may be no rows.
+  // This rank's rows of a step come in micro-batches of `slots`. There may be no rows. A slot
+  // holds `copies` of its row.
   PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots,
-                 const ranks::Division& division);
+                 const ranks::Division& division, int64_t copies = 1);
 
   // The device memory that follows the number of rows, were there that many.
   uint64_t state_bytes(int64_t rows) const;
@@ -43,8 +44,8 @@ class PoissonSampler {
   }
 
   struct MicroBatch {
-    Value rows;       // I32 [slots]; -1 in the slots that the step does not fill
-    Value secrets;    // I64 [slots]: random bits for each row's dropout and augmentation
+    Value rows;       // I32 [slots x copies]; -1 in the slots that the step does not fill
+    Value secrets;    // I64, likewise: random bits for each copy's dropout and augmentation
     Value ends_step;  // an I32 scalar: 1 in the step's last micro-batch, else 0
   };
   MicroBatch ready(Graph graph) const;
@@ -62,6 +63,7 @@ class PoissonSampler {
   double rate_;
   int64_t steps_;
   int64_t slots_;
+  int64_t copies_;
   int64_t draws_;
   std::vector<Threshold> digits_;  // of a gap
   // This rank takes the draws whose uniform number lies between these.

@@ -197,9 +197,9 @@ class Compiler {
     using privacy::Serves;
     const privacy::Mechanism& mechanism = *task_.mechanism;
     const int64_t slots = sizes_.micro_batch;
-    const privacy::PoissonSampler& sampler =
-        programs_.sampler.emplace(task_.data.train.real_rows(), mechanism.sample_rate,
-                                  mechanism.steps_per_epoch, slots, programs_.plan.division);
+    const privacy::PoissonSampler& sampler = programs_.sampler.emplace(
+        task_.data.train.real_rows(), mechanism.sample_rate, mechanism.steps_per_epoch, slots,
+        programs_.plan.division, mechanism.settings.multiplicity);
     clipping::Rule rule{.precision = programs_.session.usage().precision};
     const AttrsView facts = tenon_device_facts(target_.device);
     rule.mixed_matmul = facts.flag("mixed_matmul");
@@ -215,9 +215,9 @@ class Compiler {
       save_memory(graph);
       return authors;
     };
-    programs_.step = pass(mechanism.steps_per_epoch, slots, [&](Graph graph) {
-      programs_.step_authors = build(graph, Serves::kAny);
-    });
+    programs_.step =
+        pass(mechanism.steps_per_epoch, slots * mechanism.rows_per_sample(),
+             [&](Graph graph) { programs_.step_authors = build(graph, Serves::kAny); });
     // Where few steps overflow, a dropped update costs less than a break in the replay.
     const bool few_overflow = !programs_.plan.division.divides() &&
                               mechanism.expected_batch <= static_cast<double>(slots);

@@ -13,7 +13,7 @@ struct Target {
   bool has_page = false;  // the run has a folder
 };
 
-// In rows.
+// In rows, but the first two of a private job are in samples, which may have several.
 struct Sizes {
   int64_t batch;        // of an update; in a private job, the divisor
   int64_t micro_batch;  // that the device takes at once

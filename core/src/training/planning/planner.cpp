@@ -36,13 +36,17 @@ class Planner {
   }
 
  private:
+  int64_t rows_of(int64_t micro_batch) const {
+    return micro_batch * (task_.mechanism ? task_.mechanism->rows_per_sample() : 1);
+  }
+
   // With the largest micro-batch that fits. `sizes` becomes the last that were tried.
   std::optional<Programs> fit_in_parts(const Sizes& wanted, Sizes& sizes) {
     sizes = wanted;
     std::optional<Programs> programs;
     const auto try_size = [&](int64_t rows) {
       sizes.micro_batch = rows;
-      if (rows < wanted.micro_batch) sizes.chunk = std::min(wanted.chunk, rows);
+      if (rows < wanted.micro_batch) sizes.chunk = std::min(wanted.chunk, rows_of(rows));
       programs = fit(sizes);
       return programs ? 0 : lack();
     };
@@ -74,8 +78,8 @@ class Planner {
     std::optional<Programs> programs = attempt(sizes, {}, may_give_up);
     if (gave_up_) return programs;
     // Evaluation gives the same results in smaller chunks, so it gives way first.
-    if (!programs && sizes.chunk > sizes.micro_batch) {
-      programs = attempt({sizes.batch, sizes.micro_batch, sizes.micro_batch}, {});
+    if (!programs && sizes.chunk > rows_of(sizes.micro_batch)) {
+      programs = attempt({sizes.batch, sizes.micro_batch, rows_of(sizes.micro_batch)}, {});
     }
     const auto& [train, test] = std::tie(task_.data.train, task_.data.test);
     if (!programs) programs = stream({test.name});

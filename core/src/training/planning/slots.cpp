@@ -1,6 +1,7 @@
 #include "training/planning/slots.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "model/chunks.hpp"
 
@@ -34,8 +35,10 @@ int64_t best_slots(AttrsView device, const Task& task, const Plan& plan, const M
   const int64_t products = device.has("product_rate")
                                ? model.sample_multiplications / device.integer("product_rate")
                                : 0;
+  const int64_t group = task.mechanism->rows_per_sample();
+  const int64_t width = group * model.widest_sample;
   const double overhead = static_cast<double>(grain + model.parameters + model.frozen_parameters) /
-                          (model.widest_sample + products);
+                          (width + group * products);
   // Threads take whole samples.
   const int64_t threads = device.has("threads") ? device.integer("threads") : 1;
   const auto cost = [&](int64_t slots) {
@@ -43,15 +46,16 @@ int64_t best_slots(AttrsView device, const Task& task, const Plan& plan, const M
     return (overhead + taken) * expected_micro_batches(batch, slots);
   };
 
-  const int64_t unit = batch < 64 ? 1 : 8;
+  const int64_t unit = batch < 64 ? 1 : 8 / std::gcd(group, 8);
   const int64_t fewest = std::max(unit, privacy::kFewestSlots);
-  const double weights_in_samples = static_cast<double>(model.parameters) / model.widest_sample;
+  const double weights_in_samples = static_cast<double>(model.parameters) / width;
   const double extra = kMostExtra * (batch + weights_in_samples / 4);
   int64_t most =
       std::max(fewest, std::min(static_cast<int64_t>(batch + extra), task.mechanism->most_slots));
+  most = std::min(most, privacy::kMostSlots / group);
   // Staying in the cache gains nothing where the weights alone overflow it.
   if (device.has("cache_bytes")) {
-    most = std::min(most, std::max(model::best_chunk(device, model.widest_sample),
+    most = std::min(most, std::max(model::best_chunk(device, model.widest_sample) / group,
                                    static_cast<int64_t>(weights_in_samples)));
   }
   double least = cost(fewest);
