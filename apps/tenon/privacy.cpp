@@ -69,9 +69,10 @@ std::string format_epsilon(double epsilon) { return reports::rounded_up(epsilon)
 
 std::string size_of(const Json& privacy) {
   const std::string rows = format_count(privacy.at("rows"));
-  if (!privacy.contains("rows_deviation")) return text("taken to be ", rows, " rows");
-  return fmt::format("about {} +- {:.0f} rows by a noisy count", rows,
-                     privacy.at("rows_deviation").get<double>());
+  const char* noun = privacy.contains("rows_per_unit") ? "units" : "rows";
+  if (!privacy.contains("rows_deviation")) return text("taken to be ", rows, " ", noun);
+  return fmt::format("about {} +- {:.0f} {} by a noisy count", rows,
+                     privacy.at("rows_deviation").get<double>(), noun);
 }
 
 void print_privacy_plan(const Json& privacy) {
@@ -82,6 +83,10 @@ void print_privacy_plan(const Json& privacy) {
   print_line(fmt::format("privacy {}, clipping norm {}, divisor {}", steps,
                          privacy.at("max_grad_norm").get<double>(),
                          format_count(privacy.at("divisor"))));
+  if (privacy.contains("rows_per_unit")) {
+    print_line(text("        a step samples units, and averages up to ",
+                    format_count(privacy.at("rows_per_unit")), " rows of each before the clip"));
+  }
   if (!privacy.value("private", false)) {
     print_line("        " + verdict_of(privacy));
     return;

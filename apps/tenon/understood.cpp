@@ -91,6 +91,8 @@ void print_understood(const Json& understood) {
   }
   if (!understood.at("id").empty())
     print_line("        id, no input: " + shown_names(understood.at("id")));
+  if (understood.contains("unit"))
+    print_line("        unit, no input: " + shown_names(Json::array({understood.at("unit")})));
   if (understood.contains("target_kind")) {
     print_line(
         text("targets ",
@@ -98,8 +100,9 @@ void print_understood(const Json& understood) {
              targets_of(understood)));
   }
   print_line(understood.at("test").is_null()
-                 ? fmt::format("test    {:.3g}% of the rows, held out at random",
-                               understood.at("test_fraction").get<double>() * 100)
+                 ? fmt::format("test    {:.3g}% of the {}, held out at random",
+                               understood.at("test_fraction").get<double>() * 100,
+                               understood.contains("unit") ? "units" : "rows")
                  : "test    the rows of " + understood.value("test", ""));
 }
 

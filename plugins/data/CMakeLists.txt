@@ -25,7 +25,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp arrays/*.cpp augment/*.cpp images/*.cp
 list(REMOVE_ITEM sources ${shared})
 tenon_add_plugin(tenon_data FOLDER lib/tenon/plugins SOURCES ${sources}
   LIBRARIES tenon_tables libdeflate::libdeflate_shared ZLIB::ZLIB nlohmann_json::nlohmann_json
-    PkgConfig::unicode Threads::Threads ${CMAKE_DL_LIBS})
+    PkgConfig::sodium PkgConfig::unicode Threads::Threads ${CMAKE_DL_LIBS})
 
 target_compile_definitions(tenon_data PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 

@@ -8,6 +8,7 @@
 #include "typed/encode.hpp"
 #include "typed/statistics.hpp"
 #include "typed/targets.hpp"
+#include "unit_ids.hpp"
 
 namespace tenon::data {
 namespace {
@@ -123,6 +124,10 @@ class Training {
   void load(const std::vector<std::string>& paths) {
     read_training(paths[0]);
     std::optional<Rows> test = paths.size() > 1 ? read_test(paths[1]) : std::nullopt;
+    // The host holds out by these.
+    if (const auto slot = train_.choice.unit) {
+      add_unit_ids(unit_ids(*train_.sheet, *slot), paths[0], dataset_);
+    }
     std::vector<uint8_t> is_held(train_.sheet->rows());
     const tenon_data_request& request = dataset_.request();
     if (!test && request.size > offsetof(tenon_data_request, self) && request.hold_out != nullptr) {
@@ -284,6 +289,7 @@ std::vector<Option> table_options() {
   return {
       {"label", TENON_OPTION_TEXTS, "\"label\"", "The column to predict, or several"},
       {"id", TENON_OPTION_TEXT, "", "A column that names each row in the answers; never an input"},
+      unit_column_option(),
       {"ignore", TENON_OPTION_TEXTS, "[]", "Columns to leave out of the inputs"},
       {"columns", TENON_OPTION_TEXTS, "", "The inputs, in order; all the others if absent"},
       {"categories", TENON_OPTION_LISTS, "",

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._errors import InputError
+from ._units import UNIT_KEYS
 
 _KEYS_OF_KINDS = ("data.booleans", "data.categories", "data.dates", "data.missing")
 
@@ -120,7 +121,7 @@ def _target_keys(targets: np.ndarray, labels: list[str], stated: Set[str]) -> di
     return keys
 
 
-def _stated_keys(recipe: Any, settings: Mapping[str, object]) -> set[str]:
+def stated_keys(recipe: Any, settings: Mapping[str, object]) -> set[str]:
     """Its tables, such as "privacy", and their keys, such as "data.missing"."""
     if not isinstance(recipe, Mapping):
         try:
@@ -137,21 +138,27 @@ def _stated_keys(recipe: Any, settings: Mapping[str, object]) -> set[str]:
 
 
 def take_frames(
-    given: dict[str, Any], recipe: Any, settings: Mapping[str, object], may_scale: bool = True
+    given: dict[str, Any],
+    recipe: Any,
+    settings: Mapping[str, object],
+    may_scale: bool = True,
+    has_ids: bool = False,
 ) -> tuple[dict[str, object], dict[str, bytes]]:
     """The recipe's keys for frames among the training data, and the files for other keys to name.
 
     Numbers that float32 holds, with their targets beside them, stay in `given` as named arrays.
     Any other frame leaves it, and becomes a file for the source "table". So does every frame
     whose recipe gives columns a kind, or else one missing value would change how all are read.
+    A unit is a column too, unless its ids are given apart.
     """
     names = column_names(given["inputs"])
     if names is None or not _has_own_names(names):
         return {}, {}
-    test, stated = given["test_inputs"], _stated_keys(recipe, settings)
+    test, stated = given["test_inputs"], stated_keys(recipe, settings)
     if (
         given["targets"] is not None
         and stated.isdisjoint(_KEYS_OF_KINDS)
+        and (has_ids or stated.isdisjoint(UNIT_KEYS))
         and (rows := _numbers(given["inputs"], list(range(len(names))))) is not None
         and (not may_scale or "privacy" in stated or _survive_float32(rows, given["targets"]))
     ):
@@ -159,6 +166,11 @@ def take_frames(
         if test is None or not isinstance(test := rows_for(test, table), bytes):
             given["test_inputs"] = test
             return {"data.columns": names}, {}
+    if has_ids:
+        raise InputError(
+            "this DataFrame is read as a table, so make the ids one of its columns, and name that "
+            "with 'unit' under [privacy] or [data]"
+        )
     keys: dict[str, object] = {"data.source": "table", "data.header": True}
     files = {}
     for prefix, key in ("", "data.path"), ("test_", "data.test"):

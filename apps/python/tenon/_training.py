@@ -15,12 +15,13 @@ from ._arrays import Array, as_array, borrow, device_name
 from ._bar import Bar
 from ._columns import lend_columns, take_columns
 from ._errors import InputError
-from ._frames import take_frames
+from ._frames import stated_keys, take_frames
 from ._model import FilePath, Model
 from ._modules import Module, is_module, unwrapped
 from ._runtime import Call, Device, context, owned, turn
 from ._strings import take_strings
 from ._toml import to_toml
+from ._units import UNIT_IDS, UNIT_KEYS, unit_ids
 
 _SECONDS_BETWEEN_CHANCES_TO_STOP = 0.2
 
@@ -107,6 +108,7 @@ def train(
     *,
     test_inputs: Array | None = None,
     test_targets: Array | None = None,
+    units: Any = None,
     data: FilePath | None = None,
     settings: Mapping[str, object] | None = None,
     out: FilePath | None = None,
@@ -124,6 +126,8 @@ def train(
     replaces keys, as in {"train.epochs": 3} or {"train": {"epochs": 3}}, and leaves the rest of
     their table. Only with `out` is the run's folder kept, but `Model.save` writes one later.
     Inputs may be texts, for a model that takes tokens, and targets may be strings.
+    `units` has an id for each row of `inputs`. Rows with one id are held out together, and a
+    private run protects them together.
 
     In place of a recipe it takes a `torch.nn.Module`, which gets the trained weights. `inputs` may
     then be a Dataset, or a tuple or a dict of arrays, and `loss` a PyTorch function.
@@ -147,8 +151,16 @@ def train(
         "test_inputs": test_inputs,
         "test_targets": test_targets,
     }
-    frame_keys, frame_files = take_frames(given, recipe, settings or {})
+    frame_keys, frame_files = take_frames(given, recipe, settings or {}, has_ids=units is not None)
     columns = take_columns(given)
+    if units is not None:
+        if inputs is None:
+            raise InputError(
+                "units are for inputs; for files, set 'unit' under [privacy] or [data]"
+            )
+        columns[UNIT_IDS] = [unit_ids(units)]
+        if stated_keys(recipe, settings or {}).isdisjoint(UNIT_KEYS):
+            frame_keys["data.unit"] = "id"
     strings = take_strings(given)
     arrays = {name: as_array(array) for name, array in given.items() if array is not None}
     device = device_name(device, *arrays.values())

@@ -42,6 +42,7 @@ std::shared_future<std::string> start_hash(const Data& data) {
   std::vector<Column> columns;
   for (const Split* split : {&data.train, &data.test}) {
     for (const Column* column : split->columns()) columns.push_back(*column);
+    if (split->units) columns.push_back(split->unit_ids);
     const bool is_held_out = split == &data.test && split->is_subset();
     if (split->inputs.on_device && !is_held_out) {
       device_digests += digest_on_device(*split->inputs.on_device);

@@ -162,8 +162,14 @@ void check_alike(const Split& train, const Split& test) {
 
 Data read_source(const recipe::UseOf<tenon_data_source>& source, const std::string& path,
                  const tenon_data_request& request) {
-  require(path.empty() || files::exists(path), "the data path ", path, " does not exist");
   Data data;
+  read_source(data, source, path, request);
+  return data;
+}
+
+void read_source(Data& data, const recipe::UseOf<tenon_data_source>& source,
+                 const std::string& path, const tenon_data_request& request) {
+  require(path.empty() || files::exists(path), "the data path ", path, " does not exist");
   Collector collector(data, request);
   call_plugin(source.title.c_str(), [&] {
     return source.calls.load(source.self.get(), path.empty() ? nullptr : path.c_str(),
@@ -176,7 +182,6 @@ Data read_source(const recipe::UseOf<tenon_data_source>& source, const std::stri
   if (!is_new || !has_test)
     check_split(data.train, source.title, needs_targets, request.is_private != 0);
   if (has_test) check_split(data.test, source.title, needs_targets, request.is_private != 0);
-  return data;
 }
 
 }  // namespace tenon

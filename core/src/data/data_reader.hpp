@@ -8,6 +8,9 @@ namespace tenon {
 // The splits as the source gives them. The test split may be absent.
 Data read_source(const recipe::UseOf<tenon_data_source>& source, const std::string& path,
                  const tenon_data_request& request);
+// Likewise, into `data`, where the request's callback can see what has come so far.
+void read_source(Data& data, const recipe::UseOf<tenon_data_source>& source,
+                 const std::string& path, const tenon_data_request& request);
 
 // As new rows for a model of `trained`, of which only the training split's types are used.
 Split read_new_rows(const recipe::UseOf<tenon_data_source>& source, const std::string& path,

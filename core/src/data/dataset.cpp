@@ -106,6 +106,37 @@ std::vector<bool> pick_positions(int64_t rows, double share, int64_t seed) {
   return is_held;
 }
 
+// By row. `units` is null where each row stands alone.
+std::vector<bool> pick_rows(int64_t rows, const Units* units, double share, int64_t seed) {
+  if (units == nullptr) return pick_positions(rows, share, seed);
+  return units->spread(pick_positions(units->count(), share, seed));
+}
+
+// Takes the ids out of the columns that a model may read.
+void take_units(Data& data, const recipe::DataSettings& settings) {
+  Split& train = data.train;
+  const Column* ids = train.find(kUnitIds);
+  if (settings.unit.empty()) {
+    require(ids == nullptr, settings.place, ": the column '", kUnitIds,
+            "' says whose each row is, so the recipe needs 'unit'");
+    return;
+  }
+  require(ids != nullptr, settings.place, ": the unit is '", settings.unit, "', but ",
+          train.inputs.origin, " came without ids; from Python, give them as `units`");
+  require(ids->dtype != TENON_F32, ids->origin, " must be whole numbers");
+  const AttrsView options(&settings.source.options);
+  require(!options.has("columns") || !std::ranges::count(options.strings("columns"), settings.unit),
+          settings.place, ": the unit's column '", settings.unit, "' cannot be an input too");
+  train.unit_ids = *ids;
+  train.units = std::make_shared<const Units>(*ids);
+  for (Split* split : {&train, &data.test}) {
+    std::erase_if(split->extras, [](const Column& column) { return column.name == kUnitIds; });
+  }
+  data.published_rows.reset();
+  // A plain run's stored recipe has no [privacy], which may have named it.
+  if (!settings.is_private) data.settled.entries["unit"] = settings.unit;
+}
+
 // No row is moved. A side without rows borrows the first, which then counts for nothing.
 void split_rows(Data& data, const std::vector<bool>& is_held) {
   const Split all = std::move(data.train);
@@ -139,9 +170,9 @@ Column Data::wanted_inputs(const Shape& given) const {
 }
 
 std::vector<bool> hold_out_by_position(const Split& all, double share, int64_t seed) {
-  const int64_t rows = all.rows();
-  require(rows >= 2, all.inputs.origin, " has one row, so none can be held out for testing");
-  return pick_positions(rows, share, seed);
+  require((all.units ? all.units->count() : all.rows()) >= 2, all.inputs.origin, " has one ",
+          all.units ? "unit" : "row", ", so none can be held out for testing");
+  return pick_rows(all.rows(), all.units.get(), share, seed);
 }
 
 Data read_data(const recipe::DataSettings& settings, int64_t seed, int32_t threads) {
@@ -151,15 +182,21 @@ Data read_data(const recipe::DataSettings& settings, int64_t seed, int32_t threa
           "or, to score a model, with --test");
   tenon_data_request request{sizeof(request), threads, nullptr, nullptr,
                              settings.is_private ? 1 : 0};
-  const std::pair choice(settings.held_out_share(), seed);
+  Data data;
+  using Choice = std::tuple<const Split*, double, int64_t>;
+  const Choice choice(&data.train, settings.held_out_share(), seed);
   if (!settings.is_private && settings.test_path.empty()) {
     request.self = &choice;
     request.hold_out = [](const void* self, int64_t rows, uint8_t* is_held) {
-      const auto& [share, own_seed] = *static_cast<const std::pair<double, int64_t>*>(self);
-      std::ranges::copy(pick_positions(rows, share, own_seed), is_held);
+      const auto& [train, share, own_seed] = *static_cast<const Choice*>(self);
+      const Column* ids = train->find(kUnitIds);
+      const auto units =
+          ids != nullptr && ids->rows() == rows ? std::make_unique<Units>(*ids) : nullptr;
+      std::ranges::copy(pick_rows(rows, units.get(), share, own_seed), is_held);
     };
   }
-  return read_source(settings.source, settings.path, request);
+  read_source(data, settings.source, settings.path, request);
+  return data;
 }
 
 Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, int64_t seed,
@@ -178,6 +215,7 @@ Data complete_data(Data data, recipe::DataSettings& settings, HoldOut hold_out, 
   data.train.is_empty = data.settled.entries.erase("has_no_rows") > 0;
   for (const auto& [key, value] : data.settled.entries)
     settings.source.options.entries[key] = value;
+  take_units(data, settings);
 
   if (!settings.test_path.empty()) {
     data.test = read_new_rows(settings.source, settings.test_path, data, true, threads);

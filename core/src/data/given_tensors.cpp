@@ -216,7 +216,7 @@ void add_extra_columns(Data& data, const tenon_trainer_options& options,
         copy_sized((&non_null(options.extra_columns, "the extra columns"))[i], "an extra column");
     const std::string name = &non_null(given.name, "an extra column's name");
     add_extra_column(data.train, name, {given.rows, text("the rows of '", name, "'"), site});
-    if (!data.test.inputs.has_rows()) continue;
+    if (!data.test.inputs.has_rows() || name == kUnitIds) continue;
     add_extra_column(data.test, name,
                      {given.test_rows, text("the test rows of '", name, "'"), site});
   }

@@ -97,34 +97,37 @@ std::vector<int64_t> count_labels(const Split& split, const Labelling& labelling
   const auto add = [&](int64_t label) {
     if (own[label]++ == 0) seen.push_back(label);
   };
-  const auto end_row = [&](int64_t positions) {
+  const std::vector shares =
+      split.units && unit > 0 ? split.units->shares() : std::vector<int32_t>();
+  const auto end_row = [&](int64_t row, int64_t positions) {
+    const int64_t weight = shares.empty() ? unit : unit * shares[row];
     for (const int64_t label : seen) {
       const int64_t count = std::exchange(own[label], 0);
-      counts[label] += unit > 0 ? count * unit / positions : count;
+      counts[label] += unit > 0 ? count * weight / positions : count;
     }
     seen.clear();
-    if (positions > 0) counts.back() += unit > 0 ? unit : positions;
+    if (positions > 0) counts.back() += unit > 0 ? weight : positions;
   };
   if (split.targets.kind == TENON_KIND_CLASSES) {
-    each_row_of<int32_t>(split.targets, [&](int64_t, std::span<const int32_t> labels) {
+    each_row_of<int32_t>(split.targets, [&](int64_t row, std::span<const int32_t> labels) {
       int64_t positions = 0;
       for (const int32_t label : labels) {
         if (label < 0 || is_ignored(label, labelling)) continue;
         add(label);
         ++positions;
       }
-      end_row(positions);
+      end_row(row, positions);
     });
     return counts;
   }
   const int64_t width = labelling.is_multilabel ? labelling.classes : 1;
-  each_row_of<float>(split.targets, [&](int64_t, std::span<const float> labels) {
+  each_row_of<float>(split.targets, [&](int64_t row, std::span<const float> labels) {
     for (int64_t i = 0; i < std::ssize(labels); ++i) {
       const bool is_true = labels[i] > 0.5F;
       if (!labelling.is_multilabel) add(is_true ? 1 : 0);
       if (labelling.is_multilabel && is_true) add(i % width);
     }
-    end_row(std::ssize(labels) / width);
+    end_row(row, std::ssize(labels) / width);
   });
   return counts;
 }

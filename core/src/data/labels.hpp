@@ -23,7 +23,8 @@ void check_labels(const Split& split, const Labelling& labelling, bool is_privat
 
 // For checked labels: how many each class has, and then the number of labelled positions. With a
 // `unit`, each row that has a label adds that much to the last, and its own shares of it to the
-// classes, rounded down.
+// classes, rounded down. Where the split has units, that is multiplied by the row's share of its
+// own.
 std::vector<int64_t> count_labels(const Split& split, const Labelling& labelling, int64_t unit = 0);
 
 // The accuracy of always giving the commonest answer, from such counts.

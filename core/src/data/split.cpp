@@ -39,10 +39,15 @@ Split Split::subset(std::string new_name, std::vector<int32_t> rows) const {
     part.row_names.push_back(row_names[rows[i]]);
   }
   const auto indices = std::make_shared<const std::vector<int32_t>>(std::move(rows));
-  for (Column* column : part.columns()) {
+  const auto narrow = [&](Column* column) {
     column->indices = indices;
     column->shape[0] = std::ssize(*indices);
-  }
+  };
+  std::ranges::for_each(part.columns(), narrow);
+  if (!units) return part;
+  part.unit_ids = unit_ids;
+  narrow(&part.unit_ids);
+  part.units = std::make_shared<const Units>(part.unit_ids);
   return part;
 }
 

@@ -1,7 +1,7 @@
 // The rows for training or for testing, as columns.
 #pragma once
 
-#include "data/column.hpp"
+#include "data/units.hpp"
 
 namespace tenon {
 
@@ -16,6 +16,9 @@ struct Split {
   std::vector<std::string> row_names{};  // empty unless the source named them
   // A private hold-out may leave it no row. Its columns then have one that counts for nothing.
   bool is_empty = false;
+  // Only where the job has a unit, and not in a separate test set. No graph gets the ids.
+  Column unit_ids{kUnitIds};
+  std::shared_ptr<const Units> units{};
 
   // Those that it has, in the order above.
   std::vector<const Column*> columns() const;
@@ -26,6 +29,8 @@ struct Split {
   bool is_train() const { return name == "train"; }
   int64_t rows() const { return inputs.rows(); }
   int64_t real_rows() const { return is_empty ? 0 : rows(); }
+  // Its units or, without those, its rows.
+  int64_t real_samples() const { return units && !is_empty ? units->count() : real_rows(); }
   int64_t bytes() const;
   // Whether it is one side of a hold-out.
   bool is_subset() const { return inputs.indices != nullptr; }

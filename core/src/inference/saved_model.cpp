@@ -196,7 +196,8 @@ std::string SavedModel::describe() const {
   // The file holds texts, of which all but the unit spell JSON.
   for (const auto& [key, value] : guarantee) {
     const auto parsed = nlohmann::ordered_json::parse(value, nullptr, false);
-    facts["privacy"][key] = parsed.is_discarded() ? nlohmann::ordered_json(value) : parsed;
+    facts["privacy"][key] =
+        key == "unit" || parsed.is_discarded() ? nlohmann::ordered_json(value) : parsed;
   }
   return facts.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }

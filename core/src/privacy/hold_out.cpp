@@ -42,13 +42,26 @@ std::vector<std::pair<Digest, int32_t>> digest_rows(const Split& split) {
   return digests;
 }
 
+std::vector<bool> hold_out_units(const Split& all, uint64_t limit, int64_t seed) {
+  const Units& units = *all.units;
+  std::string id(all.unit_ids.row_bytes(), 0);
+  std::vector<bool> is_held(units.count());
+  for (int64_t unit = 0; unit < units.count(); ++unit) {
+    all.unit_ids.read(units.rows_of(unit)[0], 1, id.data());
+    const std::string key = text(seed, "/", id);
+    is_held[unit] = digest_of(key.data(), key.size())[0] < limit;
+  }
+  return units.spread(is_held);
+}
+
 }  // namespace
 
 std::vector<bool> hold_out_by_hash(const Split& all, double share, int64_t seed) {
   if (sodium_init() < 0) fail(TENON_ERROR_FAILED, "libsodium cannot start");
+  const auto limit = static_cast<uint64_t>(std::ldexp(share, 64));
+  if (all.units) return hold_out_units(all, limit, seed);
   auto digests = digest_rows(all);
   std::ranges::sort(digests);
-  const auto limit = static_cast<uint64_t>(std::ldexp(share, 64));
   std::vector<bool> is_held(digests.size());
   uint64_t occurrence = 0;
   for (size_t i = 0; i < digests.size(); ++i) {

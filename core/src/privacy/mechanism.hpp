@@ -4,7 +4,7 @@
 
 #include "data/split.hpp"
 #include "privacy/guarantee/phases.hpp"
-#include "recipe/job.hpp"
+#include "recipe/unit.hpp"
 
 namespace tenon::privacy {
 
@@ -13,8 +13,7 @@ namespace tenon::privacy {
 constexpr int64_t kFewestSlots = 2;
 constexpr int64_t kMostSlots = 1 << 14;
 
-// The unit of privacy, unless the recipe names another.
-constexpr const char* kRowUnit = "row";
+using recipe::kRowUnit;
 
 // Where a private run's public size comes from.
 enum class SizeSource : uint8_t { kRecipe, kPublished, kNoisyCount, kOlderRun, kExact };
@@ -33,7 +32,7 @@ struct Mechanism {
   bool given_weights = false;
   Spent spent{};  // before this attempt's steps
 
-  int64_t rows = 0;  // the public size, with the rows that are held out
+  int64_t rows = 0;  // the public size in samples, with those that are held out
   SizeSource rows_from = SizeSource::kRecipe;
   double sample_rate = 0;
   double noise_multiplier = 0;
@@ -44,10 +43,13 @@ struct Mechanism {
   // For the rounding of sums over at most `most_slots` samples, as a share of the clipping norm.
   double summing_margin = 0;
   int64_t most_slots = 0;
-  // Enough to plan for, in the training split and in a held-out one.
+  // Enough samples to plan for, in the training split and in a held-out one.
   int64_t most_train_rows = 0;
   int64_t most_held_out_rows = 0;
 
+  bool has_units() const { return unit != kRowUnit; }
+  // For messages.
+  const char* noun() const { return has_units() ? "unit" : "row"; }
   // A sample takes this many adjacent rows of a micro-batch.
   int64_t rows_per_sample() const { return settings.rows_per_unit * settings.multiplicity; }
   // Whether nothing may be said of the split's rows, or of their number, without noise.

@@ -7,6 +7,7 @@
 #include "recipe/privacy.hpp"
 #include "recipe/reading.hpp"
 #include "recipe/source.hpp"
+#include "recipe/unit.hpp"
 #include "recipe/updates.hpp"
 #include "runtime/precision.hpp"
 
@@ -18,11 +19,12 @@ constexpr const char* kDefaultLoss = "cross_entropy";
 DataSettings read_data(const tenon_recipe& recipe, const Registry& registry,
                        const std::string& files, Resolver& resolver,
                        const std::optional<Pretrained>& pretrained) {
-  Setting table = table_of(recipe.root, "data");
+  Setting table = data_with_unit(recipe.root);
   DataSettings data;
   // The model's keys help to tell the format: a CSV holds texts if there is a tokenizer.
   const Setting hinted = pretrained ? with_defaults(table, *pretrained, "data") : table;
   const auto& source = read_data_keys(hinted, registry, recipe.folder, files, data);
+  data.unit = read_unit(table, source);
   if (pretrained) table = with_data_defaults(table, *pretrained, source.options);
   data.source = resolver.use(source, table, "data source", "data", data_keys());
   if (is_stored_with_run(recipe)) keep_reading(recipe.root, data);
@@ -147,6 +149,7 @@ Job read_job(const tenon_recipe& recipe, const Registry& registry, const std::st
   job.early_stopping = read_early_stopping(table_of(root, "early_stopping"), job);
   job.data = read_data(recipe, registry, data, resolver, job.pretrained);
   job.data.is_private = job.privacy.has_value();
+  read_rows_per_unit(root, job);
   read_test(table_of(root, "test"), resolver, job);
   if (job.is_self_supervised()) check_self_supervised(job, table_of(root, "train"));
   if (root.find("embeddings") != nullptr) {

@@ -22,6 +22,8 @@ std::vector<OptionSpec> privacy_options() {
           option("accountant", TENON_OPTION_TEXT, kDefaultAccountant),
           option("sample_rate", TENON_OPTION_REAL, "", 1e-9, 1),
           option("rows", TENON_OPTION_INT, "", 1, 1e9),
+          option("unit", TENON_OPTION_TEXT, ""),
+          option("rows_per_unit", TENON_OPTION_INT, "", 1, 1024),
           option("multiplicity", TENON_OPTION_INT, "", 1, 1024),
           option("clipping", TENON_OPTION_TEXT, "flat", 0, 0, {"flat", "per_layer"}),
           option("gradients", TENON_OPTION_TEXT, "auto", 0, 0, {"auto", "formed"}),

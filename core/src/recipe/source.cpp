@@ -36,7 +36,7 @@ const Source& tensor_source() {
       {.name = kTensorSource,
        .options = {option("vocabulary", TENON_OPTION_INT, "", 1, 1 << 29),
                    option("columns", TENON_OPTION_TEXTS, ""),
-                   option("classes", TENON_OPTION_TEXTS, ""),
+                   option("classes", TENON_OPTION_TEXTS, ""), option("unit", TENON_OPTION_TEXT, ""),
                    option("layout", TENON_OPTION_TEXT, "", 0, 0,
                           {"channels_first", "channels_last"})}},
       {.size = sizeof(tenon_data_source),
@@ -154,6 +154,7 @@ tenon_recipe for_tensors(tenon_recipe recipe, bool has_texts, bool has_labels) {
   std::erase_if(table.items, [&, keys = data_keys()](const Setting& item) {
     if (item.key == "path" || item.key == "test") return true;
     if (!has_source || std::ranges::count(keys, item.key) > 0) return false;
+    if (item.key == "unit") return false;
     if (item.key == "classes") return !has_labels && !item.overridden;
     if (item.key == "layout" || item.key == "columns") return !item.overridden;
     return !has_texts && item.key != "vocabulary";

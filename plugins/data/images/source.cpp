@@ -1,7 +1,7 @@
 // Folders of images.
 #include "files.hpp"
 #include "images/resize.hpp"
-#include "images/tree.hpp"
+#include "images/units.hpp"
 #include "modules.hpp"
 #include "reading.hpp"
 #include "sources.hpp"
@@ -167,6 +167,10 @@ void load(const std::string& path, Options options, Dataset dataset) {
       classes.add_targets(splits[i].classes, splits[i].labels, split_at(i), splits[i].origin);
     }
   }
+  require(options.has("unit") || !options.has("unit_table"), "'unit_table' needs 'unit'");
+  if (input == nullptr && options.has("unit")) {
+    add_unit_ids(image_units(splits[0], path, options, dataset), splits[0].origin, dataset);
+  }
   const Samples samples = input != nullptr ? model_samples(path, *input, options)
                                            : training_samples(splits[0], options, dataset);
   for (size_t i = 0; i < splits.size(); ++i)
@@ -195,20 +199,24 @@ bool load_given_images(Options options, Dataset dataset) {
 }
 
 std::vector<Option> image_options() {
-  return {{"size", TENON_OPTION_INTS, "", "[height, width], or one number for a square", 1, 4096},
-          {"channels", TENON_OPTION_INT, "", "1 for grey, 3 for colour", 1, 3},
-          {"fit", TENON_OPTION_TEXT, "stretch", "How an image of other proportions gets that size",
-           0, 0, "stretch|crop|shortest"},
-          {"resize", TENON_OPTION_INT, "",
-           "For the fit \"shortest\", the shorter edge before the centre is cut out", 1, 8192},
-          {"filter", TENON_OPTION_TEXT, "", "Pillow's filter for resizing; bilinear if absent", 0,
-           0, "bilinear|bicubic"},
-          {"bits", TENON_OPTION_INT, "", "8 stores levels as bytes, and 16 as reals from 0 to 1", 8,
-           16},
-          {"background", TENON_OPTION_REAL, "1", "The grey behind a transparent image; 1 is white",
-           0, 1},
-          classes_option(),
-          kReadingOption};
+  return {
+      {"size", TENON_OPTION_INTS, "", "[height, width], or one number for a square", 1, 4096},
+      {"channels", TENON_OPTION_INT, "", "1 for grey, 3 for colour", 1, 3},
+      {"fit", TENON_OPTION_TEXT, "stretch", "How an image of other proportions gets that size", 0,
+       0, "stretch|crop|shortest"},
+      {"resize", TENON_OPTION_INT, "",
+       "For the fit \"shortest\", the shorter edge before the centre is cut out", 1, 8192},
+      {"filter", TENON_OPTION_TEXT, "", "Pillow's filter for resizing; bilinear if absent", 0, 0,
+       "bilinear|bicubic"},
+      {"bits", TENON_OPTION_INT, "", "8 stores levels as bytes, and 16 as reals from 0 to 1", 8,
+       16},
+      {"background", TENON_OPTION_REAL, "1", "The grey behind a transparent image; 1 is white", 0,
+       1},
+      {"unit", TENON_OPTION_TEXT, "", "Whose each image is: \"folder\", or a column of unit_table"},
+      {"unit_table", TENON_OPTION_TEXT, "",
+       "A table with the column \"file\"; its path starts from the images' folder"},
+      classes_option(),
+      kReadingOption};
 }
 
 }  // namespace tenon::data

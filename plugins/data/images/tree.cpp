@@ -222,7 +222,7 @@ std::vector<ImageFiles> find_labelled_images(const std::string& path, Options op
     fail(TENON_ERROR_INPUT, train, " and ", rivals[0],
          " could both be the training split; give one as 'source' under [data]");
   }
-  if (!is_split && may_infer && !is_new && !options.has("classes"))
+  if (!is_split && may_infer && !is_new && !options.has("classes") && !options.has("unit"))
     require_clear_level(folder, top);
   const auto classes_in = [&](const std::string& split) {
     return by_class(may_infer ? unwrap_folder(split, options) : split, options, dataset);

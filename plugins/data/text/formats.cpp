@@ -59,9 +59,10 @@ const char* target_option(TextTask task, Options options) {
 }
 
 // Reads the columns `names`: that of the texts, and perhaps that of the targets.
-void read_table(Texts& texts, const Fields& names, const char* target_key, Options options,
-                Dataset dataset) {
+void read_table(Texts& texts, const Fields& names, const char* target_key, bool with_units,
+                Options options, Dataset dataset) {
   TableRequest request = request_for_texts(names, options, dataset);
+  if (with_units) request.names.push_back(options.string("unit"));
   if (target_key != nullptr) {
     request.text_advice =
         text("Add a header, or name its columns with 'text' and '", target_key, "' under [data]");
@@ -79,6 +80,13 @@ void read_table(Texts& texts, const Fields& names, const char* target_key, Optio
     require(taken[0].column != taken[1].column, "'text' and '", target_key,
             "' name the same column");
   }
+  if (with_units) {
+    const size_t column = header.column_named(options.string("unit"));
+    header.require_single(column);
+    require(std::ranges::count(taken, column, &TakenColumn::column) == 0, header.path(),
+            ": the unit's column cannot hold the texts or the targets too");
+    taken.push_back({column, Take::kWords});
+  }
   const bool names_rows = !dataset.wants_targets() || options.has("names_rows") ||
                           (options.has("id") && !dataset.is_private());
   const std::optional<size_t> id =
@@ -87,6 +95,7 @@ void read_table(Texts& texts, const Fields& names, const char* target_key, Optio
   if (id && id_slot == taken.size()) taken.push_back({*id, Take::kWords});
   const bool has_ids = id && taken[id_slot].take != Take::kValues;
   const Sheet sheet = file->read(taken);
+  if (with_units) texts.set_units(unit_ids(sheet, names.size()));
   if (is_real) {
     sheet.require_numbers(1, ", which regression needs");
     sheet.check_decimal_marks();
@@ -113,7 +122,9 @@ void load_tables(const std::string& path, Options options, Dataset dataset) {
     splits.emplace_back(table, options, dataset);
   }
   const char* target_key = target_option(splits[0].task(), options);
+  const bool has_units = options.has("unit") && dataset.request().input == nullptr;
   if (target_key == nullptr && fold_name(path).ends_with(".txt")) {
+    require(!has_units, path, ": lines of text have no column for 'unit'; give a table");
     read_lines(splits[0], path, path, 0, options, dataset);
   } else {
     Fields names{options.string("text")};
@@ -125,8 +136,9 @@ void load_tables(const std::string& path, Options options, Dataset dataset) {
       if (options.has("completion")) others.push_back(options.string("completion"));
       names[0] = find_text_column(splits[0].origin(), names[0], others, options, dataset);
     }
-    run_in_parallel(dataset, splits.size(),
-                    [&](size_t i) { read_table(splits[i], names, target_key, options, dataset); });
+    run_in_parallel(dataset, splits.size(), [&](size_t i) {
+      read_table(splits[i], names, target_key, has_units && i == 0, options, dataset);
+    });
   }
   hand_over(splits, options, dataset, LabelsFrom::kCells);
 }
@@ -213,6 +225,7 @@ std::vector<Option> text_csv_options(const TokenDefaults& defaults) {
   options.push_back({"text", TENON_OPTION_TEXT, "\"text\"", "The column with the texts"});
   options.push_back({"label", TENON_OPTION_TEXT, "\"label\"", "The column with the labels"});
   options.push_back({"id", TENON_OPTION_TEXT, "", "A column that names each row in the answers"});
+  options.push_back(unit_column_option());
   options.insert(options.end(), {encoding_option(), kDecimalOption, kThousandsOption});
   options.push_back({"task", TENON_OPTION_TEXT, "",
                      "Whether to predict a class, as by default, a real value or each next token",

@@ -71,6 +71,7 @@ int64_t Texts::place_rows(tenon_split split) {
     for (const TokenRow& row : chunk.rows) {
       if (seen == kept) first_left_out = seen;
       if (is_kept(row) && !names_.empty()) dataset_.name_row(split, names_[seen]);
+      if (is_kept(row) && units_) (*units_)[kept] = (*units_)[seen];
       kept += is_kept(row) ? 1 : 0;
       ++seen;
     }
@@ -114,6 +115,10 @@ void Texts::add_columns(tenon_split split) {
     chunks_[0].rows = {{.tokens = 2, .first_target = 1}};
     kept = 1;
     dataset_.settle({{"has_no_rows", true}});
+  }
+  if (units_) {
+    units_->resize(kept);
+    add_unit_ids(*units_, origin_, dataset_);
   }
   const Shape shape{kept, encoder_.length()};
   void* inputs = dataset_.add(

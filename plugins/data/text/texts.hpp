@@ -3,6 +3,7 @@
 
 #include "text/labels.hpp"
 #include "text/tokens.hpp"
+#include "unit_ids.hpp"
 
 namespace tenon::data {
 
@@ -24,6 +25,8 @@ class Texts {
   void set_label(int32_t position) { positions_.push_back(position); }
   void set_value(float value) { values_.push_back(value); }
   void set_name(std::string name) { names_.push_back(std::move(name)); }
+  // Of all rows of the training split.
+  void set_units(std::vector<UnitId> ids) { units_ = std::move(ids); }
 
   // Tokenizes on all threads, and adds the inputs and any targets other than classes.
   void add_columns(tenon_split split);
@@ -57,6 +60,7 @@ class Texts {
   std::vector<int32_t> positions_;  // in labels_
   std::vector<float> values_;
   std::vector<std::string> names_;
+  std::optional<std::vector<UnitId>> units_;
 };
 
 }  // namespace tenon::data

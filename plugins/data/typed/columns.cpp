@@ -61,7 +61,7 @@ std::vector<size_t> other_columns(const Header& header, const TableKeys& keys, b
     if (is_settled && !header.find(name)) continue;
     std::ranges::copy(header.columns_named(name), std::back_inserter(left_out));
   }
-  for (const std::string& name : joined({keys.extras, keys.labels, {keys.id}})) {
+  for (const std::string& name : joined({keys.extras, keys.labels, keys.unit, {keys.id}})) {
     if (const std::optional<size_t> column = header.find(name)) left_out.push_back(*column);
   }
   return header.columns_without(left_out, has_first_reading(keys.options));
@@ -69,7 +69,8 @@ std::vector<size_t> other_columns(const Header& header, const TableKeys& keys, b
 
 // Of two columns with one name, the model takes both, or the recipe leaves out the second.
 void refuse_twins(const Header& header, const TableKeys& keys, const Taken& taken) {
-  const Fields known = joined({keys.columns, keys.ignored, keys.labels, keys.extras, {keys.id}});
+  const Fields known =
+      joined({keys.columns, keys.ignored, keys.labels, keys.extras, keys.unit, {keys.id}});
   const std::set<std::string> names(known.begin(), known.end());
   for (const TakenColumn& one : taken) {
     const std::string twin = header.name(one.column) + ".1";
@@ -83,6 +84,7 @@ void require_apart(const Header& header, const Choice& choice) {
     const size_t column = choice.taken[slot].column;
     const char* role = slot < choice.input_names.size() ? "column "
                        : slot < choice.first_label      ? "extra column "
+                       : slot == choice.unit            ? "unit's column "
                        : slot == choice.id              ? "id's column "
                                                         : "label's column ";
     const auto earlier = [&] {
@@ -106,6 +108,7 @@ TableKeys::TableKeys(Options given)
     : options(given),
       labels(given.strings("label")),
       id(given.has("id") ? given.string("id") : ""),
+      unit(given.has("unit") ? Fields{given.string("unit")} : Fields()),
       ignored(given.strings("ignore")),
       columns(list("columns")),
       extras(extra_column_names(given)) {
@@ -122,7 +125,7 @@ TableRequest request_for(const TableKeys& keys, Dataset dataset, bool is_settled
                        .threads = dataset.request().threads};
   const Fields id = keys.id.empty() ? Fields() : Fields{keys.id};
   const Fields categories = keys.list("categories");
-  request.word_columns = joined({keys.labels, keys.ignored, id, categories});
+  request.word_columns = joined({keys.labels, keys.ignored, id, keys.unit, categories});
   request.other_names = joined({request.word_columns, landmarks(keys)});
   request.category_columns = categories;
   request.listed_words = keys.list("classes");
@@ -137,8 +140,9 @@ TableRequest request_for(const TableKeys& keys, Dataset dataset, bool is_settled
     const std::set<std::string> words(categories.begin(), categories.end());
     std::ranges::copy_if(keys.columns, std::back_inserter(request.value_columns),
                          [&](const std::string& name) { return !words.contains(name); });
-    request.names = without_places(
-        joined({keys.labels, keys.columns.empty() ? keys.ignored : keys.columns, keys.extras, id}));
+    request.names =
+        without_places(joined({keys.labels, keys.columns.empty() ? keys.ignored : keys.columns,
+                               keys.extras, id, is_settled ? Fields() : keys.unit}));
     // No header has the name that a blank one is given.
     std::erase(request.names, "Unnamed: 0");
     if (keys.columns.empty()) request.listed_columns.clear();
@@ -193,7 +197,14 @@ Choice choose_columns(const Header& header, const TableKeys& keys, Dataset datas
     choice.label_count = keys.labels.size();
     for (const std::string& name : keys.labels) choice.taken.push_back({header.column_named(name)});
   }
-  if (!keys.id.empty() && !bare && (!is_settled || header.find(keys.id))) {
+  if (!keys.unit.empty() && !is_settled) {
+    choice.unit = choice.taken.size();
+    choice.taken.push_back({header.column_named(keys.unit[0]), Take::kWords});
+    header.require_single(choice.taken.back().column);
+  }
+  if (choice.unit && header.find(keys.id) == choice.taken.back().column) {
+    if (!dataset.is_private()) choice.id = choice.unit;
+  } else if (!keys.id.empty() && !bare && (!is_settled || header.find(keys.id))) {
     choice.id = choice.taken.size();
     choice.taken.push_back({header.column_named(keys.id), Take::kWords});
   }

@@ -15,6 +15,7 @@ struct TableKeys {
   Options options;
   Fields labels;
   std::string id;
+  Fields unit;  // one or none
   Fields ignored;
   Fields columns;  // empty for all the others
   Fields extras;
@@ -25,12 +26,14 @@ struct TableKeys {
 // go by their names.
 TableRequest request_for(const TableKeys& keys, Dataset dataset, bool is_settled);
 
-// The columns to take. Their slots are the inputs, the extra columns, the labels and the id.
+// The columns to take. Their slots are the inputs, the extra columns, the labels, the unit and the
+// id.
 struct Choice {
   Taken taken;
   Fields input_names;
   size_t first_label = 0;
   size_t label_count = 0;
+  std::optional<size_t> unit{};  // only in the training table
   std::optional<size_t> id{};
 };
 

@@ -48,9 +48,9 @@ void settle_delta(Mechanism& mechanism) {
   }
   if (settings.delta <= 1 / rows) return;
   host->log(TENON_LOG_WARNING,
-            fmt::format("delta {} is above 1/N for {} rows, so the guarantee would allow "
-                        "publishing whole rows; choose one well below {:.2g}",
-                        settings.delta, mechanism.rows, 1 / rows)
+            fmt::format("delta {0} is above 1/N for {1} {2}s, so the guarantee would allow "
+                        "publishing whole {2}s; choose one well below {3:.2g}",
+                        settings.delta, mechanism.rows, mechanism.noun(), 1 / rows)
                 .c_str());
 }
 
@@ -60,7 +60,7 @@ double choose_rate(const recipe::Job& job, const Mechanism& mechanism, double tr
   if (settings.sample_rate) return *settings.sample_rate;
   require(mechanism.divisor <= train_rows || mechanism.rows_from == SizeSource::kNoisyCount,
           settings.place, ": a batch size of ", job.batch_size, " with ", std::llround(train_rows),
-          " training rows makes a sample rate above 1; lower train.batch_size");
+          " training ", mechanism.noun(), "s makes a sample rate above 1; lower train.batch_size");
   return std::min(1.0, mechanism.divisor / train_rows);
 }
 
@@ -94,6 +94,7 @@ int64_t most_rows(const Mechanism& mechanism, double share) {
 
 Mechanism plan_mechanism(const recipe::Job& job, const Data& data, Spent spent) {
   Mechanism mechanism{.settings = job.privacy.value(),
+                      .unit = job.data.unit.empty() ? kRowUnit : job.data.unit,
                       .epochs = job.epochs,
                       .seed = job.seed,
                       .holds_out_rows = data.holds_out_rows(),

@@ -59,7 +59,8 @@ void find_public_size(const recipe::Job& job, const Data& data, Mechanism& mecha
   if (spent.older_steps > 0) {
     return take(size_at(spent.phases[0].sample_rate), SizeSource::kOlderRun);
   }
-  const int64_t rows = data.train.real_rows() + (data.holds_out_rows() ? data.test.real_rows() : 0);
+  const int64_t rows =
+      data.train.real_samples() + (data.holds_out_rows() ? data.test.real_samples() : 0);
   // A run without noise has no guarantee, and keeps its exact count even if it is resumed with
   // some.
   if (spent.count.scale == 0) {
@@ -71,7 +72,8 @@ void find_public_size(const recipe::Job& job, const Data& data, Mechanism& mecha
   const auto least = static_cast<int64_t>(std::ceil(10 * spent.count.deviation()));
   if (spent.count.rows >= least) return take(spent.count.rows, SizeSource::kNoisyCount);
   require(settings.sample_rate.has_value(), settings.place,
-          ": a private run may not use its exact number of rows, and a noisy count is too rough "
+          ": a private run may not use its exact number of ", mechanism.noun(),
+          "s, and a noisy count is too rough "
           "for fewer than about ",
           least,
           ". Set 'rows' under [privacy] to a size that is public, such as the study's planned "

@@ -13,19 +13,47 @@ using Sentences = std::vector<std::string>;
 
 constexpr int kStatementVersion = 2;
 
-constexpr const char* kMechanism =
-    "Poisson-sampled discrete Gaussian (DP-SGD). Each step takes every training row independently "
-    "with the probability sample_rate, clips each row's gradient to an L2 norm below "
-    "max_grad_norm, rounds their sum to a fine grid of integers, adds discrete Gaussian noise of "
-    "deviation noise_multiplier x max_grad_norm, and divides by the fixed divisor. The training "
-    "curve and the score on any held-out rows have noise of their own, which is accounted.";
-constexpr const char* kAdjacency =
-    "Two data sets are neighbours if one is the other with one row added or removed. Rows that are "
-    "held out for testing count too, unless they are declared public.";
 constexpr const char* kGivenWeights =
     "The initial weights came from a file (--init-from) or a pretrained model. Epsilon covers only "
     "this run's steps, not "
     "what those weights had learned before, from these rows or any others.";
+
+std::string mechanism_of(const Mechanism& mechanism) {
+  const recipe::PrivacySettings& settings = mechanism.settings;
+  std::string words = fmt::format(
+      "Poisson-sampled discrete Gaussian (DP-SGD). Each step takes every training {0} "
+      "independently with the probability sample_rate, clips each {0}'s gradient to an L2 norm "
+      "below max_grad_norm, rounds their sum to a fine grid of integers, adds discrete Gaussian "
+      "noise of deviation noise_multiplier x max_grad_norm, and divides by the fixed divisor. The "
+      "training curve and the score on any held-out {0}s have noise of their own, which is "
+      "accounted.",
+      mechanism.noun());
+  if (mechanism.has_units()) {
+    words += text(" A unit's gradient is the mean over up to ", settings.rows_per_unit,
+                  " of its rows, which each step draws afresh.");
+  }
+  if (settings.multiplicity > 1) {
+    words +=
+        text(" A row's gradient is the mean over ", settings.multiplicity, " augmented copies.");
+  }
+  return words;
+}
+
+std::string adjacency_of(const Mechanism& mechanism) {
+  return text("Two data sets are neighbours if one is the other with one ",
+              mechanism.has_units() ? "unit, with all its rows," : "row", " added or removed. ",
+              mechanism.has_units() ? "Units" : "Rows",
+              " that are held out for testing count too, unless they are declared public.");
+}
+
+std::string unit_assumption(const Mechanism& mechanism) {
+  if (!mechanism.has_units()) {
+    return "The unit of privacy is one row. Someone who gave several rows has a weaker guarantee.";
+  }
+  return text("The unit of privacy is all the rows that have the same '", mechanism.unit,
+              "', however many they are. Someone who appears under several ids has a weaker "
+              "guarantee.");
+}
 
 std::string older_guarantee(const Mechanism& mechanism) {
   return fmt::format(
@@ -44,18 +72,19 @@ const char* name_of(SizeSource source) {
 std::string size_assumption(const Mechanism& mechanism) {
   if (mechanism.rows_from == SizeSource::kNoisyCount) {
     return fmt::format(
-        "The number of rows is secret. A noisy count of {}, with a deviation of {:.0f}, stands "
+        "The number of {}s is secret. A noisy count of {}, with a deviation of {:.0f}, stands "
         "for it, and its epsilon of {:.4g} is included.",
-        mechanism.rows, mechanism.spent.count.deviation(), mechanism.spent.count.epsilon());
+        mechanism.noun(), mechanism.rows, mechanism.spent.count.deviation(),
+        mechanism.spent.count.epsilon());
   }
   if (mechanism.rows_from == SizeSource::kRecipe && mechanism.spent.count.scale > 0) {
     return fmt::format(
         "A noisy count was too rough to use, and its epsilon of {:.4g} is included. The size of {} "
-        "rows follows from the recipe's sample rate, and was never compared with the true count.",
-        mechanism.spent.count.epsilon(), mechanism.rows);
+        "{}s follows from the recipe's sample rate, and was never compared with the true count.",
+        mechanism.spent.count.epsilon(), mechanism.rows, mechanism.noun());
   }
-  return fmt::format("The size of {} rows is {}, and was never compared with the true count.",
-                     mechanism.rows,
+  return fmt::format("The size of {} {}s is {}, and was never compared with the true count.",
+                     mechanism.rows, mechanism.noun(),
                      mechanism.rows_from == SizeSource::kPublished
                          ? "the data set's published one, as are any settings taken from its files"
                          : "taken as public");
@@ -64,8 +93,7 @@ std::string size_assumption(const Mechanism& mechanism) {
 Sentences assumptions(const Mechanism& mechanism) {
   const recipe::PrivacySettings& settings = mechanism.settings;
   Sentences sentences{
-      "The unit of privacy is one row. Someone who gave several rows has a weaker guarantee.",
-      size_assumption(mechanism),
+      unit_assumption(mechanism), size_assumption(mechanism),
       "The recipe, with its classes and its scaling, was chosen without looking at the rows.",
       fmt::format(
           "Floating-point rounding, within a row's gradient and in a micro-batch's sum, stays "
@@ -96,7 +124,9 @@ Sentences not_covered(const Mechanism& mechanism) {
       ("Other runs on the same rows, such as tuning, dry runs and 'tenon eval', and a choice of "
        "more epochs or other noise that was made by looking at results.")};
   if (!mechanism.holds_out_rows) {
-    sentences.emplace_back("The separate test set. Its metrics are printed without noise.");
+    sentences.push_back(text("The separate test set",
+                             mechanism.has_units() ? ", even a training unit's rows in it" : "",
+                             ". Its metrics are printed without noise."));
   }
   if (mechanism.given_weights) sentences.emplace_back(kGivenWeights);
   if (mechanism.spent.older_steps > 0) {
@@ -127,6 +157,7 @@ Json parameters(const Mechanism& mechanism) {
   if (mechanism.rows_from == SizeSource::kNoisyCount) {
     values["rows_deviation"] = mechanism.spent.count.deviation();
   }
+  if (mechanism.has_units()) values["rows_per_unit"] = settings.rows_per_unit;
   if (settings.multiplicity > 1) values["multiplicity"] = settings.multiplicity;
   if (mechanism.spent.older_steps > 0) values["older_steps"] = mechanism.spent.older_steps;
   if (phases.size() > 1) values["phases"] = runs::describe_phases(phases);
@@ -148,9 +179,9 @@ Json describe_guarantee(const Mechanism& mechanism, Budget& budget) {
   if (!reason.empty()) guarantee["reason"] = reason;
   guarantee["epsilon"] = budget.planned();  // infinity becomes null
   guarantee.update(parameters(mechanism));
-  guarantee["mechanism"] = kMechanism;
+  guarantee["mechanism"] = mechanism_of(mechanism);
   if (reason.empty()) {
-    guarantee["adjacency"] = kAdjacency;
+    guarantee["adjacency"] = adjacency_of(mechanism);
     guarantee["assumptions"] = assumptions(mechanism);
     guarantee["not_covered"] = not_covered(mechanism);
   }
@@ -165,9 +196,9 @@ std::string statement_page(const Mechanism& mechanism, Budget& budget) {
       reason.empty()
           ? fmt::format(
                 "The weights in model.safetensors, the run's log and the rest of this folder, but "
-                "for the checkpoint, are differentially private with respect to the data's rows, "
+                "for the checkpoint, are differentially private with respect to the data's {}s, "
                 "with epsilon = {} and delta = {}.\n",
-                budget.planned(), mechanism.settings.delta)
+                mechanism.noun(), budget.planned(), mechanism.settings.delta)
           : text(
                 "The weights in model.safetensors are NOT PRIVATE. The run has no guarantee, "
                 "because ",
@@ -182,9 +213,9 @@ std::string statement_page(const Mechanism& mechanism, Budget& budget) {
   for (const auto& [name, value] : given.items()) {
     values.push_back(text(name, ": ", value.dump()));
   }
-  page += section("Mechanism", {kMechanism}) + section("Parameters", values);
+  page += section("Mechanism", {mechanism_of(mechanism)}) + section("Parameters", values);
   if (!reason.empty()) return page;
-  return page + section("Adjacency", {kAdjacency}) +
+  return page + section("Adjacency", {adjacency_of(mechanism)}) +
          section("Assumptions", assumptions(mechanism)) +
          section("Not covered", not_covered(mechanism));
 }

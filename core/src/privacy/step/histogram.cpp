@@ -44,7 +44,7 @@ void upload_knots(const Session& session) {
   session.write(kKnotsState, table);
 }
 
-Value of(Value losses, Value hits, Value counts) {
+Value of(Value losses, Value hits, Value counts, Value shares) {
   const Graph graph = losses.graph();
   const Shape column{losses.dim(0), 1};
   const Value table = state(graph, kKnotsState, TENON_F32, {3, kBins});
@@ -56,7 +56,9 @@ Value of(Value losses, Value hits, Value counts) {
   const Value fall = maximum(-offsets * slice(table, 0, 1, 1), offsets * slice(table, 0, 2, 1));
   // Truncation keeps a row's two knots within one unit together.
   const Value weights = cast(maximum(1 - fall, 0) * kUnit, TENON_I32);
-  return reshape(cast(sum(select(reshape(counts, column), weights, 0), {0}), TENON_I64), {kBins});
+  Value terms = select(reshape(counts, column), weights, 0);
+  if (shares) terms = cast(terms * reshape(shares, column), TENON_I64);
+  return reshape(cast(sum(terms, {0}), TENON_I64), {kBins});
 }
 
 Estimate estimate(const std::vector<double>& bins, double deviation, bool classifies) {

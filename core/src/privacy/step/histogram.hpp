@@ -23,8 +23,8 @@ constexpr double kSensitivity = std::numbers::sqrt2 * kUnit;
 void upload_knots(const Session& session);
 
 // I64 [kBins]. The others are [N]; `hits` is from 0 to 1, and only rows whose count is not zero
-// take part.
-Value of(Value losses, Value hits, Value counts);
+// take part. With `shares`, I32, each row adds that many times as much.
+Value of(Value losses, Value hits, Value counts, Value shares = {});
 
 // Each is NaN where the noise hides it.
 struct Estimate {

@@ -126,7 +126,7 @@ void draw_epoch(Graph graph, const PoissonSampler& sampler) {
 model::Authors build_micro_batch(Graph graph, const Mechanism& mechanism,
                                  const model::Variables& variables, const PoissonSampler& sampler,
                                  const Training& training, clipping::Rule rule, Serves serves) {
-  const auto [rows, secrets, ends_step] = sampler.ready(graph);
+  const auto [rows, is_own, secrets, ends_step] = sampler.ready(graph);
   // The layers are not told of other ranks: nothing of theirs may pass between them.
   model::JobValues job = model::job_values(graph);
   // The steps made once this micro-batch has ended one, else zero. The update reads this alone, so
@@ -141,10 +141,11 @@ model::Authors build_micro_batch(Graph graph, const Mechanism& mechanism,
   model::Builder builder(model::Builder::Purpose::kTrain, variables, job, &next);
   model::Forward forward = training.forward(builder, rows);
   Value losses = forward.losses;
-  Value counts = job.filled;
+  const Value own = mechanism.settings.rows_per_unit > 1 ? cast(is_own, TENON_F32) : job.filled;
+  Value counts = own;
   if (mechanism.rows_per_sample() > 1) {
     const Naming averaging(graph, "clipping and noise");
-    const Value weights = reshape(job.filled, {sampler.slots(), mechanism.rows_per_sample()});
+    const Value weights = reshape(own, {sampler.slots(), mechanism.rows_per_sample()});
     losses = mean_by_sample(losses, weights);
     counts = reshape(slice(weights, 1, 0, 1), {sampler.slots()});
     forward = scores_by_sample(forward, weights);
@@ -153,7 +154,7 @@ model::Authors build_micro_batch(Graph graph, const Mechanism& mechanism,
 
   const Naming naming(graph, "clipping and noise");
   Values samples = forward.batch.columns();
-  samples.insert(samples.end(), {job.filled, secrets});
+  samples.insert(samples.end(), {job.filled, own, secrets});
   clipping::Separation separation(sampler.slots(), samples);
   require_separate(separation, losses, builder);
   require_no_assignment(graph, builder, next);

@@ -48,6 +48,13 @@ double noise_multiplier_after(const Release& release, int64_t first, double shar
   return std::isnormal(precision) ? 1 / std::sqrt(share * precision) : NAN;
 }
 
+// How many rows' worth one sample adds. A pass takes a unit's rows by their shares, while a step
+// takes their mean.
+double weight_of_sample(const Release& release) {
+  const bool is_pass = !release.split.is_train() || release.mechanism.full_train_metrics;
+  return release.split.units && is_pass ? Units::kWhole : 1;
+}
+
 // Held out by position, many rows could change sides with one more.
 bool may_release(const Release& release) {
   return release.split.is_train() || release.mechanism.splits_by_hash;
@@ -99,13 +106,14 @@ void require_separate_scores(const model::Builder& builder, const model::Forward
 histogram::Estimate release_histogram(const Release& release, std::vector<int64_t> bins) {
   if (!may_release(release)) return {};
   const double share = release.mechanism.test_metrics > 0 ? 0.5 : 1;
-  const double deviation = histogram::kSensitivity * noise_multiplier_for(release, share);
+  const double deviation =
+      weight_of_sample(release) * histogram::kSensitivity * noise_multiplier_for(release, share);
   return histogram::estimate(with_noise(release, "", std::move(bins), deviation), deviation,
                              release.mechanism.classifies);
 }
 
 Value clipped_statistics(const recipe::MetricUse& metric, Value statistics, Value counts,
-                         const Values& given) {
+                         Value shares, const Values& given) {
   const int64_t rows = statistics.dim(0);
   const tenon_node* obstacle =
       clipping::Separation(rows, given).obstacle(statistics, statistics.dim(1));
@@ -119,7 +127,8 @@ Value clipped_statistics(const recipe::MetricUse& metric, Value statistics, Valu
   // Truncation only shortens a row.
   const Value units =
       cast(select(takes_part, scaled * (kAtBound / maximum(norms, 1)), 0), TENON_I64);
-  const Value table = concat({units, cast(takes_part, TENON_I64) * kStatisticsUnit}, 1);
+  Value table = concat({units, cast(takes_part, TENON_I64) * kStatisticsUnit}, 1);
+  if (shares) table = table * cast(reshape(shares, {rows, 1}), TENON_I64);
   return reshape(sum(table, {0}), {table.dim(1)});
 }
 
@@ -129,8 +138,8 @@ NoisyMeans release_statistics(const Release& release, const recipe::MetricUse& m
   const Mechanism& mechanism = release.mechanism;
   const double share = 0.5 * (mechanism.classifies ? 1 - kLabelsShare : 1) /
                        static_cast<double>(mechanism.test_metrics);
-  const double deviation =
-      kStatisticsSensitivity * noise_multiplier_after(release, release.scored, share);
+  const double deviation = weight_of_sample(release) * kStatisticsSensitivity *
+                           noise_multiplier_after(release, release.scored, share);
   if (std::isnan(deviation)) return {};
   NoisyMeans noisy = over_count(with_noise(release, "/" + metric.path, std::move(sums), deviation),
                                 deviation, kAtBound / metric.calls.bound);
@@ -143,8 +152,8 @@ NoisyMeans release_label_counts(const Release& release, const Labelling& labelli
   if (!may_release(release)) return {};
   // A row adds a unit to the count, and at most one to all classes together, or to each label.
   const double squares = 1 + static_cast<double>(labelling.is_multilabel ? labelling.classes : 1);
-  const double deviation =
-      kStatisticsUnit * std::sqrt(squares) * noise_multiplier_after(release, 0, kLabelsShare);
+  const double deviation = weight_of_sample(release) * kStatisticsUnit * std::sqrt(squares) *
+                           noise_multiplier_after(release, 0, kLabelsShare);
   if (std::isnan(deviation)) return {};
   if (!ranks::world().is_first()) std::ranges::fill(counts, 0);
   return over_count(with_noise(release, "/majority_share", std::move(counts), deviation), deviation,

@@ -38,9 +38,10 @@ histogram::Estimate release_histogram(const Release& release, std::vector<int64_
 
 // I64 [S + 1]: the sums of a metric's statistics, F32 [N, S], over the rows whose count is not
 // zero, and then the number of those rows. Each row is clipped to the metric's bound. `given` are
-// all the values with a row for each sample that the metric could read.
+// all the values with a row for each sample that the metric could read. `shares` are as for the
+// histogram.
 Value clipped_statistics(const recipe::MetricUse& metric, Value statistics, Value counts,
-                         const Values& given);
+                         Value shares, const Values& given);
 
 struct NoisyMeans {
   std::vector<double> means;  // empty where the noise hides the number of rows

@@ -55,12 +55,12 @@ Value count_below(Value ascending, Value limits) {
 }  // namespace
 
 PoissonSampler::PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots,
-                               const ranks::Division& division, int64_t copies)
+                               const ranks::Division& division, Group group)
     : rows_(std::max<int64_t>(rows, 1)),
       rate_(rate),
       steps_(steps),
       slots_(slots),
-      copies_(copies),
+      group_(std::move(group)),
       draws_(enough_draws(rows)),
       digits_(geometric_digits(rate)) {
   if (division.divides()) {
@@ -79,13 +79,13 @@ int64_t PoissonSampler::enough_draws(int64_t rows) const {
 }
 
 uint64_t PoissonSampler::state_bytes(int64_t rows) const {
-  return aligned(enough_draws(rows) * sizeof(int32_t)) +
+  return aligned(enough_draws(rows) * group_.rows * sizeof(int32_t)) +
          aligned(enough_draws(rows) * sizeof(int64_t));
 }
 
 uint64_t PoissonSampler::most_temporary_bytes(int64_t rows) const {
   constexpr int64_t kArrays = 8;
-  return kArrays * sizeof(int64_t) * (enough_draws(rows) + steps_);
+  return kArrays * sizeof(int64_t) * (enough_draws(rows) * group_.rows + steps_);
 }
 
 void PoissonSampler::upload(const Session& session) const {
@@ -135,7 +135,8 @@ void PoissonSampler::build_draw(Value key, Value layers_key, Value nonce) const 
     successes = select(less(own, draws_), gather(successes, own), steps_ * rows_);
     secrets = gather(secrets, own);
   }
-  const Value drawn = cast(successes % rows_, TENON_I32);
+  Value drawn = cast(successes % rows_, TENON_I32);
+  if (group_.draw_rows) drawn = reshape(group_.draw_rows(drawn, secrets), shape_of_rows(draws_));
   Value starts = count_below(successes, iota(graph, TENON_I64, {steps_ + 1}) * rows_);
   starts = select(ran_out, full_like(starts, draws_), starts);
   assign(kDrawnState, drawn);
@@ -154,11 +155,12 @@ std::vector<int64_t> PoissonSampler::read_sizes(const Session& session) const {
 
 void PoissonSampler::seek(const Session& session, int64_t step) const {
   const auto starts = session.read<int32_t>(kStartsState, steps_ + 1);
-  const auto drawn = session.read<int32_t>(kDrawnState, draws_);
+  const auto drawn = session.read<int32_t>(kDrawnState, draws_ * group_.rows);
   std::vector<int32_t> positions(slots_);
   std::iota(positions.begin(), positions.end(), starts.at(step));
-  std::vector<int32_t> rows = positions;
-  for (int32_t& row : rows) row = row < starts.at(step + 1) ? drawn.at(row) : -1;
+  std::vector<int32_t> rows(slots_ * group_.rows, -1);
+  const int64_t filled = std::min<int64_t>(slots_, starts.at(step + 1) - starts[step]);
+  std::copy_n(drawn.begin() + starts[step] * group_.rows, filled * group_.rows, rows.begin());
   session.write(kDrawnStepState, std::vector(slots_, static_cast<int32_t>(step)));
   session.write(kPositionsState, positions);
   session.write(kDrawnRowsState, rows);
@@ -168,17 +170,21 @@ std::vector<int32_t> PoissonSampler::read_rows(const Session& session,
                                                std::span<const int64_t> sizes, int64_t first,
                                                int64_t count) const {
   const auto start = sizes.begin() + first;
-  std::vector<int32_t> drawn(std::reduce(start, start + count));
+  std::vector<int32_t> drawn(std::reduce(start, start + count) * group_.rows);
   if (!drawn.empty()) {
-    const size_t skipped = std::reduce(sizes.begin(), start);
+    const size_t skipped = std::reduce(sizes.begin(), start) * group_.rows;
     read_part(session, {kDrawnState, skipped * sizeof(int32_t), drawn.size() * sizeof(int32_t)},
               drawn.data());
   }
   std::vector<int32_t> rows;
   auto next = drawn.begin();
   for (const int64_t size : sizes.subspan(first, count)) {
-    for (const auto end = next + size; next != end; ++next) rows.insert(rows.end(), copies_, *next);
-    rows.insert(rows.end(), (micro_batches(size) * slots_ - size) * copies_, -1);
+    for (int64_t sample = 0; sample < size; ++sample, next += group_.rows) {
+      for (const int32_t row : std::span(next, group_.rows)) {
+        rows.insert(rows.end(), group_.copies, row < 0 ? *next : row);
+      }
+    }
+    rows.insert(rows.end(), (micro_batches(size) * slots_ - size) * group_.size(), -1);
   }
   return rows;
 }
@@ -186,8 +192,13 @@ std::vector<int32_t> PoissonSampler::read_rows(const Session& session,
 void PoissonSampler::move_to(Value step, Value positions, Value starts, Value drawn) const {
   assign(kDrawnStepState, step);
   assign(kPositionsState, positions);
-  assign(kDrawnRowsState,
-         select(less(positions, gather(starts, step + 1)), gather(drawn, positions), -1));
+  Value is_filled = less(positions, gather(starts, step + 1));
+  if (group_.rows > 1) is_filled = reshape(is_filled, {slots_, 1});
+  assign(kDrawnRowsState, select(is_filled, gather(drawn, positions), -1));
+}
+
+Shape PoissonSampler::shape_of_rows(int64_t samples) const {
+  return group_.rows > 1 ? Shape{samples, group_.rows} : Shape{samples};
 }
 
 Value PoissonSampler::by_slot(Graph graph, const char* name) const {
@@ -200,14 +211,20 @@ PoissonSampler::MicroBatch PoissonSampler::ready(Graph graph) const {
   };
   const Value end =
       gather(state(graph, kStartsState, TENON_I32, {steps_ + 1}), first(kDrawnStepState) + 1);
-  Value rows = by_slot(graph, kDrawnRowsState);
+  const auto copied = [&](Value rows) {
+    const int64_t count = slots_ * group_.rows;
+    if (group_.copies > 1) rows = broadcast(reshape(rows, {count, 1}), {count, group_.copies});
+    return group_.size() > 1 ? reshape(rows, {count * group_.copies}) : rows;
+  };
+  Value rows = state(graph, kDrawnRowsState, TENON_I32, shape_of_rows(slots_));
+  const Value is_own = less(-1, rows);
+  if (group_.rows > 1) rows = select(is_own, rows, slice(rows, 1, 0, 1));
   Value secrets =
       gather(state(graph, kSecretsState, TENON_I64, {draws_}), by_slot(graph, kPositionsState));
-  if (copies_ > 1) {
-    rows = reshape(broadcast(reshape(rows, {slots_, 1}), {slots_, copies_}), {slots_ * copies_});
-    secrets = reshape(random_bits(secrets, {copies_}), rows.shape());
+  if (group_.size() > 1) {
+    secrets = reshape(random_bits(secrets, {group_.size()}), {slots_ * group_.size()});
   }
-  return {rows, secrets, less(end, first(kPositionsState) + (slots_ + 1))};
+  return {copied(rows), copied(is_own), secrets, less(end, first(kPositionsState) + (slots_ + 1))};
 }
 
 void PoissonSampler::advance(Value ends_step) const {
@@ -217,7 +234,7 @@ void PoissonSampler::advance(Value ends_step) const {
   const Value first_positions = gather(starts, step + 1) + iota(graph, TENON_I32, {slots_});
   move_to(select(ends_step, step + 1, step),
           select(ends_step, first_positions, by_slot(graph, kPositionsState) + slots_), starts,
-          state(graph, kDrawnState, TENON_I32, {draws_}));
+          state(graph, kDrawnState, TENON_I32, shape_of_rows(draws_)));
 }
 
 }  // namespace tenon::privacy

@@ -5,7 +5,11 @@
 //
 // All ranks make the same draw, and each success goes to one of them at random. Ranks may round
 // differently, so a row's rank must not depend on how many rows came before it.
+//
+// Where a job has units, the trials are over those, and each success also draws its unit's rows.
 #pragma once
+
+#include <functional>
 
 #include "privacy/noise/tables.hpp"
 #include "runtime/ranks/division.hpp"
@@ -14,12 +18,21 @@
 
 namespace tenon::privacy {
 
+// What a drawn sample puts into its slot of a micro-batch: `rows` rows, each `copies` times.
+struct Group {
+  int64_t rows = 1;
+  int64_t copies = 1;
+  // For units, as draw_unit_rows. Without it, a sample is a row.
+  std::function<Value(Value units, Value keys)> draw_rows{};
+
+  int64_t size() const { return rows * copies; }
+};
+
 class PoissonSampler {
  public:
-  // This rank's rows of a step come in micro-batches of `slots`. There may be no rows. A slot
-  // holds `copies` of its row.
+  // This rank's rows of a step come in micro-batches of `slots`. There may be no rows.
   PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots,
-                 const ranks::Division& division, int64_t copies = 1);
+                 const ranks::Division& division, Group group = {});
 
   // The device memory that follows the number of rows, were there that many.
   uint64_t state_bytes(int64_t rows) const;
@@ -44,7 +57,10 @@ class PoissonSampler {
   }
 
   struct MicroBatch {
-    Value rows;       // I32 [slots x copies]; -1 in the slots that the step does not fill
+    // I32 [slots x the group's size]; -1 in the slots that the step does not fill. Where a unit
+    // has too few rows, its first stands in for the rest, so that layers see only real values.
+    Value rows;
+    Value is_own;     // likewise: 0 for -1 and for a row that stands in, else 1
     Value secrets;    // I64, likewise: random bits for each copy's dropout and augmentation
     Value ends_step;  // an I32 scalar: 1 in the step's last micro-batch, else 0
   };
@@ -54,6 +70,8 @@ class PoissonSampler {
 
  private:
   Value by_slot(Graph graph, const char* name) const;
+  // Of the rows of that many samples.
+  Shape shape_of_rows(int64_t samples) const;
   int64_t enough_draws(int64_t rows) const;
   Value own_draws(Value key, Value nonce) const;
   Value gaps(Value key, Value nonce) const;
@@ -63,7 +81,7 @@ class PoissonSampler {
   double rate_;
   int64_t steps_;
   int64_t slots_;
-  int64_t copies_;
+  Group group_;
   int64_t draws_;
   std::vector<Threshold> digits_;  // of a gap
   // This rank takes the draws whose uniform number lies between these.

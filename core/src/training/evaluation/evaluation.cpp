@@ -3,6 +3,7 @@
 #include "model/chunks.hpp"
 #include "privacy/step/keys.hpp"
 #include "privacy/step/noisy_metrics.hpp"
+#include "privacy/step/unit_rows.hpp"
 #include "runtime/ranks/world.hpp"
 #include "training/evaluation/test_metrics.hpp"
 
@@ -50,9 +51,11 @@ void Evaluation::build_chunk(Graph graph, const Task& task, const Plan& plan) co
   const Forward pass =
       forward(builder, task, plan, split_, job.rows, is_test ? Augment::kTestViews : Augment::kNo);
   if (is_secret_) privacy::require_separate_scores(builder, pass, job.secrets);
-  sums().add(pass, pass.hits, counts);
+  const Value shares =
+      is_secret_ && split_.units ? privacy::unit_shares(split_, job.rows) : Value();
+  sums().add(pass, pass.hits, counts, shares);
   if (!is_test) return;
-  add_test_metrics(builder, task, pass, counts, job.secrets);
+  add_test_metrics(builder, task, pass, counts, shares, job.secrets);
   if (task.job.test_views.empty() || is_secret_) return;
   single_view_sums().add(pass, pass.single_hits, counts);
 }

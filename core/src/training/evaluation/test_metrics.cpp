@@ -95,7 +95,7 @@ model::MetricResult release_metric(const recipe::MetricUse& metric, const Labell
 }  // namespace
 
 void add_test_metrics(model::Builder& builder, const Task& task, const Forward& pass, Value counts,
-                      Value secrets) {
+                      Value shares, Value secrets) {
   const Graph graph = pass.output.graph();
   const Naming naming(graph, "metrics");
   for (const recipe::MetricUse& metric : task.job.test_metrics) {
@@ -108,8 +108,8 @@ void add_test_metrics(model::Builder& builder, const Task& task, const Forward& 
     if (task.is_secret(task.data.test)) {
       Values given = pass.batch.columns();
       given.insert(given.end(), {pass.output, secrets});
-      added =
-          privacy::clipped_statistics(metric, added, MetricSums::with_labels(pass, counts), given);
+      added = privacy::clipped_statistics(metric, added, MetricSums::with_labels(pass, counts),
+                                          shares, given);
     } else {
       added = pass.by_labels(added);
       if (counts) added = select(reshape(counts, {counts.dim(0), 1}), added, 0);

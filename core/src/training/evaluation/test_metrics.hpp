@@ -7,9 +7,10 @@
 
 namespace tenon::training {
 
-// For a chunk of the test set. `counts` is as for MetricSums, and `secrets` as in JobValues.
+// For a chunk of the test set. `counts` and `shares` are as for MetricSums, and `secrets` as in
+// JobValues.
 void add_test_metrics(model::Builder& builder, const Task& task, const Forward& pass, Value counts,
-                      Value secrets);
+                      Value shares, Value secrets);
 
 // Their names, with NaN. For secret rows each is followed by the deviation of its noise.
 std::vector<runs::Metric> no_test_metrics(const Programs& programs, const Task& task);

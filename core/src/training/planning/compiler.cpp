@@ -5,6 +5,7 @@
 #include "compiler/passes/recompute.hpp"
 #include "model/chunks.hpp"
 #include "privacy/step/noisy_metrics.hpp"
+#include "privacy/step/unit_rows.hpp"
 #include "registry/loading/open_device.hpp"
 #include "runtime/compile.hpp"
 #include "runtime/states.hpp"
@@ -154,10 +155,12 @@ class Compiler {
         const size_t bytes = state_bytes(*programs_.session.get(), split->state_of(*column));
         if (bytes > 0) states += aligned(task_.planned_bytes(*split, *column)) - aligned(bytes);
       }
+      states -= privacy::unit_bytes_beyond(programs_.session, *split, task_.planned_samples(*split),
+                                           task_.planned_rows(*split));
     }
     const privacy::PoissonSampler& sampler = programs_.sampler.value();
-    const int64_t rows = task_.planned_rows(data.train);
-    states += sampler.state_bytes(rows) - sampler.state_bytes(data.train.real_rows());
+    const int64_t rows = task_.planned_samples(data.train);
+    states += sampler.state_bytes(rows) - sampler.state_bytes(data.train.real_samples());
     temporaries = std::max(other_temporaries, sampler.most_temporary_bytes(rows));
   }
 
@@ -197,9 +200,16 @@ class Compiler {
     using privacy::Serves;
     const privacy::Mechanism& mechanism = *task_.mechanism;
     const int64_t slots = sizes_.micro_batch;
+    const Split& train = task_.data.train;
+    privacy::Group group{mechanism.settings.rows_per_unit, mechanism.settings.multiplicity};
+    if (train.units) {
+      group.draw_rows = [&train, most = group.rows](Value units, Value keys) {
+        return privacy::draw_unit_rows(train, units, keys, most);
+      };
+    }
     const privacy::PoissonSampler& sampler = programs_.sampler.emplace(
-        task_.data.train.real_rows(), mechanism.sample_rate, mechanism.steps_per_epoch, slots,
-        programs_.plan.division, mechanism.settings.multiplicity);
+        train.real_samples(), mechanism.sample_rate, mechanism.steps_per_epoch, slots,
+        programs_.plan.division, std::move(group));
     clipping::Rule rule{.precision = programs_.session.usage().precision};
     const AttrsView facts = tenon_device_facts(target_.device);
     rule.mixed_matmul = facts.flag("mixed_matmul");
@@ -363,6 +373,8 @@ Programs prepare_programs(const Target& target, Task& task, Start start) {
                      task.is_secret(task.data.test) ? privacy::kStatisticsUnit : 0);
   }
   upload_settings(programs, job);
+  privacy::upload_units(programs.session, task.data.train);
+  privacy::upload_units(programs.session, task.data.test);
   upload_data(programs.session, task);
   return programs;
 }

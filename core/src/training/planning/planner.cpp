@@ -142,7 +142,8 @@ class Planner {
       if (fits()) {
         fail(TENON_ERROR_MEMORY,
              "too little memory: the job was planned for the data's public size, and has more "
-             "rows; raise 'rows' under [privacy]");
+             "rows; raise '",
+             task_.data.train.units ? "rows_per_unit" : "rows", "' under [privacy]");
       }
     }
     if (fits()) return programs;

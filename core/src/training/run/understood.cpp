@@ -59,6 +59,7 @@ runs::Json describe_understood(const Task& task) {
   if (runs::Json columns = describe_table(options); !columns.empty()) {
     understood["columns"] = std::move(columns);
   }
+  if (!task.job.data.unit.empty()) understood["unit"] = task.job.data.unit;
   understood["id"] = texts_under(options, "id");
   const bool reads_label = data.has_classes() || !data.has_labels();
   understood["label"] = reads_label ? texts_under(options, "label") : recipe::Names();

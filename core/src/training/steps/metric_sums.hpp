@@ -35,13 +35,13 @@ class MetricSums {
   }
 
   // `hits` may be empty. Where `counts` is given, as it must be for secret rows, only those for
-  // which it is not zero count.
-  void add(const Forward& pass, Value hits, Value counts = {}) const {
+  // which it is not zero count. Secret rows of units have `shares`.
+  void add(const Forward& pass, Value hits, Value counts = {}, Value shares = {}) const {
     const Graph graph = pass.losses.graph();
     const Naming naming(graph, "metrics");
     if (is_secret_) {
       const Value added = privacy::histogram::of(
-          pass.losses, hits ? hits : full_like(pass.losses, 0), with_labels(pass, counts));
+          pass.losses, hits ? hits : full_like(pass.losses, 0), with_labels(pass, counts), shares);
       return assign(name_ + kBins, state(graph, name_ + kBins, TENON_I64, added.shape()) + added);
     }
     const std::array<Value, kTotals> terms{

@@ -21,6 +21,10 @@ struct Task {
   // Plans are made for this many rows, so that they do not show a secret number.
   int64_t planned_rows(const Split& split) const {
     if (!is_secret(split)) return split.rows();
+    return planned_samples(split) * mechanism->settings.rows_per_unit;
+  }
+  // Of a secret split.
+  int64_t planned_samples(const Split& split) const {
     return split.is_train() ? mechanism->most_train_rows : mechanism->most_held_out_rows;
   }
   int64_t planned_bytes(const Split& split, const Column& column) const {

@@ -57,3 +57,21 @@ def test_copies_that_are_alike_change_nothing(device, tmp_path, name):
     clip = norms_of(gradients.values()).median().item()
     got = private_step(trial, layers, model.state_dict(), clip, multiplicity=3)
     assert_close(got, clipped_means([gradients], clip))
+
+
+@pytest.mark.parametrize("name", ["text_transformer", "attention_after_lstm", "long_texts"])
+def test_a_units_rows_are_averaged_before_the_clip(device, tmp_path, name):
+    trial, layers, model = set_up(name, device, tmp_path, train_rows=ROWS)
+    patients = torch.tensor([0, 1, 2, 0, 3, 1, 0, 4, 5, 0, 2, 1, 6])
+    lines = (tmp_path / "train.csv").read_text().splitlines()
+    cells = ["patient", *patients.tolist()]
+    (tmp_path / "train.csv").write_text("".join(map("{},{}\n".format, lines, cells)))
+    gradients = {
+        name: torch.stack([each[patients == one].mean(0) for one in range(7)])
+        for name, each in sample_gradients(model, *trial.splits["train"]).items()
+    }
+    clip = norms_of(gradients.values()).median().item()
+    got = private_step(trial, layers, model.state_dict(), clip, unit="patient", rows_per_unit=4)
+    assert_close(
+        {name: each * ROWS / 7 for name, each in got.items()}, clipped_means([gradients], clip)
+    )

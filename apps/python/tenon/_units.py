@@ -1,0 +1,44 @@
+"""Whose each row is, from an array of ids."""
+
+import hashlib
+import math
+import unicodedata
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from ._errors import InputError
+
+# The extra column in which the core takes them.
+UNIT_IDS = "unit_ids"
+UNIT_KEYS = ("data.unit", "privacy.unit")
+
+
+def _spelling(given: object, row: int) -> bytes:
+    """As in a table, where 7, 7.0 and "007" are one id, and so are "p7" and "P7"."""
+    if isinstance(given, bytes):
+        given = given.decode("utf-8", "surrogateescape")
+    name = unicodedata.normalize("NFC", str(given).strip())
+    if name.lower() in ("", "nan", "none", "<na>", "nat"):
+        raise InputError(f"units: row {row} (counting from 0) has no id; every row needs one")
+    try:
+        number = float(name) if "_" not in name else math.inf
+    except ValueError:
+        number = math.inf
+    if abs(number) < 2**53:
+        name = str(int(number) if number.is_integer() else number)
+    return name.encode("utf-8", "surrogateescape").lower()
+
+
+def unit_ids(units: Any) -> npt.NDArray[np.int32]:
+    """A hash of each id. Numbering them would let one person change the others' numbers."""
+    ids = np.asarray(units.tolist() if hasattr(units, "tolist") else units, dtype=object)
+    if ids.ndim != 1 or len(ids) == 0:
+        raise InputError(f"units must have one id for each row, not the shape {list(ids.shape)}")
+    known: dict[object, bytes] = {}
+    for row, one in enumerate(ids):
+        if one not in known:
+            known[one] = hashlib.blake2b(_spelling(one, row), digest_size=16).digest()
+    words = np.frombuffer(b"".join(known[one] for one in ids), np.int32)
+    return (words & np.int32(2**31 - 1)).reshape(-1, 4)
