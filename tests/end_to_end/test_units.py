@@ -162,6 +162,15 @@ def test_the_outputs_name_the_unit(tenon):
     clinic.train(*flags, "--resume", "--epochs", 3, status=2).says("data")
 
 
+def test_a_study_has_one_unit(tenon):
+    clinic = Clinic(tenon).save(*visits(200, 3))
+    flags = ("--noise-multiplier", 3, public_size(200), "--batch-size", 20, "--lr", 0.1)
+    flags += ("--set=privacy.ledger=study.ledger", "--set=privacy.budget=8")
+    clinic.train(*flags)
+    refusal = clinic.train(*flags, unit="--set=data.ignore=patient", status=2)
+    refusal.says("each 'patient'", "each 'row'")
+
+
 def one_weight_each(units):
     """Three rows for each patient, whose weights move only if they are trained on."""
     return np.tile(np.arange(units), 3), np.eye(3 * units), np.ones(3 * units)

@@ -23,7 +23,7 @@ void on_first_rank(const std::function<void()>& work) {
 // The ledger's terms, which the run must agree with, or those that it would give a new ledger.
 StudyTerms terms_for(const Mechanism& mechanism, const StudyLedger& ledger) {
   const recipe::PrivacySettings& settings = mechanism.settings;
-  const std::string unit = "row";
+  const std::string& unit = mechanism.unit;
   if (!ledger.terms()) {
     require(settings.budget.has_value(), settings.place, ": there is no ledger in ", ledger.path(),
             ". Correct the path, or give 'budget' under [privacy] to begin a study there");
