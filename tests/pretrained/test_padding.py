@@ -82,3 +82,23 @@ def test_a_row_keeps_its_bits_beside_any_padding(device, tmp_path):
         found.add(weights["embeddings.tokens.weight"][own_token].tobytes())
     assert len(found) == 1
     assert found != {case.model.get_input_embeddings().weight[own_token].detach().numpy().tobytes()}
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2-language"])
+def test_one_more_text_moves_the_sum_by_at_most_the_clip(name, device, tmp_path):
+    """It comes first, so every other text moves to another slot and another group of rows."""
+    case, clip, rate = make(name, tmp_path), 0.01, 100
+    inputs, targets = map(
+        np.concatenate, zip(*(samples(case, seed) for seed in range(8)), strict=True)
+    )
+    slots = len(inputs) + 8
+    tables = private_tables(slots, clip, slots=slots, precision="bf16")
+    tables["privacy"]["rows"] = slots
+    tables["optimizer"] = {"type": "sgd", "lr": rate * slots}
+    after = []
+    for first in (0, 1):
+        trained = case.train(inputs[first:], targets[first:], recipe=tables, device=device)
+        model = case.exported(trained, tmp_path / f"after{first}")
+        after.append(torch.nn.utils.parameters_to_vector(model.parameters()).double())
+    moved = (after[0] - after[1]).norm().item() / rate
+    assert 0.8 * clip < moved <= clip
