@@ -2,11 +2,12 @@
 #pragma once
 
 #include "arguments.hpp"
-#include "tenon/session.hpp"
+#include "tenon/train.hpp"
 
 namespace tenon::app {
 
 Command train_command();
+Command audit_command();
 Command eval_command();
 Command predict_command();
 Command embed_command();
@@ -21,6 +22,9 @@ Command compare_command();
 Command devices_command();
 Command plugins_command();
 Command check_command();
+
+// What `train` does, once `adjust` has had the recipe.
+void train(const Arguments& arguments, const std::function<void(const Recipe&)>& adjust);
 
 // With the files of --plugin, each of which must load.
 Context load_plugins(const Arguments& arguments);

@@ -59,9 +59,10 @@ bool takes_part(const Words& words) {
   const std::string command = words.empty() ? "" : words[0];
   if (command == "devices") return true;
   if (tenon_ranks_index() != 0) keep_quiet();
-  if (command != "train" && command != "cluster") {
+  const bool trains = command == "train" || command == "audit";
+  if (!trains && command != "cluster") {
     print_note(
-        "note: only train and cluster use several ranks, so rank 0 runs this alone. With "
+        "note: only train, audit and cluster use several ranks, so rank 0 runs this alone. With "
         "TENON_COLLECTIVES=none every process runs its own.");
     return tenon_ranks_index() == 0;
   }
@@ -72,18 +73,18 @@ bool takes_part(const Words& words) {
     });
   };
   if (has("--json")) reserve_output_for_results();
-  if (command == "train" && has("--out")) catch_stop_signals();
+  if (trains && has("--out")) catch_stop_signals();
   check(tenon_ranks_join(Context().get()));
   return true;
 }
 
 ExitStatus dispatch(Words words) {
   if (tenon_ranks_launched() != 0 && !takes_part(words)) return kDone;
-  const std::vector<Command> commands = {train_command(),     eval_command(),     predict_command(),
-                                         embed_command(),     export_command(),   cluster_command(),
-                                         neighbors_command(), pairwise_command(), devices_command(),
-                                         plugins_command(),   fetch_command(),    privacy_command(),
-                                         compare_command(),   bench_command(),    check_command()};
+  const std::vector<Command> commands = {
+      train_command(),   eval_command(),    predict_command(),   embed_command(),
+      export_command(),  cluster_command(), neighbors_command(), pairwise_command(),
+      devices_command(), plugins_command(), fetch_command(),     privacy_command(),
+      audit_command(),   compare_command(), bench_command(),     check_command()};
   if (words.empty()) {
     print_note(overview(commands));
     return kBadInput;

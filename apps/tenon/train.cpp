@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "audit.hpp"
 #include "commands.hpp"
 #include "console.hpp"
 #include "dry_run.hpp"
@@ -105,6 +106,7 @@ void print_summary(const Json& report) {
   }
   if (report.contains("best_file") || report.at("status") == "stopped_early") print_best(report);
   if (report.contains("privacy")) print_guarantee(report.at("privacy"));
+  print_audit(report);
   print_line(fmt::format("device  {}, busy {:.0f}% of the run", device_of(report),
                          report.at("device_busy").get<double>() * 100));
   const auto phase = [&](const char* name) {
@@ -153,7 +155,19 @@ bool run(const Trainer& trainer, bool has_folder, double between_checkpoints) {
   }
 }
 
-void train(const Arguments& arguments) {
+void fetch(const Arguments& arguments) {
+  const std::string& name = arguments.operands()[0];
+  const std::string path = fetch_data(load_plugins(arguments), name, arguments.string("data"));
+  if (arguments.has("json")) {
+    print_json({{"name", name}, {"path", path}});
+  } else {
+    print_result(text(name, " is in ", path));
+  }
+}
+
+}  // namespace
+
+void train(const Arguments& arguments, const std::function<void(const Recipe&)>& adjust) {
   const double between_checkpoints = checkpoint_seconds(arguments);
   TrainerOptions options = trainer_options(arguments);
   options.resume = arguments.has("resume");
@@ -161,6 +175,7 @@ void train(const Arguments& arguments) {
   const bool has_recipe = !is_data(operand);
   const Recipe recipe =
       has_recipe ? open_recipe(operand, arguments) : recipe_for_data(operand, arguments);
+  adjust(recipe);
   if (!has_recipe && options.out.empty()) options.out = new_run_folder(operand);
   if (!options.out.empty()) catch_stop_signals();
   Profile profile(arguments);
@@ -186,20 +201,9 @@ void train(const Arguments& arguments) {
   }
   profile.finish(report);
   if (arguments.has("json")) print_json(report);
+  require_passed_audit(report);
   finish(ended ? 0 : kStoppedWithCheckpoint);
 }
-
-void fetch(const Arguments& arguments) {
-  const std::string& name = arguments.operands()[0];
-  const std::string path = fetch_data(load_plugins(arguments), name, arguments.string("data"));
-  if (arguments.has("json")) {
-    print_json({{"name", name}, {"path", path}});
-  } else {
-    print_result(text(name, " is in ", path));
-  }
-}
-
-}  // namespace
 
 Command train_command() {
   return {
@@ -227,7 +231,7 @@ Command train_command() {
                   "start from a safetensors file, its shards' index, or their folder"},
                  {"init-skip", "NAME",
                   "but not for this layer, such as a new head; may be repeated", true}}),
-      train};
+      [](const Arguments& arguments) { train(arguments, [](const Recipe&) {}); }};
 }
 
 Command fetch_command() {

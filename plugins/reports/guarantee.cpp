@@ -102,7 +102,8 @@ std::string audit_part(const Json& audit) {
       100 * audit.at("confidence").get<double>(),
       passed ? "That is within the claim. An audit can find a fault, but cannot prove that there "
                "is none."
-             : "That is above the claim, so do not rely on this run's guarantee.");
+             : "Do not rely on this run's guarantee: " +
+                   escape(audit.value("reason", "that is above the claim")) + ".");
 }
 
 }  // namespace

@@ -82,6 +82,7 @@ struct PrivacySettings {
   bool per_layer = false;
   bool form_gradients = false;  // the cross-check: every per-sample gradient is formed
   int64_t micro_batch = 0;      // 0 leaves it to the planner
+  int64_t canaries = 0;         // of an audit; 0 without one
   bool public_test = false;
   bool public_statistics = false;  // that a plain run wrote in [data]
   bool public_weights = false;     // that a plain run trained

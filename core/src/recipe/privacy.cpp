@@ -12,6 +12,7 @@ namespace tenon::recipe {
 namespace {
 
 constexpr const char* kDefaultAccountant = "prv";
+constexpr int64_t kDefaultCanaries = 20'000;
 
 std::vector<OptionSpec> privacy_options() {
   return {option("enabled", TENON_OPTION_BOOL, "true"),
@@ -30,6 +31,8 @@ std::vector<OptionSpec> privacy_options() {
           option("micro_batch", TENON_OPTION_INT, "0", 0, 1e9),
           option("ledger", TENON_OPTION_TEXT, ""),
           option("budget", TENON_OPTION_REAL, "", 0.01, kMostBudget),
+          option("audit", TENON_OPTION_BOOL, ""),
+          option("canaries", TENON_OPTION_INT, "", 1000, 1e6),
           option("public_test", TENON_OPTION_BOOL, "false"),
           option("public_statistics", TENON_OPTION_BOOL, "false"),
           option("public_weights", TENON_OPTION_BOOL, "false"),
@@ -127,6 +130,9 @@ std::optional<PrivacySettings> read_privacy(const Setting& table, const Registry
   privacy.per_layer = options.string("clipping") == "per_layer";
   privacy.form_gradients = options.string("gradients") == "formed";
   privacy.micro_batch = options.integer("micro_batch");
+  if (options.has("audit") && options.flag("audit")) {
+    privacy.canaries = options.has("canaries") ? options.integer("canaries") : kDefaultCanaries;
+  }
   privacy.public_test = options.flag("public_test");
   privacy.public_statistics = options.flag("public_statistics");
   privacy.public_weights = options.flag("public_weights");

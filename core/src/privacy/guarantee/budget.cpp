@@ -40,6 +40,7 @@ double Budget::after(int64_t epoch) {
 }
 
 std::string Budget::why_not_private() {
+  if (!refutation_.empty()) return refutation_;
   if (marks_.empty()) return why_no_epsilon(mechanism_);
   return std::isinf(planned()) ? "its noise is too weak to prove any epsilon at its delta" : "";
 }

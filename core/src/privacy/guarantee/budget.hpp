@@ -20,6 +20,8 @@ class Budget {
   const Mechanism& mechanism() const { return mechanism_; }
   // Why the run has no guarantee; empty if it has one.
   std::string why_not_private();
+  // Withdraws the guarantee for that reason or, with none, gives it back.
+  void refute(std::string reason) { refutation_ = std::move(reason); }
 
  private:
   struct Mark {
@@ -31,6 +33,7 @@ class Budget {
   void start_from(size_t first);
 
   const Mechanism& mechanism_;
+  std::string refutation_;
   std::vector<Mark> marks_;  // ascending, and ending with the last epoch
 };
 

@@ -116,6 +116,7 @@ Mechanism plan_mechanism(const recipe::Job& job, const Data& data, Spent spent) 
   mechanism.sample_rate = choose_rate(job, mechanism, train_rows);
   mechanism.expected_batch = settings.sample_rate ? mechanism.sample_rate * train_rows
                                                   : std::min(mechanism.divisor, train_rows);
+  mechanism.expected_batch += mechanism.sample_rate * static_cast<double>(settings.canaries);
   mechanism.steps_per_epoch = std::llround(1 / mechanism.sample_rate);
   mechanism.max_grad_norm = settings.max_grad_norm;
   allow_for_summing(mechanism, settings.micro_batch);

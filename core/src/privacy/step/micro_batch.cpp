@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/graph/naming.hpp"
+#include "privacy/audit/canaries.hpp"
 #include "privacy/step/keys.hpp"
 #include "privacy/step/noisy_sum.hpp"
 
@@ -126,7 +127,8 @@ void draw_epoch(Graph graph, const PoissonSampler& sampler) {
 model::Authors build_micro_batch(Graph graph, const Mechanism& mechanism,
                                  const model::Variables& variables, const PoissonSampler& sampler,
                                  const Training& training, clipping::Rule rule, Serves serves) {
-  const auto [rows, is_own, secrets, ends_step] = sampler.ready(graph);
+  const auto [rows, is_own, secrets, ends_step, drawn_canaries] = sampler.ready(graph);
+  const Canaries canaries(mechanism, variables, drawn_canaries);
   // The layers are not told of other ranks: nothing of theirs may pass between them.
   model::JobValues job = model::job_values(graph);
   // The steps made once this micro-batch has ended one, else zero. The update reads this alone, so
@@ -136,12 +138,13 @@ model::Authors build_micro_batch(Graph graph, const Mechanism& mechanism,
   sampler.advance(ended);
   // Keys from the seed and the row's number would change for every row after a removed one.
   job.secrets = secrets;
-  job.filled = cast(less(-1, rows), TENON_F32);
+  const Value has_row = cast(less(-1, rows), TENON_F32);
+  job.filled = canaries.also_marked(has_row);
   model::Assignments next;
   model::Builder builder(model::Builder::Purpose::kTrain, variables, job, &next);
   model::Forward forward = training.forward(builder, rows);
   Value losses = forward.losses;
-  const Value own = mechanism.settings.rows_per_unit > 1 ? cast(is_own, TENON_F32) : job.filled;
+  const Value own = mechanism.settings.rows_per_unit > 1 ? cast(is_own, TENON_F32) : has_row;
   Value counts = own;
   if (mechanism.rows_per_sample() > 1) {
     const Naming averaging(graph, "clipping and noise");
@@ -154,19 +157,24 @@ model::Authors build_micro_batch(Graph graph, const Mechanism& mechanism,
 
   const Naming naming(graph, "clipping and noise");
   Values samples = forward.batch.columns();
-  samples.insert(samples.end(), {job.filled, own, secrets});
+  samples.insert(samples.end(), {has_row, own, secrets});
+  canaries.append_samples(samples);
   clipping::Separation separation(sampler.slots(), samples);
   require_separate(separation, losses, builder);
   require_no_assignment(graph, builder, next);
 
-  const NoisySum noisy(mechanism, variables);
+  const NoisySum noisy(mechanism, variables, canaries.weights());
   rule.max_norm = noisy.max_norm();
   rule.scale = noisy.scale();
   rule.form_all = mechanism.settings.form_gradients;
-  const std::vector gradients = gradients_of(builder, losses, counts, mechanism.settings.per_layer);
+  std::vector gradients = gradients_of(builder, losses, counts, mechanism.settings.per_layer);
+  std::vector<const model::Variable*> summed;
+  for (const model::Parameter& one : builder.parameters()) summed.push_back(one.variable);
+  canaries.append_gradients(gradients, summed);
+  counts = canaries.also_marked(counts);
   std::vector<NoisySum::Total> totals;
   for (const Value sum : clipping::clip(separation, gradients, counts, rule).sums) {
-    const model::Variable& variable = *builder.parameters()[totals.size()].variable;
+    const model::Variable& variable = *summed[totals.size()];
     if (serves == Serves::kOnlyOne) {
       totals.push_back({sum});
       continue;
@@ -178,7 +186,7 @@ model::Authors build_micro_batch(Graph graph, const Mechanism& mechanism,
 
   assign(model::kStepState, maximum(ended, job.step));
   const Values means = noisy.means(totals, ended - 1, training.sum_over_ranks);
-  training.update(builder, next, means);
+  training.update(builder, next, canaries.score(means, next));
   require_update_from_means(next, means, samples);
   const Naming updating(graph, "update");
   if (serves == Serves::kAny) {

@@ -25,7 +25,8 @@ Value whole_part(const NoisySum::Total& total) {
 
 }  // namespace
 
-NoisySum::NoisySum(const Mechanism& mechanism, const model::Variables& variables)
+NoisySum::NoisySum(const Mechanism& mechanism, const model::Variables& variables,
+                   int64_t other_weights)
     : mechanism_(mechanism),
       has_noise_(mechanism.noise_multiplier > 0),
       max_norm_(mechanism.max_grad_norm) {
@@ -33,7 +34,7 @@ NoisySum::NoisySum(const Mechanism& mechanism, const model::Variables& variables
   constexpr double kLeastMultiplier = 1e-6;
   constexpr double kMostForRounding = 0.01;
   if (has_noise_) {
-    double weights = 0;
+    auto weights = static_cast<double>(other_weights);
     for (const auto& [name, variable] : variables) {
       if (variable.is_trained()) weights += static_cast<double>(element_count(variable.shape));
     }

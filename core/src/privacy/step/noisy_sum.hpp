@@ -12,7 +12,9 @@ namespace tenon::privacy {
 
 class NoisySum {
  public:
-  NoisySum(const Mechanism& mechanism, const model::Variables& variables);
+  // `other_weights` are summed beside the trained variables.
+  NoisySum(const Mechanism& mechanism, const model::Variables& variables,
+           int64_t other_weights = 0);
 
   // What a row's gradient may have, once the rounding and the training curve have their shares.
   double max_norm() const { return max_norm_; }

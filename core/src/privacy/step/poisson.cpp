@@ -55,8 +55,9 @@ Value count_below(Value ascending, Value limits) {
 }  // namespace
 
 PoissonSampler::PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots,
-                               const ranks::Division& division, Group group)
-    : rows_(std::max<int64_t>(rows, 1)),
+                               const ranks::Division& division, Group group, int64_t canaries)
+    : canaries_(canaries),
+      rows_(std::max<int64_t>(rows + canaries, 1)),
       rate_(rate),
       steps_(steps),
       slots_(slots),
@@ -68,12 +69,13 @@ PoissonSampler::PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t
     share_begin_ = std::accumulate(division.fractions().begin(), own, 0.0);
     if (own + 1 != division.fractions().end()) share_end_ = share_begin_ + *own;
   }
-  if (rows == 0) share_end_ = share_begin_;
+  if (rows + canaries == 0) share_end_ = share_begin_;
 }
 
 // An epoch needs more with a probability below exp(-200), by Bernstein's inequality.
 int64_t PoissonSampler::enough_draws(int64_t rows) const {
-  const double expected = rate_ * static_cast<double>(rows) * static_cast<double>(steps_);
+  const double expected =
+      rate_ * static_cast<double>(rows + canaries_) * static_cast<double>(steps_);
   const auto draws = static_cast<int64_t>(expected + 20 * std::sqrt(expected) + 400);
   return (draws + kRadix - 1) / kRadix * kRadix;
 }
@@ -136,7 +138,11 @@ void PoissonSampler::build_draw(Value key, Value layers_key, Value nonce) const 
     secrets = gather(secrets, own);
   }
   Value drawn = cast(successes % rows_, TENON_I32);
+  Value number = drawn;
+  if (canaries_ > 0) drawn = maximum(drawn - canaries_, 0);
   if (group_.draw_rows) drawn = reshape(group_.draw_rows(drawn, secrets), shape_of_rows(draws_));
+  if (group_.rows > 1) number = reshape(number, {draws_, 1});
+  if (canaries_ > 0) drawn = select(less(number, canaries_), -2 - number, drawn);
   Value starts = count_below(successes, iota(graph, TENON_I64, {steps_ + 1}) * rows_);
   starts = select(ran_out, full_like(starts, draws_), starts);
   assign(kDrawnState, drawn);
@@ -217,6 +223,8 @@ PoissonSampler::MicroBatch PoissonSampler::ready(Graph graph) const {
     return group_.size() > 1 ? reshape(rows, {count * group_.copies}) : rows;
   };
   Value rows = state(graph, kDrawnRowsState, TENON_I32, shape_of_rows(slots_));
+  const Value canaries = -2 - reshape(slice(reshape(rows, {slots_, -1}), 1, 0, 1), {slots_});
+  if (canaries_ > 0) rows = maximum(rows, -1);
   const Value is_own = less(-1, rows);
   if (group_.rows > 1) rows = select(is_own, rows, slice(rows, 1, 0, 1));
   Value secrets =
@@ -224,7 +232,8 @@ PoissonSampler::MicroBatch PoissonSampler::ready(Graph graph) const {
   if (group_.size() > 1) {
     secrets = reshape(random_bits(secrets, {group_.size()}), {slots_ * group_.size()});
   }
-  return {copied(rows), copied(is_own), secrets, less(end, first(kPositionsState) + (slots_ + 1))};
+  return {copied(rows), copied(is_own), secrets, less(end, first(kPositionsState) + (slots_ + 1)),
+          canaries};
 }
 
 void PoissonSampler::advance(Value ends_step) const {

@@ -30,9 +30,10 @@ struct Group {
 
 class PoissonSampler {
  public:
-  // This rank's rows of a step come in micro-batches of `slots`. There may be no rows.
+  // This rank's rows of a step come in micro-batches of `slots`. There may be no rows. An audit's
+  // `canaries` are drawn like rows, and take slots.
   PoissonSampler(int64_t rows, double rate, int64_t steps, int64_t slots,
-                 const ranks::Division& division, Group group = {});
+                 const ranks::Division& division, Group group = {}, int64_t canaries = 0);
 
   // The device memory that follows the number of rows, were there that many.
   uint64_t state_bytes(int64_t rows) const;
@@ -63,6 +64,8 @@ class PoissonSampler {
     Value is_own;     // likewise: 0 for -1 and for a row that stands in, else 1
     Value secrets;    // I64, likewise: random bits for each copy's dropout and augmentation
     Value ends_step;  // an I32 scalar: 1 in the step's last micro-batch, else 0
+    Value
+        canaries;  // I32 [slots]; negative but in the slots that a canary takes, which have no row
   };
   MicroBatch ready(Graph graph) const;
   // Makes the next one ready. `ends_step` is a scalar that is zero where the ready one's is.
@@ -77,7 +80,8 @@ class PoissonSampler {
   Value gaps(Value key, Value nonce) const;
   void move_to(Value step, Value positions, Value starts, Value drawn) const;
 
-  int64_t rows_;
+  int64_t canaries_;  // Among the drawn rows, canary k is -2 - k
+  int64_t rows_;      // with the canaries
   double rate_;
   int64_t steps_;
   int64_t slots_;

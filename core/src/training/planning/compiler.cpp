@@ -209,7 +209,7 @@ class Compiler {
     }
     const privacy::PoissonSampler& sampler = programs_.sampler.emplace(
         train.real_samples(), mechanism.sample_rate, mechanism.steps_per_epoch, slots,
-        programs_.plan.division, std::move(group));
+        programs_.plan.division, std::move(group), mechanism.settings.canaries);
     clipping::Rule rule{.precision = programs_.session.usage().precision};
     const AttrsView facts = tenon_device_facts(target_.device);
     rule.mixed_matmul = facts.flag("mixed_matmul");

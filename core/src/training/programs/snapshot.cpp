@@ -21,12 +21,6 @@ std::map<std::string, size_t> fixed_states(const Plan& plan) {
   return states;
 }
 
-std::vector<float> as_floats(const std::string& bytes) {
-  std::vector<float> values(bytes.size() / sizeof(float));
-  std::copy_n(bytes.data(), values.size() * sizeof(float), reinterpret_cast<char*>(values.data()));
-  return values;
-}
-
 // There is a sum for each slot, and another plan may have other slots.
 void restore_sums(const Session& session, const std::string& state, const std::string& saved) {
   std::vector<float> sums = as_floats(saved);
@@ -52,6 +46,12 @@ void restore_histogram(const Session& session, const Task& task, const runs::Nam
 }
 
 }  // namespace
+
+std::vector<float> as_floats(const std::string& bytes) {
+  std::vector<float> values(bytes.size() / sizeof(float));
+  std::copy_n(bytes.data(), values.size() * sizeof(float), reinterpret_cast<char*>(values.data()));
+  return values;
+}
 
 runs::NamedTexts take_snapshot(const Programs& programs, const Task& task) {
   runs::NamedTexts states;

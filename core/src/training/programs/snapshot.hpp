@@ -21,4 +21,7 @@ void check_snapshot(const runs::NamedTexts& states, const Task& task, const Plan
 void restore_snapshot(const runs::NamedTexts& states, const Programs& programs, const Task& task,
                       int64_t place);
 
+// A snapshot's state of F32.
+std::vector<float> as_floats(const std::string& bytes);
+
 }  // namespace tenon::training

@@ -95,6 +95,7 @@ void add_privacy(Json& report, const tenon_trainer& trainer) {
     const int64_t steps = task.mechanism->steps_per_epoch;
     report["epsilon"] = trainer.budget->after((run.history.steps_done + steps - 1) / steps);
   }
+  if (!run.audit.is_null()) report["audit"] = run.audit;
   report["privacy"] = describe_guarantee(task.mechanism.value(), *trainer.budget);
   if (trainer.study && ranks::world().is_first()) {
     report["privacy"]["study"] = trainer.study->description();

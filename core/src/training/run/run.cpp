@@ -1,7 +1,9 @@
 // One call of tenon_trainer_run: what happens between the loop's steps, and how the run ends.
 #include "base/stopwatch.hpp"
+#include "privacy/audit/audit.hpp"
 #include "runtime/ranks/world.hpp"
 #include "training/evaluation/embeddings.hpp"
+#include "training/programs/snapshot.hpp"
 #include "training/run/loop.hpp"
 #include "training/run/replicas.hpp"
 #include "training/run/run_writer.hpp"
@@ -33,6 +35,8 @@ class Run final : public Listener {
     told_epochs_ = history_.epochs.size();
     if (trainer_.folder) writer_.emplace(trainer_, std::move(start.best_weights));
     is_kept_ = world_.from_first(writer_.has_value());
+    if (trainer_.budget) trainer_.budget->refute("");
+    if (has_canaries() && !wants_another_epoch()) audit(start.states);
     if (world_.from_first(!wants_another_epoch() && writer_ && writer_->has_results(ending()))) {
       record_.status = ending();
       return;
@@ -74,6 +78,7 @@ class Run final : public Listener {
       }
       throw;
     }
+    if (has_canaries()) audit(take_snapshot(*trainer_.programs, trainer_.task));
     if (is_kept_) save();
     record_.model_hashes = compare_models(trainer_.programs->session, trainer_.programs->plan);
     if (!is_kept_) return;
@@ -81,6 +86,17 @@ class Run final : public Listener {
     score_final_embeddings();
     if (writer_) writer_->save_results();
     history_.save_seconds += watch.seconds();
+  }
+
+  bool has_canaries() const { return job_.privacy && job_.privacy->canaries > 0; }
+
+  void audit(const runs::NamedTexts& states) {
+    record_.audit =
+        privacy::audit_run(*trainer_.task.mechanism, history_.steps_done, [&](const char* name) {
+          return as_floats(states.at(trainer_.programs->plan.variables.at(name).state()));
+        });
+    if (record_.audit.at("passed")) return;
+    trainer_.budget->refute("its audit failed: " + record_.audit.value("reason", ""));
   }
 
   // For the page. The last epoch may have been another process's, or have ended the run before a

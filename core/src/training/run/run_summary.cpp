@@ -54,6 +54,7 @@ Json summarise(const tenon_trainer& trainer, const runs::History& saved, const r
     summary["delta"] = trainer.budget->mechanism().settings.delta;
   }
   if (trainer.budget) copy(summary, {"privacy"});
+  if (report.contains("audit")) copy(summary, {"audit"});
   summary["epochs"] = trainer.task.job.epochs;
   summary["epochs_done"] = saved.epochs.size();
   summary["steps_done"] = saved.steps_done;

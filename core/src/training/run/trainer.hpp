@@ -18,6 +18,7 @@ struct RunRecord {
   runs::Best best;
   std::string_view status;                  // empty before the first run
   std::vector<std::string> model_hashes{};  // by rank, once several have ended a run
+  runs::Json audit{};                       // null until a run with canaries has ended
 
   bool is_complete() const { return runs::is_complete(status); }
 };

@@ -3,6 +3,7 @@
 #include "compiler/ops/multiplications.hpp"
 #include "model/averaging.hpp"
 #include "model/metrics.hpp"
+#include "privacy/audit/canaries.hpp"
 
 namespace tenon::training {
 namespace {
@@ -58,6 +59,7 @@ ModelFacts build_initialise(Graph graph, const Task& task, Plan& plan, int64_t b
     zeros.push_back(full_like(parameter.value, 0));
   }
   apply_optimizers(builder, task.job, builder.parameters(), zeros);
+  if (task.mechanism) privacy::start_canaries(graph, *task.mechanism, plan.variables);
   if (task.mechanism) privacy::require_start_without_data(pass.batch, builder);
   return facts;
 }
