@@ -35,7 +35,11 @@ class ConvolutionKernel : public Kernel {
   Descriptor plan_;
 };
 
-// Nothing if the GPU has no room to try them.
+std::string describe_node(Node node) {
+  return text(node.op(), " of ", node.input(0).shape(), " and ", node.input(1).shape());
+}
+
+// The quickest whose result is right. Nothing if the GPU has no room to try them.
 std::optional<size_t> time_engines(const std::shared_ptr<cudnnContext>& handle,
                                    const Engines& engines, Node node) {
   constexpr size_t kMostTried = 8;
@@ -52,6 +56,7 @@ std::optional<size_t> time_engines(const std::shared_ptr<cudnnContext>& handle,
 
   std::optional<size_t> best;
   float least = INFINITY;
+  bool found_wrong = false;
   for (size_t engine = 0; engine < std::min(kMostTried, engines.size()); ++engine) {
     const std::optional<Descriptor> plan = engines.plan(engine);
     if (!plan) continue;
@@ -59,8 +64,20 @@ std::optional<size_t> time_engines(const std::shared_ptr<cudnnContext>& handle,
     if (kernel.workspace_bytes() > most_workspace) continue;
     const float taken = trial->milliseconds(kernel);
     if (taken >= kMargin * least) continue;
+    if (!trial->convolves_rightly(kernel)) {
+      host->log(TENON_LOG_WARNING,
+                text("one of cuDNN ", cudnn_version(), "'s engines gives wrong results for ",
+                     describe_node(node), ", and is left out")
+                    .c_str());
+      found_wrong = true;
+      continue;
+    }
     least = taken;
     best = engine;
+  }
+  if (!best && found_wrong) {
+    fail(TENON_ERROR_FAILED, "no engine that was tried gives right results for ",
+         describe_node(node), "; use another version of cuDNN");
   }
   return best;
 }
@@ -70,7 +87,8 @@ std::string describe_machine() {
   cudaDeviceProp gpu{};
   check_cuda(cudaGetDevice(&device), "find the GPU");
   check_cuda(cudaGetDeviceProperties(&gpu, device), "describe the GPU");
-  return text("cuDNN ", cudnn_version(), " on ", gpu.name, " ", gpu.multiProcessorCount, ": ");
+  return text("checked engines of cuDNN ", cudnn_version(), " on ", gpu.name, " ",
+              gpu.multiProcessorCount, ": ");
 }
 
 // Clipping allows for rounded operands, but not for the errors of a transform. An FFT may also take
@@ -91,13 +109,12 @@ Placement images_placement(Node node) {
           {Depth{depth, 1}, Depth{depth, stride}}};
 }
 
-// With the machine, all that decides which engine is quickest.
-std::string describe_case(const Task& task) {
-  const Node node = task.nodes.front();
+// With the machine, all that decides which engines there are, and which is quickest.
+std::string describe_case(Node node, tenon_precision precision, bool transforms) {
   const Sliding sliding = sliding_of(node);
   return text(node.op(), node.input(0).shape(), node.input(1).shape(), node.output().shape(),
-              sliding.stride, sliding.padding, sliding.dilation, node.output().dtype(),
-              task.precision, !may_transform(task), "\n");
+              sliding.stride, sliding.padding, sliding.dilation, node.output().dtype(), precision,
+              transforms, "\n");
 }
 
 }  // namespace
@@ -113,17 +130,30 @@ cudnnContext* Convolutions::handle() {
 
 bool Convolutions::supports(Node node, tenon_precision precision) {
   if (!is_convolution(node)) return false;
+  // cuDNN's fast engines count in 32 bits. The decomposition divides such a batch.
+  const ConvolutionNode conv = *convolution_of(node);
+  if (conv.images[0] > 1 &&
+      std::max(element_count(conv.images), element_count(conv.result)) > INT32_MAX) {
+    return false;
+  }
+  // The node is not yet cast to BF16.
+  const bool is_narrow = precision == TENON_PRECISION_BF16 && !node.attrs().has("wide");
   // Where cuDNN fails, `prepare` says why.
-  bool has_engine = true;
-  if (precision == TENON_PRECISION_FP32 || !sliding_of(node).is_plain()) {
-    guard([&] { has_engine = Engines(handle(), node, precision, false).first_plan().has_value(); });
+  const auto [known, is_new] =
+      has_engine_.try_emplace(text(is_narrow, describe_case(node, precision, false)), true);
+  bool& has_engine = known->second;
+  if (is_new) {
+    guard([&] {
+      has_engine = Engines(handle(), node, precision, false, is_narrow).first_plan().has_value();
+    });
   }
   return has_engine;
 }
 
 std::optional<size_t> Convolutions::tuned_engine(const Engines& engines, const Task& task) {
   if (machine_.empty()) machine_ = describe_machine();
-  const std::string key = machine_ + describe_case(task);
+  const std::string key =
+      machine_ + describe_case(task.nodes.front(), task.precision, may_transform(task));
   const auto [known, is_new] = choices_.try_emplace(key);
   std::optional<size_t>& choice = known->second;
   if (!is_new) return choice;
@@ -139,7 +169,8 @@ std::unique_ptr<Kernel> Convolutions::prepare(const Task& task) {
   // Below this, a whole run would hardly win back the time that tuning takes.
   constexpr int64_t kWorthTuning = int64_t{1} << 31;
   const Node node = task.nodes.front();
-  const Engines engines(handle(), node, task.precision, may_transform(task));
+  const Engines engines(handle(), node, task.precision, may_transform(task),
+                        node.output().dtype() == TENON_BF16);
   std::optional<size_t> tuned;
   const ConvolutionNode conv = *convolution_of(node);
   const int64_t patch = element_count(conv.weights) / conv.weights[0];
@@ -159,8 +190,7 @@ std::unique_ptr<Kernel> Convolutions::prepare(const Task& task) {
   std::optional<Descriptor> plan = tuned ? engines.plan(*tuned) : std::nullopt;
   if (!plan) plan = engines.first_plan();
   if (!plan) {
-    fail(TENON_ERROR_UNSUPPORTED, "cuDNN has no deterministic engine for ", node.op(), " of ",
-         node.input(0).shape(), " and ", node.input(1).shape());
+    fail(TENON_ERROR_UNSUPPORTED, "cuDNN has no deterministic engine for ", describe_node(node));
   }
   return std::make_unique<ConvolutionKernel>(handle_, *plan);
 }

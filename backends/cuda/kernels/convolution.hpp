@@ -32,6 +32,7 @@ class Convolutions {
   DiskCache cache_ = DiskCache::of_user();
   std::string machine_;
   std::map<std::string, std::optional<size_t>> choices_;
+  std::map<std::string, bool> has_engine_;
 };
 
 }  // namespace tenon::cuda

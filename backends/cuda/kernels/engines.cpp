@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 
+#include "runtime/errors.hpp"
 #include "tenon/images.hpp"
 
 namespace tenon::cuda {
@@ -45,12 +46,12 @@ const Names& names_of(Node node) {
 }
 
 // cuDNN lists channels second, wherever they lie.
-Descriptor describe_tensor(Value value, int64_t number) {
+Descriptor describe_tensor(Value value, int64_t number, bool is_narrow) {
   constexpr int64_t kAlignment = 16;
   const auto reorder = [](const Shape& axes) { return Shape{axes[0], axes[3], axes[1], axes[2]}; };
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
-           value.dtype() == TENON_BF16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
+           is_narrow ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, reorder(value.shape()))
       .set(CUDNN_ATTR_TENSOR_STRIDES, reorder(row_major_strides(value.shape())))
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, Shape{number})
@@ -59,7 +60,7 @@ Descriptor describe_tensor(Value value, int64_t number) {
 }
 
 // cuDNN infers the groups from the channels of the images and the weights.
-Descriptor describe_graph(cudnnHandle_t handle, Node node) {
+Descriptor describe_graph(cudnnHandle_t handle, Node node, bool is_narrow) {
   const Names& names = names_of(node);
   const Descriptor window =
       Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
@@ -72,24 +73,42 @@ Descriptor describe_graph(cudnnHandle_t handle, Node node) {
           .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, sliding_of(node).dilation)
           .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, node.attrs().ints("stride"))
           .finish();
-  const Descriptor operation = Descriptor(names.operation)
-                                   .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
-                                   .set(names.beta, CUDNN_TYPE_FLOAT, 0.0F)
-                                   .set(names.window, window)
-                                   .set(names.tensors[0], describe_tensor(node.input(0), 0))
-                                   .set(names.tensors[1], describe_tensor(node.input(1), 1))
-                                   .set(names.tensors[2], describe_tensor(node.output(), 2))
-                                   .finish();
+  const Descriptor operation =
+      Descriptor(names.operation)
+          .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
+          .set(names.beta, CUDNN_TYPE_FLOAT, 0.0F)
+          .set(names.window, window)
+          .set(names.tensors[0], describe_tensor(node.input(0), 0, is_narrow))
+          .set(names.tensors[1], describe_tensor(node.input(1), 1, is_narrow))
+          .set(names.tensors[2], describe_tensor(node.output(), 2, is_narrow))
+          .finish();
   return Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
       .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle)
       .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation)
       .finish();
 }
 
+// The engines that PyTorch blocks, for the reasons given.
+bool is_known_bad(const Descriptor& engine, ConvolutionPass pass) {
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  check_cuda(cudaGetDevice(&device), "find the GPU");
+  check_cuda(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device),
+             "describe the GPU");
+  check_cuda(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device),
+             "describe the GPU");
+  const int architecture = 10 * major + minor;
+  const int64_t number =
+      engine.read(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, Shape(1)).at(0);
+  const bool is_wrong = pass == ConvolutionPass::kInputGradient && number == 23;
+  const bool varies = pass == ConvolutionPass::kForward && number == 5 && architecture == 86;
+  const bool overruns = (number == 58 || number == 63) && architecture == 120;
+  return is_wrong || varies || overruns;
+}
+
 // An engine must repeat its bits, keep its precision's promise, and start without compiling.
-bool is_acceptable(const Descriptor& configuration, tenon_precision precision, bool may_transform) {
-  const Descriptor engine =
-      configuration.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+bool is_acceptable(const Descriptor& engine, tenon_precision precision, bool may_transform) {
   const auto numerical =
       engine.read(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
                   std::vector<cudnnBackendNumericalNote_t>(CUDNN_NUMERICAL_NOTE_TYPE_COUNT));
@@ -109,10 +128,11 @@ bool is_acceptable(const Descriptor& configuration, tenon_precision precision, b
 
 }  // namespace
 
-Engines::Engines(cudnnHandle_t handle, Node node, tenon_precision precision, bool transforms)
+Engines::Engines(cudnnHandle_t handle, Node node, tenon_precision precision, bool transforms,
+                 bool is_narrow)
     : handle_(handle) {
   constexpr size_t kMostCandidates = 64;
-  const Descriptor graph = describe_graph(handle, node);
+  const Descriptor graph = describe_graph(handle, node, is_narrow);
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     const Descriptor ranking = Descriptor(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
                                    .set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
@@ -121,7 +141,10 @@ Engines::Engines(cudnnHandle_t handle, Node node, tenon_precision precision, boo
     rankings_.push_back(ranking);
     for (const Descriptor& configuration : ranking.read(
              CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, kMostCandidates)) {
-      if (is_acceptable(configuration, precision, transforms)) {
+      const Descriptor engine =
+          configuration.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+      if (is_acceptable(engine, precision, transforms) &&
+          !is_known_bad(engine, convolution_of(node)->pass)) {
         configurations_.push_back(configuration);
       }
     }

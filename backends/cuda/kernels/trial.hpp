@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "kernels/copies.hpp"
 #include "runtime/errors.hpp"
@@ -24,10 +25,14 @@ class Trial {
   float milliseconds(Kernel& kernel) const;
   // Whether copies of one made-up sample all get the same bits.
   bool keeps_copies_equal(Kernel& kernel, const Placement& placement) const;
+  // Whether a convolution's kernel gives the right result for random operands.
+  bool convolves_rightly(Kernel& kernel) const;
 
  private:
   void* add(size_t bytes);
   void run(Kernel& kernel) const;
+  // Whether `work` leaves `differs_` at zero.
+  bool finds_no_difference(const std::function<void()>& work) const;
 
   Node node_;
   std::vector<Owned<void*, cudaFree>> memory_;

@@ -71,6 +71,28 @@ Filters weight_gradient_filters(Node node) {
   return {node, node.input(0).shape(), read_shape(node)};
 }
 
+// Libraries count a tensor's elements in 32 bits, so a larger batch goes in equal parts. Gives the
+// images in a part, or 0 if the batch can stay whole.
+int64_t images_in_a_part(Node node) {
+  const ConvolutionNode conv = *convolution_of(node);
+  const int64_t batch = conv.images[0];
+  const int64_t each = std::max(element_count(conv.images), element_count(conv.result)) / batch;
+  const int64_t most = std::max<int64_t>(1, INT32_MAX / each);
+  const int64_t parts = (batch + most - 1) / most;
+  return parts > 1 ? (batch + parts - 1) / parts : 0;
+}
+
+// `apply` to parts of `size` images. The last overlaps the one before, so that all get one kernel
+// and an image has the same bits in any of them.
+Value in_parts(Value x, int64_t size, const std::function<Value(Value)>& apply) {
+  Values parts;
+  for (int64_t done = 0; done < x.dim(0); done += size) {
+    const int64_t first = std::min(done, x.dim(0) - size);
+    parts.push_back(slice(apply(slice(x, 0, first, size)), 0, done - first, size - (done - first)));
+  }
+  return concat(parts, 0);
+}
+
 Types infer_conv(Node node) {
   const Filters filters = forward_filters(node);
   return {make_type(node.input(0).dtype(), filters.output_shape(filters.weight[0]))};
@@ -84,6 +106,10 @@ Value conv_gradient(Node node, const Values& dy, size_t input) {
 }
 
 Values decompose_conv(Node node) {
+  if (const int64_t size = images_in_a_part(node)) {
+    return {in_parts(node.input(0), size,
+                     [&](Value x) { return conv2d(x, node.input(1), sliding_of(node)); })};
+  }
   const Filters filters = forward_filters(node);
   const Value patches = filters.matrices(filters.unfold(node.input(0)), filters.taps());
   const Value product = matmul(patches, filters.weight_matrices(node.input(1)), false, true);
@@ -105,6 +131,13 @@ Value transposed_gradient(Node node, const Values& dy, size_t input) {
 }
 
 Values decompose_input_gradient(Node node) {
+  if (const int64_t size = images_in_a_part(node)) {
+    Shape images = node.output().shape();
+    images[0] = size;
+    return {in_parts(node.input(0), size, [&](Value dy) {
+      return conv2d_input_gradient(dy, node.input(1), images, sliding_of(node));
+    })};
+  }
   const Filters filters = input_gradient_filters(node);
   const Value patches =
       matmul(filters.matrices(node.input(0), 1), filters.weight_matrices(node.input(1)));
@@ -127,7 +160,17 @@ Value weight_gradients(Node node, int64_t sets, bool is_wide) {
 }
 
 Values decompose_weight_gradient(Node node) {
-  return {weight_gradients(node, 1, node.attrs().has("wide"))};
+  const int64_t size = images_in_a_part(node);
+  if (size == 0) return {weight_gradients(node, 1, node.attrs().has("wide"))};
+  Value total;
+  for (int64_t first = 0; first < node.input(0).dim(0); first += size) {
+    Values parts = node.inputs();
+    for (Value& x : parts) x = slice(x, 0, first, std::min(size, x.dim(0) - first));
+    const Value part =
+        node.graph().emit_with(std::string(node.op()).c_str(), parts, node.attrs()).output();
+    total = total ? total + part : part;
+  }
+  return {total};
 }
 
 Types infer_sample_gradients(Node node) {
