@@ -3,6 +3,10 @@
 #include <cuda.h>
 #include <nccl.h>
 
+#include <condition_variable>
+#include <cstdio>
+#include <thread>
+
 #include "tenon/backend.hpp"
 #include "tenon/collective.h"
 #include "tenon/library.hpp"
@@ -39,6 +43,7 @@ struct Nccl {
   TENON_IMPORT(ncclGetUniqueId);
   TENON_IMPORT(ncclCommInitRank);
   TENON_IMPORT(ncclCommAbort);
+  TENON_IMPORT(ncclCommGetAsyncError);
   TENON_IMPORT(ncclGroupStart);
   TENON_IMPORT(ncclGroupEnd);
   TENON_IMPORT(ncclAllReduce);
@@ -60,6 +65,7 @@ class Link : public Interface {
   explicit Link(CUstream work) : work_(work) {}
   // Unlike ncclCommDestroy, this cannot wait for ever for a rank that has failed.
   ~Link() override {
+    watcher_ = {};
     if (communicator_ != nullptr) nccl_.ncclCommAbort(communicator_);
     for (CUevent event : {ready_, done_}) {
       if (event != nullptr) driver_.cuEventDestroy_v2(event);
@@ -87,6 +93,8 @@ class Link : public Interface {
   void connect(const tenon_world& world) {
     check(world.broadcast(world.self, &id_, sizeof(id_), 0));
     nccl_.check(nccl_.ncclCommInitRank(&communicator_, world.count, id_, world.rank), "connect");
+    watcher_ =
+        std::jthread([this, rank = world.rank](const std::stop_token& stop) { watch(stop, rank); });
   }
 
   void begin(tenon_exchange exchange, std::span<const tenon_transfer* const> transfers) const {
@@ -109,6 +117,27 @@ class Link : public Interface {
   void finish() const { follow(work_, side_, done_); }
 
  private:
+  // After a network fault, an exchange never ends. Aborting it would let the step go on with wrong
+  // sums, which might be saved. So the process ends, and the launcher then ends the others.
+  void watch(const std::stop_token& stop, int32_t rank) const {
+    constexpr std::chrono::milliseconds kInterval(200);
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any stopped;
+    while (!stopped.wait_for(lock, stop, kInterval, [&] { return stop.stop_requested(); })) {
+      ncclResult_t state = ncclSuccess;
+      if (nccl_.ncclCommGetAsyncError(communicator_, &state) != ncclSuccess || state == ncclSuccess)
+        continue;
+      // The log of most ranks goes nowhere.
+      std::fputs(text("error on rank ", rank, ": NCCL lost an exchange: ",
+                      nccl_.ncclGetErrorString(state), " (", nccl_.ncclGetLastError(nullptr),
+                      "). A run with --out goes on from its last checkpoint with --resume\n")
+                     .c_str(),
+                 stderr);
+      std::_Exit(1);
+    }
+  }
+
   // Under capture, this is how the side stream enters the graph, and how it is joined again.
   void follow(CUstream later, CUstream earlier, CUevent event) const {
     driver_.check(driver_.cuEventRecord(event, earlier), "order an exchange");
@@ -124,6 +153,7 @@ class Link : public Interface {
   CUevent done_ = nullptr;
   ncclUniqueId id_{};
   ncclComm_t communicator_ = nullptr;
+  std::jthread watcher_;
 };
 
 void open_link(const tenon_world& world, void* stream, tenon_link& table) {

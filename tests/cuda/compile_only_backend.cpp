@@ -1,5 +1,5 @@
 // A backend that compiles every generated kernel and runs nothing, for machines without a GPU.
-// Its devices stand for an A100, an H100, a V100 and a T4.
+// Its devices stand for an A100, an H100, a V100, a T4 and an RTX 5090.
 #include <array>
 #include <cstring>
 
@@ -12,7 +12,7 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr std::array<Target, 4> kTargets{{{80, 108}, {90, 132}, {70, 80}, {75, 40}}};
+constexpr std::array<Target, 5> kTargets{{{80, 108}, {90, 132}, {70, 80}, {75, 40}, {120, 170}}};
 constexpr int64_t kTuringSharedBytes = 64 << 10;
 constexpr int64_t kExtensionDevice = 12;  // kDLExtDev, as tests/python gives its arrays
 

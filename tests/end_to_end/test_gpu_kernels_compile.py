@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from harness import REAL_DATA, SAMPLE
 
-ARCHITECTURES = {80: "dry:0", 90: "dry:1", 70: "dry:2", 75: "dry:3"}
+ARCHITECTURES = {80: "dry:0", 90: "dry:1", 70: "dry:2", 75: "dry:3", 120: "dry:4"}
 ELF_MACHINE_CUDA = 190
 RECIPES = ["mnist", "mnist-deep", "cifar10", "dp-mnist"]
 if "TENON_DRY_BACKEND" in os.environ and REAL_DATA:
@@ -29,11 +29,16 @@ def plugin(tenon):
 
 
 @pytest.fixture
-def oldest(tenon, plugin):
-    """The V100 and the T4 get the same kernels, and CUDA 13 has only the T4."""
+def nvrtc_version(tenon, plugin):
     backends = tenon("devices", "--json", "--plugin", plugin).json["backends"]
     dry = next(backend for backend in backends if backend["name"] == "dry")
-    return 70 if dry["libraries"]["NVRTC"].startswith("12.") else 75
+    return dry["libraries"]["NVRTC"]
+
+
+@pytest.fixture
+def oldest(nvrtc_version):
+    """The V100 and the T4 get the same kernels, and CUDA 13 has only the T4."""
+    return 70 if nvrtc_version.startswith("12.") else 75
 
 
 @pytest.fixture(params=["oldest", 80, 90])
@@ -94,6 +99,15 @@ def test_an_old_gpu_has_only_fp32(tenon, tmp_path, plugin, oldest, precision):
     assert tenon.train(*words, **options).json["precision"] == "fp32"
     outcome = tenon.train(*words, "--precision", precision, **options, status=2)
     outcome.says(precision, "compute capability 8.0", f"has {oldest / 10}", "--precision fp32")
+
+
+def test_the_loaded_compiler_decides_the_key_and_the_code(compile_for, nvrtc_version):
+    files = compile_for(120, *SAMPLE)
+    assert all(f"NVRTC {nvrtc_version} ".encode() in file.read_bytes() for file in files)
+    if tuple(map(int, nvrtc_version.split("."))) >= (12, 8):
+        check_machine_code(files, 120)
+    else:
+        assert all(b".target sm_90" in file.read_bytes() for file in files)
 
 
 def test_a_new_gpu_stands_in_for_an_old_one_with_ptx(tenon, tmp_path, plugin, oldest):

@@ -127,3 +127,20 @@ def test_without_nccl_the_host_carries_the_gradients(ranks, recipe):
     report, _ = ranks.with_mock_gpus(2).train(["cuda"] * 2, recipe, env={"MOCK_BROKEN_DRIVER": 1})
     assert report["collectives"] == "mpi"
     assert "warning: tensors go through the host, since nccl is unavailable" in report["log"]
+
+
+def test_slices_of_one_card_go_through_the_host(ranks, recipe):
+    ranks, slices = ranks.with_mock_gpus(2), {"MOCK_SLICES": 1}
+    report, _ = ranks.train(["cuda"] * 2, recipe, env=slices)
+    assert [rank["device"] for rank in report["ranks"]] == ["cuda:0", "cuda:1"]
+    assert report["collectives"] == "mpi"
+    ranks(["cuda"] * 2, "train", recipe, env=NCCL | slices, status=3).says("slices of one card")
+
+
+def test_a_network_fault_ends_the_job_and_it_resumes(ranks, recipe):
+    ranks = ranks.with_mock_gpus(2)
+    words = ("train", recipe, "--out", "run", "--resume", "--checkpoint-every", 1e-9, "--json")
+    log = ranks(["cuda"] * 2, *words, env={"MOCK_NETWORK_FAULT": 50}, status=1).err
+    assert "NCCL lost an exchange: a network error" in log and "--resume" in log
+    report = ranks(["cuda"] * 2, *words).json
+    assert report["resumed_from_step"] > 0 and report["status"] == "finished"

@@ -137,13 +137,39 @@ def test_what_mpi_prints_stays_out_of_the_json(ranks, recipe):
     assert len(ranks(2, "train", recipe, "--epochs", 1, "--json", env=env).json["ranks"]) == 2
 
 
+SHELLS_STEP = {
+    "SLURM_PTY_PORT": 1,
+    "SLURM_STEP_NUM_TASKS": 2,
+    "SLURM_STEP_TASKS_PER_NODE": 2,
+    "SLURM_GTIDS": "0,1",
+    "PMI_SIZE": 2,
+}
+
+
+def test_only_a_terminal_makes_an_interactive_step_one_process(copied, recipe):
+    """Without MPI, several ranks are refused."""
+    (copied.tree / "lib/tenon/collectives/libtenon_mpi.so").unlink(missing_ok=True)
+    options = {"env": SHELLS_STEP | {"PMI_SIZE": 1}, "start_new_session": True}
+    copied.train(recipe, "--dry-run", **options, status=3).says("need MPI")
+    ends = os.openpty()
+    try:
+        terminal = os.ttyname(ends[1])
+        copied.train(
+            recipe, "--dry-run", **options, preexec_fn=lambda: os.open(terminal, os.O_RDWR)
+        )
+    finally:
+        for end in ends:
+            os.close(end)
+
+
 @pytest.mark.parametrize(
     "env",
     [
         {},
         {"OMPI_COMM_WORLD_SIZE": 1, "SLURM_STEP_NUM_TASKS": 4},
         {"SLURM_NTASKS": 4, "SLURM_PROCID": 0},
-        {"SLURM_STEP_NUM_TASKS": 4, "SLURM_PTY_PORT": 1},
+        # A batch script that was submitted from an interactive shell.
+        SHELLS_STEP | {"SLURM_GTIDS": 0},
         {"SLURM_STEP_NUM_TASKS": 4, "SLURM_PROCID": 3, "TENON_COLLECTIVES": "none"},
     ],
 )

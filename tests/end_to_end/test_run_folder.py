@@ -1,11 +1,12 @@
 """What a run's folder holds, and who may write to it."""
 
+import errno
 import json
 import signal
 import tomllib
 
 import pytest
-from harness import write_digits
+from harness import without_sanitizers, write_digits
 from runs import (
     BEST,
     CHECKPOINT,
@@ -134,6 +135,24 @@ def test_one_process_writes_at_a_time_and_its_lock_dies_with_it(tenon, recipe, r
     tenon.train(*job, "--resume")
     assert [attempt["status"] for attempt in summary(run)["attempts"]] == ["killed", "finished"]
     assert [line["epoch"] for line in metrics(run)] == [1, 2, 3, 4, 5]
+
+
+@without_sanitizers("their library must be the first that is loaded")
+def test_a_file_system_without_locks_only_gets_a_warning(tenon, recipe, run):
+    def train(number, **options):
+        library = tenon.tree / "tests/plugins/libtenon_test_no_flock.so"
+        env = {"LD_PRELOAD": library, "FLOCK_ERROR": number}
+        return tenon.train(recipe, "--out", run, "--overwrite", env=env, **options)
+
+    for number in (errno.ENOSYS, 524):  # of Lustre, and of Cray's DVS
+        assert "nothing keeps a second process out" in train(number).err
+    train(errno.EIO, status=2).says("cannot lock")
+
+
+@without_sanitizers("they take that much memory themselves")
+def test_peak_memory_leaves_out_the_parents(tenon, recipe):
+    held = b"x" * (400 << 20)
+    assert tenon.train(recipe).json["peak_host_bytes"] < len(held)
 
 
 def test_a_failure_is_recorded(tenon, recipe, run):

@@ -29,3 +29,8 @@ foreach(toolkit 12 13)
   target_compile_definitions(${target} PRIVATE TOOLKIT=${toolkit})
   install(TARGETS ${target} DESTINATION tests/plugins COMPONENT tests EXCLUDE_FROM_ALL)
 endforeach()
+
+add_library(tenon_test_no_flock MODULE plugins/no_flock.c)
+target_link_libraries(tenon_test_no_flock PRIVATE tenon_headers)
+tenon_place(tenon_test_no_flock tests/plugins)
+install(TARGETS tenon_test_no_flock DESTINATION tests/plugins COMPONENT tests EXCLUDE_FROM_ALL)

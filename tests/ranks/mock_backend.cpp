@@ -117,7 +117,9 @@ void offer(const Registrar& registrar) {
   register_backend(registrar, {"cuda", "A mock"},
                    {10, [] { return std::stoi(std::getenv("MOCK_GPUS")); },
                     [](int32_t index) -> Attrs {
-                      return {{"name", "Mock GPU"}, {"uuid", text("mock-", index)}};
+                      return {{"name", "Mock GPU"},
+                              {"uuid", text("mock-", index)},
+                              {"card", text(std::getenv("MOCK_SLICES") != nullptr ? 0 : index)}};
                     },
                     [](int32_t, int32_t) { return std::make_unique<MockGpu>(); }});
 }

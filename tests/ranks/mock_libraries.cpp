@@ -7,6 +7,9 @@
 
 #include <mpi.h>
 
+#include <unistd.h>
+
+#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -20,6 +23,15 @@ namespace {
 
 constexpr char kIdMark = 'T';
 int open_groups = 0;
+std::atomic<bool> has_fault = false;
+
+// From the sum that MOCK_NETWORK_FAULT numbers on, none ever ends.
+void hang_at_a_fault() {
+  static int sums = 0;
+  const char* faulty = std::getenv("MOCK_NETWORK_FAULT");
+  has_fault = faulty != nullptr && ++sums >= std::stoi(faulty);
+  while (has_fault) pause();
+}
 
 size_t bytes_of(size_t count, ncclDataType_t type) { return count * (type == ncclInt64 ? 8 : 4); }
 
@@ -69,7 +81,9 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   return CUDA_SUCCESS;
 }
 
-const char* ncclGetErrorString(ncclResult_t) { return "the mock was misused"; }
+const char* ncclGetErrorString(ncclResult_t result) {
+  return result == ncclRemoteError ? "a network error" : "the mock was misused";
+}
 const char* ncclGetLastError(ncclComm_t) { return ""; }
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   id->internal[NCCL_UNIQUE_ID_BYTES - 1] = kIdMark;
@@ -80,6 +94,10 @@ ncclResult_t ncclCommInitRank(ncclComm_t*, int count, ncclUniqueId id, int rank)
   return valid ? ncclSuccess : ncclInvalidArgument;
 }
 ncclResult_t ncclCommAbort(ncclComm_t) { return ncclSuccess; }
+ncclResult_t ncclCommGetAsyncError(ncclComm_t, ncclResult_t* state) {
+  *state = has_fault ? ncclRemoteError : ncclSuccess;
+  return ncclSuccess;
+}
 ncclResult_t ncclGroupStart() {
   ++open_groups;
   return ncclSuccess;
@@ -96,6 +114,7 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
                       : type == ncclInt32 ? MPI_INT32_T
                                           : MPI_INT64_T;
   return defer(stream, to, bytes_of(count, type), [=] {
+    hang_at_a_fault();
     MPI_Allreduce(from, to, static_cast<int>(count), kind, MPI_SUM, MPI_COMM_WORLD);
   });
 }

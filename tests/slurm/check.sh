@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # check.sh [TREE]: runs the CPU script under a real Slurm of one node. It takes about three minutes.
-# It needs root, and Debian's slurmctld, slurmd, slurm-client, munge, iproute2 and jq.
+# It needs root, and Debian's slurmctld, slurmd, slurm-client, munge, libpmix-dev, iproute2 and jq.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 tree=$(realpath "${1:-$here/../../build}")
@@ -67,4 +67,19 @@ epochs=many
 job=$(submit)
 wait_until has "$job" JobState 'FAILED|COMPLETED'
 expect "status and restarts" "$(fact "$job" ExitCode) $(fact "$job" Restarts)" "2:0 0"
+echo "== Commands from an interactive shell"
+cat >interactive <<END
+#!/usr/bin/env bash
+((SLURM_PROCID == 0)) || exit 0
+train="tenon train ${recipe[*]} --dry-run --json"
+\$train >own.json
+srun --overlap --mpi=pmix --ntasks=2 \$train >nested.json
+sbatch --parsable --ntasks=2 --wrap="\$train >batch.json" >submitted
+END
+chmod +x interactive
+script -qec "srun --mpi=pmi2 --ntasks=2 --pty ./interactive" shell.log </dev/null >/dev/null
+wait_until has "$(<submitted)" JobState 'FAILED|COMPLETED'
+ranks_in() { jq '.ranks // [0] | length' "$1.json"; }
+expect "ranks of its own, under srun and under sbatch" \
+  "$(ranks_in own) $(ranks_in nested) $(ranks_in batch)" "1 2 1"
 echo "Passed with $(sbatch --version)"

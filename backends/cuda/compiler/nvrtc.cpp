@@ -8,11 +8,14 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int kNewestArchitecture = 90;
+// A GPU that NVRTC does not know gets PTX for this one.
+constexpr int kNewestPtx = 90;
 
 struct Nvrtc {
   Library library{text("libnvrtc.so.", CUDA_VERSION / 1000)};
   TENON_IMPORT(nvrtcVersion);
+  TENON_IMPORT(nvrtcGetNumSupportedArchs);
+  TENON_IMPORT(nvrtcGetSupportedArchs);
   TENON_IMPORT(nvrtcGetErrorString);
   TENON_IMPORT(nvrtcCreateProgram);
   TENON_IMPORT(nvrtcDestroyProgram);
@@ -38,17 +41,21 @@ void check_nvrtc(nvrtcResult result) {
 const char* stand_in() { return std::getenv("TENON_CUDA_ARCHITECTURE"); }
 
 bool gets_ptx(int architecture) {
-  return architecture > kNewestArchitecture || stand_in() != nullptr;
+  int count = 0;
+  check_nvrtc(nvrtc().nvrtcGetNumSupportedArchs(&count));
+  std::vector<int> known(count);
+  check_nvrtc(nvrtc().nvrtcGetSupportedArchs(known.data()));
+  return std::ranges::count(known, architecture) == 0 || stand_in() != nullptr;
 }
 
 std::vector<std::string> options_for(int architecture) {
   // Only 90a has the warpgroup instructions.
   const char* variant = architecture == 90 ? "a" : "";
   // Without contraction, a value has the same bits in every kernel that recomputes it.
-  std::vector<std::string> options{
-      gets_ptx(architecture) ? text("-arch=compute_", std::min(architecture, kNewestArchitecture))
-                             : text("-arch=sm_", architecture, variant),
-      "-std=c++17", "-default-device", "-fmad=false", "-w"};
+  std::vector<std::string> options{gets_ptx(architecture)
+                                       ? text("-arch=compute_", std::min(architecture, kNewestPtx))
+                                       : text("-arch=sm_", architecture, variant),
+                                   "-std=c++17", "-default-device", "-fmad=false", "-w"};
   // Both only save time: no kernel uses textures or the device runtime, and the results have a
   // cache of their own. Early releases of CUDA 12 know neither.
   if (CUDA_VERSION >= 13000) options.insert(options.end(), {"-minimal", "-no-cache"});
@@ -97,7 +104,7 @@ std::string compile(const std::string& source, int architecture) {
 }
 
 std::string compiler_settings(int architecture) {
-  std::string settings = text("CUDA ", CUDA_VERSION);
+  std::string settings = "NVRTC " + nvrtc_version();
   for (const std::string& option : options_for(architecture)) settings += " " + option;
   return settings;
 }

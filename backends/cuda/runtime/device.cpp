@@ -199,6 +199,7 @@ Attrs describe_device(int32_t index) {
   return {{"name", std::string_view(gpu.name)},
           {"uuid",
            fmt::format("{:02x}", fmt::join(std::bit_cast<std::array<uint8_t, 16>>(gpu.uuid), ""))},
+          {"card", text(gpu.pciDomainID, ":", gpu.pciBusID, ":", gpu.pciDeviceID)},
           {"memory_bytes", gpu.totalGlobalMem},
           {"compute_capability", text(gpu.major, ".", gpu.minor)},
           {"dlpack_type", 2},  // kDLCUDA

@@ -17,8 +17,12 @@ OpenFile try_lock(const std::string& path) {
   if (error == EWOULDBLOCK) return nullptr;
   const std::string fault =
       text("cannot lock ", path, ": ", std::generic_category().message(error));
-  // These come from NFS without its lock service, and from Lustre mounted with noflock.
-  require(file && (error == ENOLCK || error == ENOSYS || error == EOPNOTSUPP), fault);
+  // These come from NFS without its lock service, from Lustre mounted with noflock, and from Cray's
+  // DVS, which passes on the kernel's own ENOTSUPP.
+  constexpr int kKernelNotSupported = 524;
+  require(file && (error == ENOLCK || error == ENOSYS || error == EOPNOTSUPP ||
+                   error == kKernelNotSupported),
+          fault);
   host->log(TENON_LOG_WARNING,
             text(fault, "; nothing keeps a second process out of that folder").c_str());
   return file;

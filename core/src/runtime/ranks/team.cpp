@@ -20,6 +20,7 @@ std::vector<Member> gather_members(const tenon_device& device, const std::string
   gather(&Member::id, fact("id"));
   gather(&Member::name, fact("name"));
   gather(&Member::uuid, fact("uuid"));
+  gather(&Member::card, fact("card"));
   gather(&Member::threads, threads);
   gather(&Member::kind,
          text(device.backend, "/", fact("name"), "/", fact("instruction_set"), "/", threads));
@@ -64,8 +65,14 @@ std::string Team::obstacle(const Offering<tenon_collectives>& offering) const {
                   members_[rank].id);
     }
     for (size_t other = 0; other < rank; ++other) {
-      if (!members_[rank].shares_device_with(members_[other])) continue;
-      return text("ranks ", other, " and ", rank, " share a device");
+      const Member& own = members_[rank];
+      if (own.shares_device_with(members_[other])) {
+        return text("ranks ", other, " and ", rank, " share a device");
+      }
+      if (!own.card.empty() && own.card == members_[other].card &&
+          own.machine == members_[other].machine) {
+        return text("ranks ", other, " and ", rank, " are on slices of one card");
+      }
     }
   }
   return "";

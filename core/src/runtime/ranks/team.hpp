@@ -13,6 +13,7 @@ struct Member {
   std::string id;
   std::string name;
   std::string uuid;  // may be empty
+  std::string card;  // likewise; the slices of one GPU share it
   int64_t threads;   // 0 unless the device has any
   // Devices of one kind are taken to be equally fast, and to round alike.
   std::string kind;
