@@ -13,7 +13,6 @@ namespace tenon::cuda {
 namespace {
 
 constexpr std::array<Target, 5> kTargets{{{80, 108}, {90, 132}, {70, 80}, {75, 40}, {120, 170}}};
-constexpr int64_t kTuringSharedBytes = 64 << 10;
 constexpr int64_t kExtensionDevice = 12;  // kDLExtDev, as tests/python gives its arrays
 
 class Idle : public Kernel {
@@ -47,9 +46,7 @@ class CompileOnly : public Device {
     if (is_generated(task, target_)) {
       const Generated code = generate(task, target_);
       for (const auto& launch : code.launches) {
-        require(launch.shared_bytes <= (target_.has_ampere_instructions()
-                                            ? target_.shared_bytes() - 1024
-                                            : kTuringSharedBytes),
+        require(launch.shared_bytes <= target_.block_shared_bytes(),
                 "a kernel needs too much shared memory");
         binaries_.push_back(compiler_.request(launch.source));
       }

@@ -13,6 +13,7 @@
 #include "codegen/loop.hpp"
 #include "codegen/padding.hpp"
 #include "codegen/product.hpp"
+#include "codegen/recurrence_plan.hpp"
 #include "codegen/similarity.hpp"
 #include "device_code.hpp"
 
@@ -38,6 +39,7 @@ Part side_by_side(const Task& task, const Target& target, Arguments& arguments) 
         "if (blockIdx.x < {}) {{\nconst unsigned block = blockIdx.x - {};\n{}return;\n}}\n",
         whole.blocks + part.blocks, whole.blocks, part.code);
     whole.blocks += part.blocks;
+    whole.is_cooperative |= part.is_cooperative;
     whole.shared_bytes = std::max(whole.shared_bytes, part.shared_bytes);
     whole.resident_blocks = std::max(whole.resident_blocks, part.resident_blocks);
   }
@@ -104,6 +106,7 @@ tenon_precision default_precision(const Target& target) {
 bool is_generated(Node node, const Target& target) {
   if (is_attention(node)) return can_fuse_attention(node, target);
   if (is_generated_depthwise(node)) return true;
+  if (is_recurrence(node)) return !has_large_steps(node);
   // On older GPUs the scores are decomposed into a plain product.
   if (finds_largest(node)) return target.has_ampere_instructions() || node.op() == "tenon.top_k";
   return is_gemm(node, target) || is_generated_product(node) || is_lone_part(node) ||
@@ -135,11 +138,13 @@ void merge_generated(Plan plan, tenon_precision precision, const Target& target)
     std::vector<Node> nodes;
     size_t arguments = 0;
     size_t code = 0;
+    int64_t blocks = 0;
   };
   const auto merge = [&](const std::vector<Node>& nodes) { return plan.merge(nodes); };
 
-  // Parts that cannot fill the GPU, and do not depend on each other, share a launch.
-  std::map<int64_t, std::vector<Row>> rows_by_depth;
+  // Parts that cannot fill the GPU, and do not depend on each other, share a launch. Cooperative
+  // parts keep to themselves, and each of their blocks needs a multiprocessor.
+  std::map<std::pair<int64_t, bool>, std::vector<Row>> rows_by_depth;
   const Setting setting{target, precision};
   for (const Chain& group : merge_chains(plan, find_units(plan.nodes(), target, merge), setting)) {
     if (is_gemm(group[0][0], target)) continue;
@@ -148,14 +153,16 @@ void merge_generated(Plan plan, tenon_precision precision, const Target& target)
     Arguments arguments({unit, precision});
     const Part part = write_group(group, setting, arguments);
     if (part.blocks > 8 * target.multiprocessors || is_long_branch(unit[0])) continue;
-    std::vector<Row>& rows = rows_by_depth[plan.depth(unit[0])];
+    std::vector<Row>& rows = rows_by_depth[{plan.depth(unit[0]), part.is_cooperative}];
     if (rows.empty() || rows.back().arguments + arguments.count() > kMostArguments ||
-        rows.back().code + part.code.size() > kMostCode) {
+        rows.back().code + part.code.size() > kMostCode ||
+        (part.is_cooperative && rows.back().blocks + part.blocks > target.multiprocessors)) {
       rows.emplace_back();
     }
     rows.back().nodes.push_back(unit[0]);
     rows.back().arguments += arguments.count();
     rows.back().code += part.code.size();
+    rows.back().blocks += part.blocks;
   }
   for (const auto& [depth, rows] : rows_by_depth) {
     for (const Row& row : rows) merge(row.nodes);
@@ -177,7 +184,7 @@ Generated generate(const Task& task, const Target& target) {
                      device_code_for(task.nodes, target), index_type(task.nodes),
                      launch.definitions, cluster, launch.threads, bounds, kKernelName,
                      kernel.arguments.declarations(), launch.code),
-         launch.blocks, launch.shared_bytes, launch.threads});
+         launch.blocks, launch.shared_bytes, launch.threads, launch.is_cooperative});
   }
   return kernel;
 }

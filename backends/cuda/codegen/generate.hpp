@@ -16,6 +16,7 @@ struct Generated {
     int64_t blocks;
     int64_t shared_bytes;
     int64_t threads;
+    bool is_cooperative;
   };
   std::vector<Launch> launches;
   Arguments arguments;

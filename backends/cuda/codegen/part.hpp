@@ -14,6 +14,7 @@ struct Part {
   int64_t blocks = 0;
   int64_t shared_bytes = 0;
   int64_t resident_blocks = 0;  // that each multiprocessor must hold at once; 0 for any number
+  bool is_cooperative = false;  // all its blocks must run at once
   // For a part that has its launch to itself.
   int64_t threads = kThreads;
   int64_t cluster = 1;
@@ -40,7 +41,7 @@ struct Setting {
 Part loop_part(Node loop, const Setting& setting, Arguments& arguments);
 Part scatter_add_part(Node node, const Setting& setting, Arguments& arguments);
 Part merge_rows_part(Node node, const Setting& setting, Arguments& arguments);
-Part recurrence_part(Node node, tenon_precision precision, Arguments& arguments);
+Part recurrence_part(Node node, const Setting& setting, Arguments& arguments);
 // From floats [runs, shares, size] to results [runs, size].
 inline Part add_shares_part(const std::string& sums, const std::string& results, int64_t runs,
                             int64_t shares, int64_t size) {

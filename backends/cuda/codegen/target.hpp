@@ -24,6 +24,10 @@ struct Target {
   int64_t shared_bytes() const {
     return int64_t{architecture == 90 ? 228 : architecture == 80 ? 164 : 100} << 10;
   }
+  // The most that a block can ask for. Older GPUs have at least a T4's.
+  int64_t block_shared_bytes() const {
+    return has_ampere_instructions() ? shared_bytes() - 1024 : int64_t{64} << 10;
+  }
 };
 
 constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }

@@ -125,7 +125,7 @@ Part write_part(const Unit& unit, const Setting& setting, Arguments& arguments) 
   if (loop_of(node) != nullptr) return loop_part(node, setting, arguments);
   if (is_scatter_add(node)) return scatter_add_part(node, setting, arguments);
   if (is_merge(node)) return merge_rows_part(node, setting, arguments);
-  if (is_recurrence(node)) return recurrence_part(node, setting.precision, arguments);
+  if (is_recurrence(node)) return recurrence_part(node, setting, arguments);
   return product_part(node, epilogue_of(unit), setting, arguments);
 }
 

@@ -4,11 +4,20 @@
 // A product does not care in which order it meets its rows or its depth. So each thread takes the
 // elements that it can load in the widest instruction, and the tile is put in order at the end.
 
+inline unsigned to_tf32(float x) {
+  unsigned bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
+  return bits;
+}
+
 // An operand whose kRows rows meet the other's along kDepth. `read` gives kWidth elements, from
-// a row and a depth.
-template <int kRows, int kDepth, bool kDepthIsContiguous, int kWidth, class Index, class Read>
+// a row and a depth. With kIsRounded, they are TF32 already.
+template <int kRows, int kDepth, bool kDepthIsContiguous, int kWidth, class Index, class Read,
+          bool kIsRounded = false>
 struct Operand {
   Read read;
+
+  static unsigned tf32(float x) { return kIsRounded ? __float_as_uint(x) : to_tf32(x); }
 
   // The row that is number i of the kOwn which each of kLanes lanes holds.
   template <int kOwn, int kLanes>
@@ -37,20 +46,15 @@ struct Operand {
   }
 };
 
-inline unsigned to_tf32(float x) {
-  unsigned bits;
-  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
-  return bits;
-}
-
 // 16 x 8 sums over a depth of 8: this thread's elements j and j + 1.
-inline void multiply_tf32(float* upper, float* lower, const float* a_upper, const float* a_lower,
-                          const float* b, int j) {
+template <class B>
+void multiply_tf32(float* upper, float* lower, const float* a_upper, const float* a_lower,
+                   const float* b, int j) {
   asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
       "{%0,%1,%2,%3};"
       : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
       : "r"(to_tf32(a_upper[j])), "r"(to_tf32(a_lower[j])), "r"(to_tf32(a_upper[j + 1])),
-        "r"(to_tf32(a_lower[j + 1])), "r"(to_tf32(b[j])), "r"(to_tf32(b[j + 1])));
+        "r"(to_tf32(a_lower[j + 1])), "r"(B::tf32(b[j])), "r"(B::tf32(b[j + 1])));
 }
 
 // A warp takes 8 kOwnM x 8 kOwnN sums, and a depth of 16 in each step. The block's eight warps are
@@ -62,7 +66,11 @@ struct Tile {
   static constexpr int kRows = 8 * kOwnM * kWarpsM;
   static constexpr int kColumns = 8 * kOwnN * kWarpsN;
   static constexpr int kPitch = kColumns + 4;
+  static constexpr int kLaneColumns = kOwnN;  // the fewest that a thread loads
   using Sums = float[kOwnM][2 * kOwnN];
+
+  // As the product would take it.
+  static float rounded(float x) { return kStrict ? x : __uint_as_float(to_tf32(x)); }
 
   static float* place(int layer, int row, int column) {
     return reinterpret_cast<float*>(shared_memory) + (layer * kRows + row) * kPitch + column;
@@ -87,8 +95,8 @@ struct Tile {
         for (int pair = 0; pair < kOwnM / 2 * kOwnN; ++pair) {
           const int i = pair / kOwnN * 2;
           const int j = pair % kOwnN;
-          multiply_tf32(&sums[i][2 * j], &sums[i + 1][2 * j], from_a[half / 2][i],
-                        from_a[half / 2][i + 1], from_b[half / 2][j], half % 2 * 2);
+          multiply_tf32<B>(&sums[i][2 * j], &sums[i + 1][2 * j], from_a[half / 2][i],
+                           from_a[half / 2][i + 1], from_b[half / 2][j], half % 2 * 2);
         }
       }
     }

@@ -99,20 +99,22 @@ class GeneratedKernel : public Kernel {
       : arguments_(code.arguments), modules_(std::move(modules)) {
     early_.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     early_.value.programmaticStreamSerializationAllowed = 1;
+    cooperative_.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+    cooperative_.value.cooperative = 1;
     // Blocks that need much shared memory, launched early, crowd onto the few multiprocessors that
     // can give it while the earlier kernel runs.
     constexpr int64_t kMostSharedIfEarly = 20'000;
     for (const Generated::Launch& launch : code.launches) {
-      configs_.push_back(
-          {.gridDimX = static_cast<unsigned>(launch.blocks),
-           .gridDimY = 1,
-           .gridDimZ = 1,
-           .blockDimX = static_cast<unsigned>(launch.threads),
-           .blockDimY = 1,
-           .blockDimZ = 1,
-           .sharedMemBytes = static_cast<unsigned>(launch.shared_bytes),
-           .attrs = &early_,
-           .numAttrs = early && launch.shared_bytes <= kMostSharedIfEarly ? 1U : 0U});
+      const bool starts_early = early && launch.shared_bytes <= kMostSharedIfEarly;
+      configs_.push_back({.gridDimX = static_cast<unsigned>(launch.blocks),
+                          .gridDimY = 1,
+                          .gridDimZ = 1,
+                          .blockDimX = static_cast<unsigned>(launch.threads),
+                          .blockDimY = 1,
+                          .blockDimZ = 1,
+                          .sharedMemBytes = static_cast<unsigned>(launch.shared_bytes),
+                          .attrs = launch.is_cooperative ? &cooperative_ : &early_,
+                          .numAttrs = launch.is_cooperative || starts_early ? 1U : 0U});
     }
     if (const size_t bytes = arguments_.counter_bytes(); bytes > 0) {
       void* memory = nullptr;
@@ -150,6 +152,7 @@ class GeneratedKernel : public Kernel {
   std::vector<std::shared_ptr<Module>> modules_;
   Owned<void*, cudaFree> counters_;
   CUlaunchAttribute early_{};
+  CUlaunchAttribute cooperative_{};
   std::vector<CUlaunchConfig> configs_;
 };
 

@@ -1,0 +1,89 @@
+// Recurrent layers that a GPU spreads over many blocks. They are too large for the float64
+// reference, so they are compared with the CPU, which the table of cases checks against that.
+#include <cmath>
+
+#include "support/devices.hpp"
+
+namespace tenon::test {
+namespace {
+
+struct Layer {
+  std::string_view cell;
+  int64_t gates;
+  int64_t rows;
+  int64_t steps;
+  int64_t units;
+};
+
+// Many steps, odd sizes, few rows, several tiles for a block, more weights than fit in shared
+// memory, and steps that are large enough for cuBLAS.
+constexpr Layer kLayers[] = {{"lstm", 4, 64, 24, 512},  {"gru", 3, 37, 5, 301},
+                             {"lstm", 4, 3, 6, 650},    {"lstm", 4, 300, 4, 256},
+                             {"tanh", 1, 1500, 3, 600}, {"gru", 3, 20, 3, 1700},
+                             {"lstm", 4, 520, 2, 724}};
+constexpr size_t kInputs = 5;  // of each layer
+
+// The projected inputs, the weights, the lengths, the bias and the states' gradient.
+Tensors inputs_of(const Layer& layer) {
+  const int64_t width = layer.gates * layer.units;
+  const double bound = 2 / std::sqrt(layer.units);
+  return {random_tensor({layer.rows, layer.steps, width}, 1),
+          random_tensor({width, layer.units}, 2, -bound, bound),
+          random_tensor({layer.rows}, 3, 1, 2.0 * layer.steps, TENON_I32),
+          random_tensor({width}, 4), random_tensor({layer.rows, layer.steps, layer.units}, 5)};
+}
+
+// Each layer's states, its last state and the gradient of its projected inputs.
+Values build(Graph graph, const Values& inputs) {
+  Values results;
+  for (size_t i = 0; i < std::size(kLayers); ++i) {
+    const Value* in = &inputs[i * kInputs];
+    const Node node = graph.emit("tenon.recurrent", {in[0], in[1], in[2], in[3]},
+                                 {{"cell", kLayers[i].cell}, {"reverse", i % 3 == 1}});
+    results.insert(results.end(), {node.output(0), node.output(1),
+                                   differentiate(node.output(0), in[4], {in[0]})[0]});
+  }
+  return results;
+}
+
+// The last row becomes the first.
+void shift_rows(Tensor& tensor) {
+  std::ranges::rotate(tensor.values,
+                      tensor.values.end() - std::ssize(tensor.values) / tensor.shape[0]);
+}
+
+class WideRecurrence : public DeviceTest {
+ protected:
+  static void check(tenon_precision precision, double tolerance) {
+    if (!on_gpu()) GTEST_SKIP() << "the CPU is the reference";
+    Tensors inputs;
+    for (const Layer& layer : kLayers)
+      std::ranges::move(inputs_of(layer), std::back_inserter(inputs));
+    const Tensors wanted = evaluate(shared_device("cpu"), inputs, build);
+    Tensors got = evaluate(device(), inputs, build, precision);
+    for (size_t i = 0; i < got.size(); ++i) {
+      for (size_t at = 0; at < got[i].values.size(); ++at) {
+        ASSERT_NEAR(got[i].values[at], wanted[i].values[at], tolerance)
+            << "result " << i << " at " << at;
+      }
+    }
+
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (i % kInputs % 2 == 0) shift_rows(inputs[i]);
+    }
+    const Tensors shifted = evaluate(device(), inputs, build, precision);
+    for (size_t i = 0; i < got.size(); ++i) {
+      // Only a private run asks cuBLAS for the same bits in every slot.
+      if (i / 3 + 1 == std::size(kLayers)) break;
+      shift_rows(got[i]);
+      EXPECT_TRUE(got[i].values == shifted[i].values) << "result " << i << " depends on the slot";
+    }
+  }
+};
+TENON_ON_EVERY_DEVICE(WideRecurrence);
+
+TEST_P(WideRecurrence, AtFp32) { check(TENON_PRECISION_FP32, 2e-5); }
+TEST_P(WideRecurrence, AtTf32) { check(TENON_PRECISION_TF32, 1e-2); }
+
+}  // namespace
+}  // namespace tenon::test
