@@ -11,6 +11,7 @@ from runs import MODEL, STATEMENT
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from test_private_neighbours import EVERY_ROW, FAINT, UNLIKE, public_size
+from test_resume import stop_in_first_epoch
 
 # A linear model. With lr = 2 and a batch size of 2, its first step is the sum of clipped gradients.
 RECIPE = """\
@@ -260,6 +261,39 @@ def test_streamed_units_give_the_same_bits(clinic):
     assert (clinic.weights(*flags, "--max-memory", "900K") == resident).all()
     assert "train" in clinic.report["streamed"]
     assert clinic.report["epochs"][0]["train_loss"] == scores["train_loss"]
+
+
+def test_a_step_takes_as_few_units_at_once_as_fit(clinic):
+    clinic.save(*visits(9, 5, columns=2000))
+    flags = (*EXACT, APART, cap(64), "--set=privacy.multiplicity=4")
+    flags += ("--set=privacy.micro_batch=9",)
+    whole = clinic.weights(*flags)
+    assert clinic.weights(*flags, "--max-memory", "6M") == pytest.approx(whole, abs=1e-5)
+    assert clinic.report["micro_batch"] == 2
+
+
+def test_a_run_resumes_within_an_epoch(clinic):
+    """Every drawn unit adds the same to one weight, and its three rows cancel in the other."""
+    patients = np.tile(np.arange(2000), 3)
+    x = np.stack([np.ones(6000), np.repeat([-3, 1, 2], 2000)], 1)
+    clinic.save(patients, x, np.full(6000, 1e9))
+    flags = (
+        APART,
+        "--batch-size",
+        200,
+        "--lr",
+        200,
+        "--noise-multiplier",
+        0,
+        "--epochs",
+        2,
+        cap(4),
+    )
+    job = ("job.toml", "--init-from", "start.safetensors", BY_PATIENT, *flags)
+    stopped = stop_in_first_epoch(clinic.tenon, clinic.run, *job, device=clinic.device).json
+    assert 0 < stopped["steps_done"] < 10
+    drawn, rest = clinic.weights(*flags, "--resume")
+    assert abs(drawn - 4000) < 6 * math.sqrt(4000) and abs(rest) < 0.05
 
 
 def test_an_id_is_the_same_however_it_is_spelt(tenon):

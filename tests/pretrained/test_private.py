@@ -74,6 +74,38 @@ def test_clipped_sums_match_one_sample_at_a_time(case, method, device, tmp_path)
     assert_clipped_step(case.model, case.exported(trained, tmp_path / "after"), gradients, clip)
 
 
+@pytest.mark.parametrize("name", ["bert", "llama-language", "gpt2-language"])
+def test_a_units_texts_are_averaged_before_the_clip(name, device, tmp_path):
+    case = tiny.make(name, tmp_path / "base")
+    authors = torch.tensor([0, 1, 0, 2, 3, 0, 1, 4, 3])
+    inputs, targets = case.samples(len(authors))
+    gradients = {
+        weight: torch.stack([each[authors == one].mean(0) for one in range(5)])
+        for weight, each in sample_gradients(case, inputs, targets, case.model.double()).items()
+    }
+    clip = norms_of(gradients).median().item()
+    tables = private_tables(5, clip)
+    tables["privacy"]["rows_per_unit"] = 3
+    trained = case.train(inputs, targets, recipe=tables, units=authors, device=device)
+    assert_clipped_step(case.model, case.exported(trained, tmp_path / "after"), gradients, clip)
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2-language"])
+def test_an_author_moves_the_sum_by_at_most_the_clip_in_bf16(name, device, tmp_path):
+    case, clip = tiny.make(name, tmp_path / "base"), 0.1
+    inputs, targets = case.samples(40)
+    authors = np.array([0, 1, 1, 2, 2, 2, 3, 0, *[9] * 32])
+
+    def weights(rows):
+        tables = private_tables(1, clip, precision="bf16")
+        options = {"units": authors[:rows], "out": tmp_path / f"run{rows}", "device": device}
+        case.train(inputs[:rows], targets[:rows], recipe=tables, **options)
+        tensors = load_file(options["out"] / "model.safetensors")
+        return np.concatenate([tensors[key].ravel() for key in sorted(tensors)]).astype(float)
+
+    assert 0.7 * clip < np.linalg.norm(weights(40) - weights(8)) <= clip
+
+
 def test_clipped_sums_of_adapters_match_one_sample_at_a_time(case, device, tmp_path):
     """In the second step, since one factor starts at zero and the other then has no gradient."""
     inputs, targets = case.samples()

@@ -1,14 +1,17 @@
 """Private steps whose samples are several rows or copies, against a loop in float64."""
 
 import itertools
+import os
 
 import pytest
 import torch
 from comparison import CHANNELS, CLASSES, HEIGHT, WIDTH, Trial, layer
-from models import conv2d, dense, modules, set_up, tables
+from models import MODELS, conv2d, dense, modules, set_up, tables
 from private_step import ROWS, assert_close, norms_of, private_step
 from test_clipping import clipped_means, sample_gradients
 from torch import nn
+
+IS_LONG = os.environ.get("TENON_LONG_TESTS") == "1"
 
 
 def convolutional():
@@ -50,7 +53,7 @@ def test_copies_are_augmented_apart_and_averaged_before_the_clip(device, tmp_pat
     assert_close(got, expected(counts))
 
 
-@pytest.mark.parametrize("name", ["images", "text_transformer"])
+@pytest.mark.parametrize("name", MODELS if IS_LONG else ["images", "text_transformer"])
 def test_copies_that_are_alike_change_nothing(device, tmp_path, name):
     trial, layers, model = set_up(name, device, tmp_path, train_rows=ROWS)
     gradients = sample_gradients(model, *trial.splits["train"])
