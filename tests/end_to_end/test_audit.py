@@ -164,6 +164,7 @@ def test_a_planted_fault_exceeds_the_claim(tenon, recipe, fault):
     for _ in range(2):  # the second finds the run finished
         outcome = audit_leaky(tenon, fault, *words)
         outcome.says("the audit failed", "above the claim")
+        assert "warning: the run is NOT PRIVATE" in outcome.err
         found = outcome.json["audit"]
         assert not found["passed"] and found["epsilon_lower_bound"] > 5 > found["epsilon"]
 

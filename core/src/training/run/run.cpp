@@ -97,6 +97,7 @@ class Run final : public Listener {
         });
     if (record_.audit.at("passed")) return;
     trainer_.budget->refute("its audit failed: " + record_.audit.value("reason", ""));
+    host->log(TENON_LOG_WARNING, "the run is NOT PRIVATE, because its audit failed");
   }
 
   // For the page. The last epoch may have been another process's, or have ended the run before a
