@@ -11,10 +11,21 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// The most that any test can reach: see docs/privacy-analysis.md.
+// The most that any attack can reach: see docs/privacy-analysis.md.
 double most_true_positives(double false_positives, double epsilon, double delta) {
   return std::min({1.0, std::exp(epsilon) * false_positives + delta,
                    1 - std::exp(-epsilon) * (1 - delta - false_positives)});
+}
+
+// A study's bound on the Renyi divergence says more than its epsilon does.
+double most_true_positives(double false_positives, const Json& study) {
+  const double delta = study.at("delta");
+  const double ratio = std::exp(study.at("capacity").get<double>());
+  const double power = 1 - 1 / study.at("order").get<double>();
+  // Far more than the samplers' distance from the ideal.
+  const double distance = 1e-6 * delta;
+  return std::min(most_true_positives(false_positives, study.at("budget"), delta),
+                  std::pow(ratio * (false_positives + distance), power) + distance);
 }
 
 std::string bullets(const char* title, const Json& sentences) {
@@ -24,17 +35,14 @@ std::string bullets(const char* title, const Json& sentences) {
 }
 
 std::string attacker(const Json& guarantee, const Json& study) {
-  std::vector<std::pair<double, double>> bounds{{guarantee.at("epsilon"), guarantee.at("delta")}};
   Table table{{"False positive rate", "True positive rate with this run, at most"}};
-  if (!study.is_null()) {
-    bounds.emplace_back(study.at("budget"), study.at("delta"));
-    table[0].emplace_back("With the whole study, at most");
-  }
+  if (!study.is_null()) table[0].emplace_back("With the whole study, at most");
+  const auto cell = [](double rate) { return rounded_up(100 * rate) + "%"; };
   for (const double rate : {0.0001, 0.001, 0.01, 0.05, 0.1, 0.5}) {
-    auto& row = table.emplace_back(1, fmt::format("{:g}%", 100 * rate));
-    for (const auto& [epsilon, delta] : bounds) {
-      row.push_back(rounded_up(100 * most_true_positives(rate, epsilon, delta)) + "%");
-    }
+    table.push_back(
+        {fmt::format("{:g}%", 100 * rate),
+         cell(most_true_positives(rate, guarantee.at("epsilon"), guarantee.at("delta")))});
+    if (!study.is_null()) table.back().push_back(cell(most_true_positives(rate, study)));
   }
   return fmt::format(
       "<h3>What an attacker can learn</h3><p>Suppose that an attacker has the model, this folder "

@@ -294,11 +294,17 @@ def test_the_page_tells_a_board_what_the_guarantee_means(tenon, train):
     assert "This run was not audited." in page.texts("p")
     assert "epsilon = 8" in (tenon.folder / "run" / STATEMENT).read_text()
 
-    rates = np.array([float(cell[:-1]) / 100 for cell in page.texts("td")[:18]]).reshape(6, 3)
-    for column, epsilon in ((1, privacy["epsilon"]), (2, 8)):
-        # The definition, for the attacker's yes and for its no.
-        def is_possible(true, false=rates[:, 0], factor=np.exp(epsilon)):  # noqa: B008
-            return (true <= factor * false + 1e-5) & (1 - false <= factor * (1 - true) + 1e-5)
+    cells = [float(cell[:-1]) / 100 for cell in page.texts("td")[:18]]
+    false, with_run, with_study = np.reshape(cells, (6, 3)).T
 
-        assert is_possible(rates[:, column] * 0.998).all()
-        assert not is_possible(rates[:, column] + 1e-12).any()
+    def is_possible(true, epsilon):
+        """The definition, for the attacker's yes and for its no."""
+        factor = np.exp(epsilon)
+        return (true <= factor * false + 1e-5) & (1 - false <= factor * (1 - true) + 1e-5)
+
+    assert is_possible(with_run * 0.998, privacy["epsilon"]).all()
+    assert not is_possible(with_run + 1e-12, privacy["epsilon"]).any()
+    moment = with_study**4 / false**3 + (1 - with_study) ** 4 / (1 - false) ** 3
+    excess = np.log(moment) / 3 - privacy["study"]["capacity"]
+    assert ((excess >= 0) | ~is_possible(with_study + 1e-12, 8)).all()
+    assert (excess[:2] < 0.01).all()

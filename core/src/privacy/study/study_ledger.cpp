@@ -175,6 +175,7 @@ runs::Json StudyLedger::describe(const StudyTerms& terms, double total) const {
           {"budget", filter.budget},
           {"delta", filter.delta},
           {"order", filter.order},
+          {"capacity", filter.capacity()},
           {"runs", runs_.size()},
           {"counts", counts_},
           {"reserved_share", total / filter.capacity()},
