@@ -308,3 +308,14 @@ def test_the_page_tells_a_board_what_the_guarantee_means(tenon, train):
     excess = np.log(moment) / 3 - privacy["study"]["capacity"]
     assert ((excess >= 0) | ~is_possible(with_study + 1e-12, 8)).all()
     assert (excess[:2] < 0.01).all()
+
+
+def test_an_audit_pays_and_is_on_the_page(tenon, recipe):
+    job = (recipe, ROWS, *joining(), "--noise-multiplier=2", "--epochs=2", "--device=cpu")
+    audit = tenon("audit", *job, "--out=run", "--json").json["audit"]
+    assert reserved(tenon) == [18]
+    (verdict,) = (text for text in Page(tenon.folder / "run").texts("b") if "canaries" in text)
+    assert verdict.startswith(f"Passed. {audit['canaries']:,} canaries")
+    shown = float(verdict.partition("at least ")[2].partition(",")[0])
+    assert 0 <= audit["epsilon_lower_bound"] - shown < 1e-3
+    assert "95% confidence" in verdict

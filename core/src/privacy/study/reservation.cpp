@@ -48,7 +48,7 @@ StudyTerms terms_for(const Mechanism& mechanism, const StudyLedger& ledger) {
 }
 
 files::SharedFile open_to_reserve(const Mechanism& mechanism, StudyLedger& ledger) {
-  // A refusal leaves no empty file.
+  // Without a budget, a mistyped path makes no file.
   if (!files::exists(ledger.path())) terms_for(mechanism, StudyLedger(ledger.path()));
   return ledger.open(files::Access::kCreateOrExtend);
 }

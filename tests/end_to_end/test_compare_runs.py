@@ -7,9 +7,9 @@ from pathlib import Path
 
 import dp_accounting as dp
 import pytest
-from conftest import RECIPE
 from harness import write_digits
 from page import Page
+from ranks import FLATTEN, dense, write_recipe
 from runs import CHECKPOINT, SUMMARY, metrics
 
 PRIVATE = ("--set=privacy.rows=300", "--set=privacy.ledger=study", "--set=privacy.budget=8")
@@ -19,14 +19,13 @@ PRIVATE = ("--set=privacy.rows=300", "--set=privacy.ledger=study", "--set=privac
 def made(installed, tmp_path_factory):
     tenon = replace(installed, folder=tmp_path_factory.mktemp("compare"))
     write_digits(tenon.folder / "digits", train=300)
-    recipe = RECIPE.replace("[model]", f"classes = {list(range(10))}\n[model]")
-    (tenon.folder / "own.toml").write_text(recipe)
+    write_recipe(tenon.folder, FLATTEN, dense(10), data=f"classes = {list(range(10))}")
     for name, rate, seed in ("a", 0.01, 1), ("b", 0.05, 1), ("c", 0.01, 2), ("d", 0.01, 3):
         flags = ("--lr", rate, "--seed", seed, "--set=data.standardize=true")
-        tenon.train("own.toml", "--epochs=2", *flags, f"--out=plain/{name}")
+        tenon.train("job.toml", "--epochs=2", *flags, f"--out=plain/{name}")
     for noise in (2, 3):
         flags = (*PRIVATE, "--noise-multiplier", noise, "--set=privacy.sample_rate=0.125")
-        tenon.train("own.toml", "--epochs=2", *flags, f"--out=private/{noise}")
+        tenon.train("job.toml", "--epochs=2", *flags, f"--out=private/{noise}")
         (tenon.folder / f"private/{noise}" / CHECKPOINT).unlink()
     return tenon.folder
 
@@ -122,7 +121,7 @@ def test_names_stay_text(tenon, compare):
 def test_mistakes_are_named(tenon, compare):
     compare("plain", "nowhere", status=2).says("nowhere")
     compare("digits", status=2).says("nothing to compare")
-    compare("own.toml", status=2).says("own.toml is not a study's ledger")
+    compare("job.toml", status=2).says("job.toml is not a study's ledger")
     compare("plain", "--metric=test_los", status=2).says("test_los'", "test_loss")
     compare("plain", "--out=plain/a/report.html", status=2).says("--overwrite")
     (tenon.folder / "plain/b" / SUMMARY).unlink()
