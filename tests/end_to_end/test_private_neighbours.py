@@ -29,6 +29,7 @@ train = {{ epochs = 1, batch_size = 2 }}
 EVERY_ROW = "--set=privacy.sample_rate=1"
 # Noise that is the same in both runs, and so faint that the weights show the sum itself.
 FAINT = (EVERY_ROW, "--noise-multiplier", 0.001, "--insecure-seed")
+PLACES = ["cpu", "cuda", "ranks"]
 UNLIKE = [("--device", "cpu", "--threads", threads) for threads in (1, 2)]
 
 
@@ -70,14 +71,18 @@ def study(tenon, device):
     return Study(tenon, device)
 
 
-@pytest.fixture(params=["cpu", "cuda", "ranks"])
-def anywhere(request, tenon):
-    """The study on each device, and on two unlike ranks."""
+def placed(study, request, tenon):
+    """On a device, or on two unlike ranks."""
     if request.param == "ranks":
-        return Study(tenon, ranks=request.getfixturevalue("ranks"))
+        return study(tenon, ranks=request.getfixturevalue("ranks"))
     if request.param == "cuda":
         request.getfixturevalue("gpu")
-    return Study(tenon, request.param)
+    return study(tenon, request.param)
+
+
+@pytest.fixture(params=PLACES)
+def anywhere(request, tenon):
+    return placed(Study, request, tenon)
 
 
 def ordinary(rows):

@@ -10,7 +10,7 @@ from PIL import Image
 from runs import MODEL, STATEMENT
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from test_private_neighbours import EVERY_ROW, FAINT, UNLIKE, public_size
+from test_private_neighbours import EVERY_ROW, FAINT, PLACES, Study, placed, public_size
 from test_resume import stop_in_first_epoch
 
 # A linear model. With lr = 2 and a batch size of 2, its first step is the sum of clipped gradients.
@@ -30,11 +30,7 @@ def cap(rows):
     return f"--set=privacy.rows_per_unit={rows}"
 
 
-class Clinic:
-    def __init__(self, tenon, device="cpu", ranks=None):
-        self.tenon, self.device, self.ranks = tenon, device, ranks
-        self.run = tenon.folder / "run"
-
+class Clinic(Study):
     def save(self, patients, x, y):
         folder = self.tenon.folder
         names = [f"x{i}" for i in range(x.shape[1])]
@@ -51,11 +47,7 @@ class Clinic:
         return self
 
     def train(self, *flags, unit=BY_PATIENT, status=0):
-        words = ("job.toml", "--init-from", "start.safetensors", "--out", "run", unit, *flags)
-        words += () if "--resume" in flags else ("--overwrite",)
-        if self.ranks:
-            return self.ranks(UNLIKE, "train", *words, "--json", shares="1,2", status=status)
-        return self.tenon.train(*words, device=self.device, status=status)
+        return super().train(unit, *flags, status=status)
 
     def weights(self, *flags, **options):
         self.report = self.train(*flags, **options).json
@@ -67,13 +59,9 @@ def clinic(tenon, device):
     return Clinic(tenon, device)
 
 
-@pytest.fixture(params=["cpu", "cuda", "ranks"])
+@pytest.fixture(params=PLACES)
 def anywhere(request, tenon):
-    if request.param == "ranks":
-        return Clinic(tenon, ranks=request.getfixturevalue("ranks"))
-    if request.param == "cuda":
-        request.getfixturevalue("gpu")
-    return Clinic(tenon, request.param)
+    return placed(Clinic, request, tenon)
 
 
 def visits(units, most, columns=6, seed=0):

@@ -48,6 +48,12 @@ def test_an_array_and_a_column_hold_out_the_same_units():
     assert ((moves(recipe, frame, y) > 0) == trained).all()
 
 
+def test_the_column_of_the_ids_is_no_input():
+    frame = pytest.importorskip("pandas").DataFrame({"age": np.arange(6.0), "patient": IDS})
+    with pytest.raises(tenon.InputError, match="'patient' cannot be an input"):
+        tenon.train(linear(), frame, np.arange(6.0), units=frame["patient"])
+
+
 def test_a_module_takes_units():
     torch = pytest.importorskip("torch")
     x, y = torch.eye(40), torch.arange(40) % 2

@@ -21,7 +21,7 @@ from ._modules import Module, is_module, unwrapped
 from ._runtime import Call, Device, context, owned, turn
 from ._strings import take_strings
 from ._toml import to_toml
-from ._units import UNIT_IDS, UNIT_KEYS, unit_ids
+from ._units import UNIT_IDS, UNIT_KEYS, unit_ids, unit_name
 
 _SECONDS_BETWEEN_CHANCES_TO_STOP = 0.2
 
@@ -160,7 +160,7 @@ def train(
             )
         columns[UNIT_IDS] = [unit_ids(units)]
         if stated_keys(recipe, settings or {}).isdisjoint(UNIT_KEYS):
-            frame_keys["data.unit"] = "id"
+            frame_keys["data.unit"] = unit_name(units)
     strings = take_strings(given)
     arrays = {name: as_array(array) for name, array in given.items() if array is not None}
     device = device_name(device, *arrays.values())

@@ -31,6 +31,12 @@ def _spelling(given: object, row: int) -> bytes:
     return name.encode("utf-8", "surrogateescape").lower()
 
 
+def unit_name(units: Any) -> str:
+    """A Series has that of its column, which the core then refuses as an input."""
+    name = getattr(units, "name", None)
+    return name if isinstance(name, str) and name not in ("", "row") else "id"
+
+
 def unit_ids(units: Any) -> npt.NDArray[np.int32]:
     """A hash of each id. Numbering them would let one person change the others' numbers."""
     ids = np.asarray(units.tolist() if hasattr(units, "tolist") else units, dtype=object)
