@@ -37,7 +37,7 @@ class CompileOnly : public Device {
 
   bool supports(Node node, tenon_precision precision) override {
     return is_generated(node, target_) || can_multiply(node, precision, target_) ||
-           is_convolution(node);
+           (is_convolution(node) && !must_be_divided(node));
   }
   void claim(Plan plan, tenon_precision precision) override {
     merge_generated(plan, precision, target_);

@@ -5,6 +5,7 @@ TENON_DATA, every recipe is compiled, which takes minutes.
 """
 
 import os
+import re
 import struct
 from pathlib import Path
 
@@ -176,3 +177,11 @@ def test_a_narrow_perceptrons_step_is_two_launches(tenon, tmp_path, plugin):
         if "exp_avg_sq f32 [10]," in program and "tenon.matmul" in program
     ]
     assert steps and all(step.startswith("2 kernels") for step in steps)
+
+
+def test_a_batch_of_over_2_to_the_31_elements_becomes_equal_parts(tenon, plugin):
+    layers = "[{type='conv2d',channels=2740,kernel=3,padding=1},{type='global_avg_pool'}]"
+    words = (f"--set=model.layers={layers}", "--batch-size", 1001, "--dry-run", "--plugin", plugin)
+    listing = tenon.train(*words, device=ARCHITECTURES[90], env={"TENON_LIST_PROGRAMS": 1}).err
+    sizes = re.findall(r"tenon.conv2d(\w*): %\d+ f32 \[(50[01]|1001),", listing)
+    assert sorted(sizes) == [("", "501")] * 2 + [("_weight_gradient", n) for n in ("500", "501")]

@@ -129,13 +129,7 @@ cudnnContext* Convolutions::handle() {
 }
 
 bool Convolutions::supports(Node node, tenon_precision precision) {
-  if (!is_convolution(node)) return false;
-  // cuDNN's fast engines count in 32 bits. The decomposition divides such a batch.
-  const ConvolutionNode conv = *convolution_of(node);
-  if (conv.images[0] > 1 &&
-      std::max(element_count(conv.images), element_count(conv.result)) > INT32_MAX) {
-    return false;
-  }
+  if (!is_convolution(node) || must_be_divided(node)) return false;
   // The node is not yet cast to BF16.
   const bool is_narrow = precision == TENON_PRECISION_BF16 && !node.attrs().has("wide");
   // Where cuDNN fails, `prepare` says why.

@@ -16,6 +16,13 @@ inline bool is_convolution(Node node) {
   return conv && conv->pass != ConvolutionPass::kSampleGradients;
 }
 
+// cuDNN's fast engines count in 32 bits. A convolution's decomposition divides a larger batch.
+inline bool must_be_divided(Node convolution) {
+  const ConvolutionNode conv = *convolution_of(convolution);
+  return conv.images[0] > 1 &&
+         std::max(element_count(conv.images), element_count(conv.result)) > INT32_MAX;
+}
+
 class Engines;
 
 class Convolutions {
