@@ -68,7 +68,7 @@ def test_timed_engines_pass_their_check(tenon, gpu, precision, second):
     assert sum(b"checked engines of cuDNN" in file.read_bytes() for file in kept) >= 3
 
 
-@pytest.mark.skipif(not os.environ.get("TENON_LONG_TESTS"), reason="needs 35 GB of a GPU")
+@pytest.mark.skipif(not os.environ.get("TENON_LONG_TESTS"), reason="needs 20 GB of a GPU")
 def test_a_batch_of_over_2_to_the_31_elements_is_divided(tenon, gpu):
     write_job(tenon.folder, 515, 256, "channels = 64, kernel = 3, padding = 1")
     words = ("--precision", "bf16", "--deterministic", "--batch-size")
