@@ -113,6 +113,65 @@ TEST_P(LargeProducts, OfAnyShapeAndLayout) {
   for (const auto& check : checks) check();
 }
 
+struct ConvolutionSets {
+  Shape images;
+  Shape weights;
+  Shape stride;
+  Shape padding;
+  int64_t sets;
+
+  int64_t count(int axis) const {
+    return (images[1 + axis] + 2 * padding[axis] - weights[1 + axis]) / stride[axis] + 1;
+  }
+  int64_t depth() const { return images[0] / sets * count(0) * count(1); }
+  // From images [N, pixels, C].
+  float patch(const Matrices& x, int64_t window, int64_t term) const {
+    const int64_t tap = term / images[3];
+    const int64_t row = window / count(1) % count(0) * stride[0] + tap / weights[2] - padding[0];
+    const int64_t column = window % count(1) * stride[1] + tap % weights[2] - padding[1];
+    if (row < 0 || row >= images[1] || column < 0 || column >= images[2]) return 0;
+    return x.at(window / (count(0) * count(1)), row * images[2] + column, term % images[3]);
+  }
+};
+
+// The last of several sets has NaNs, which must reach no other.
+TEST_P(LargeProducts, OfAConvolutionsPatches) {
+  // Whole steps; steps that end within a set; rows of tiles, with unlike axes; and a split depth.
+  const std::vector<ConvolutionSets> cases{{{24, 16, 16, 64}, {64, 3, 3, 64}, {1, 1}, {1, 1}, 12},
+                                           {{9, 12, 12, 128}, {104, 3, 3, 128}, {1, 1}, {1, 1}, 9},
+                                           {{20, 15, 10, 64}, {264, 3, 5, 64}, {2, 1}, {1, 2}, 10},
+                                           {{50, 13, 14, 64}, {256, 2, 3, 64}, {1, 2}, {0, 1}, 1}};
+  std::vector<std::function<void()>> checks;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    const ConvolutionSets& c = cases[i];
+    Matrices x({c.images[0], c.images[1] * c.images[2], c.images[3]}, i);
+    const Matrices dy({c.sets, c.depth(), c.weights[0]}, 99 + i);
+    if (c.sets > 1) std::fill(x.values.end() - std::ssize(x.values) / c.sets, x.values.end(), NAN);
+    const Values factors{
+        narrow(reshape(input(text("x", i), x), c.images)),
+        narrow(reshape(input(text("dy", i), dy), {c.images[0], c.count(0), c.count(1), -1}))};
+    const Shape shape{std::max<int64_t>(c.sets - 1, 1), c.weights[0],
+                      element_count(c.weights) / c.weights[0]};
+    Attrs attrs{
+        {"stride", c.stride}, {"padding", c.padding}, {"shape", c.weights}, {"sets", c.sets}};
+    for (const char* kind : {"rounded", "wide"}) {
+      const Value all = emit("tenon.batched_conv2d_weight_gradient", factors, attrs);
+      assign(text(kind, i).c_str(), cast(slice(all, 0, 0, shape[0]), TENON_F32));
+      attrs.emplace_back("wide", true);
+      checks.emplace_back([=, this] {
+        expect(text(kind, i), shape, [&](int64_t set, int64_t filter, int64_t term) {
+          return sum_over(c.depth(), [&](int64_t k) {
+            return dy.at(set, k, filter) * c.patch(x, set * c.depth() + k, term);
+          });
+        });
+      });
+    }
+  }
+  compile();
+  run();
+  for (const auto& check : checks) check();
+}
+
 class PaddedProducts : public LargeProducts {
  protected:
   static constexpr int64_t kSamples = 45;

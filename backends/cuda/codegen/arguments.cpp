@@ -35,9 +35,14 @@ std::string Arguments::tensor_map(Value matrices, int64_t first_column, int64_t 
                                   int64_t box_rows) {
   const int64_t rows = matrices.dim(-2);
   const int64_t pitch = matrices.dim(-1);
-  return add({"const __grid_constant__ TensorMap", buffer_of_storage_.at(storage_of(matrices)),
-              first_column * element_bytes(matrices.dtype()),
-              Boxes{matrices.elements() / (rows * pitch), rows, columns, pitch, box_rows}});
+  return tensor_map(matrices,
+                    {matrices.elements() / (rows * pitch), rows, columns, pitch, box_rows},
+                    first_column);
+}
+
+std::string Arguments::tensor_map(Value value, const Boxes& boxes, int64_t offset) {
+  return add({"const __grid_constant__ TensorMap", buffer_of_storage_.at(storage_of(value)),
+              offset * element_bytes(value.dtype()), boxes});
 }
 
 std::string Arguments::add(const Argument& argument) {

@@ -9,6 +9,15 @@
 
 namespace tenon::cuda {
 
+// The windows of a convolution over images [N, H, W, C]. The others are for height and width.
+struct Patches {
+  Shape images;
+  Shape kernel;
+  Shape stride;
+  Shape padding;
+  bool operator==(const Patches&) const = default;
+};
+
 // A batch of bf16 matrices, of which the copy engine takes boxes of 64 columns.
 struct Boxes {
   int64_t matrices;
@@ -16,6 +25,7 @@ struct Boxes {
   int64_t columns;
   int64_t pitch;  // from row to row, in elements
   int64_t box_rows;
+  std::optional<Patches> patches{};  // with them, a box has one tap of so many windows
   bool operator==(const Boxes&) const = default;
 };
 
@@ -28,6 +38,7 @@ class Arguments {
   std::string scratch(const std::string& type, int64_t bytes);
   std::string counters(int64_t count);
   std::string tensor_map(Value matrices, int64_t first_column, int64_t columns, int64_t box_rows);
+  std::string tensor_map(Value value, const Boxes& boxes, int64_t offset = 0);
   // From now on `pointer` gives this name for the value's memory.
   void redirect(Value value, const std::string& name) { redirected_[storage_of(value)] = name; }
   bool is_redirected(Value value) const { return redirected_.contains(storage_of(value)); }

@@ -8,6 +8,7 @@ namespace {
 bool is_forward(Node node) { return node.op() == "tenon.conv2d"; }
 bool is_input_gradient(Node node) { return node.op() == "tenon.conv2d_input_gradient"; }
 bool is_sample_gradients(Node node) { return node.op() == "tenon.conv2d_sample_gradients"; }
+bool has_several_gradients(Node node) { return node.output().rank() == 5; }
 
 Factor dense(Value matrix, int64_t rows, int64_t depth, bool depth_is_contiguous,
              Arguments& arguments) {
@@ -44,7 +45,7 @@ Product::Product(Node node) {
     n = result.dim(3);
     k = node.input(1).elements() / n;
   } else {
-    batch = is_sample_gradients(node) ? result.dim(0) : 1;
+    batch = has_several_gradients(node) ? result.dim(0) : 1;
     n = result.elements() / (batch * result.dim(-4));
     k = node.input(1).elements() / (batch * result.dim(-4));
   }

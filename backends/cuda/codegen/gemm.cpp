@@ -21,16 +21,22 @@ std::string constants_of(Node node, const GemmPlan& plan) {
                                                          {"sample_square", "kSampleSquare"},
                                                          {"sample_depth", "kSampleDepth"}};
   const Product& p = plan.product;
+  const std::string patches = plan.has_patches
+                                  ? windows_type(node, node.input(0).shape(), node.input(1).shape(),
+                                                 node.attrs().ints("shape"))
+                                  : "void";
   return fmt::format(
       "struct Plan {{\n"
       "static constexpr int kBatch = {}, kM = {}, kN = {}, kK = {}, kWidth = {}, kStages = {},\n"
       "kCluster = {}, kSplits = {}, kGroup = {}, kBoxRowsA = {}, kBoxRowsB = {},\n"
       "kStep = {}, kBlockThreads = {}, kPitchA = {}, kPitchB = {};\n"
-      "static constexpr bool kTurnsA = {}, kTurnsB = {}, kIsGram = {};\n"
+      "static constexpr bool kTurnsA = {}, kTurnsB = {}, kIsGram = {}, kHasPatches = {};\n"
+      "using Patches = {};\n"
       "static constexpr Skips kSkips = Skips::{};\n}};\n",
       p.batch, p.m, p.n, p.k, plan.width, plan.stages(), plan.cluster, plan.splits, plan.group,
       plan.box_rows_a(), plan.box_rows_b(), plan.step(), plan.threads(), node.input(0).dim(-1),
-      node.input(1).dim(-1), plan.turns_a, plan.turns_b, plan.is_gram(), kSkips.at(plan.skips));
+      node.input(1).dim(-1), plan.turns_a, plan.turns_b, plan.is_gram(), plan.has_patches, patches,
+      kSkips.at(plan.skips));
 }
 
 // Inline assembly has to name each of its registers.
@@ -67,8 +73,23 @@ bool follows_column(const Loop& loop, int32_t i, int64_t columns) {
   return true;
 }
 
+// The output's gradient, and the images' patches.
+std::string patch_operands(Node node, const GemmPlan& plan, Arguments& arguments) {
+  const Product& p = plan.product;
+  const Shape weights = node.attrs().ints("shape");
+  const Patches patches{node.input(0).shape(),
+                        {weights[1], weights[2]},
+                        node.attrs().ints("stride"),
+                        node.attrs().ints("padding")};
+  return fmt::format(
+      "{{{0}, {0}}}, {{{1}, {1}}}",
+      arguments.tensor_map(node.input(1), {p.batch, p.k, p.m, p.m, plan.box_rows_a()}),
+      arguments.tensor_map(node.input(0), {p.batch, p.k, p.n, p.n, plan.box_rows_b(), patches}));
+}
+
 // Hopper's copy engine needs a second map of an operand with padding, for one group of rows.
 std::string operands_of(Node node, const GemmPlan& plan, Arguments& arguments) {
+  if (plan.has_patches) return patch_operands(node, plan, arguments);
   const auto operand = [&](Value matrices, int64_t box_rows, bool is_padded) {
     const Shape columns = columns_read(node, matrices);
     if (!plan.on_hopper()) return arguments.pointer(matrices, columns[0]);
@@ -109,7 +130,7 @@ std::string epilogue_of(const Unit& unit, const GemmPlan& plan, Arguments& argum
                  std::views::filter([&](int32_t i) { return loop[i].opcode == TENON_LOOP_LOAD; });
     int held = 0;
     for (const int32_t i : loads) {
-      if (follows_column(loop, i, result.dim(-1)) && held++ < kMostHeld) body.value(i);
+      if (follows_column(loop, i, plan.product.n) && held++ < kMostHeld) body.value(i);
     }
     code += for_row;
     for (const int32_t i : loads) {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "codegen/filters.hpp"
 #include "codegen/padding.hpp"
 
 namespace tenon::cuda {
@@ -10,6 +11,26 @@ namespace {
 
 constexpr int64_t kDepth = 64;  // of a step on Hopper
 constexpr int64_t kLineBytes = 128;
+
+// Hopper's copy engine gathers 64 channels at a time, and a copy must not reach the next set's
+// images.
+bool can_copy_patches(Node node) {
+  constexpr int64_t kFewestRows = 16;
+  constexpr int64_t kLongestStride = 8;
+  constexpr int64_t kFarthestCorner = 127;
+  // Some drivers describe smaller tensors wrongly.
+  constexpr int64_t kFewestBytes = 128 << 10;
+  const auto within = [&](const char* name, int64_t most) {
+    return std::ranges::max(node.attrs().ints(name)) <= most;
+  };
+  const Value images = node.input(0);
+  const Shape weights = node.attrs().ints("shape");
+  const Product product(node);
+  return images.dim(3) % 64 == 0 && images.bytes() >= kFewestBytes &&
+         (product.batch == 1 || product.k % kFewestRows == 0) &&
+         product.batch * product.k < INT32_MAX && within("stride", kLongestStride) &&
+         within("padding", kFarthestCorner) && std::max(weights[1], weights[2]) <= kFarthestCorner;
+}
 
 }  // namespace
 
@@ -21,7 +42,10 @@ bool is_gemm(Node node, const Target& target) {
   // Smaller products gain more from sharing a launch.
   constexpr int64_t kLeastMultiplications = 1 << 27;
   constexpr int64_t kLongestSide = 1 << 29;
-  if (!target.has_large_products() || !is_matmul(node) || node.input(0).dtype() != TENON_BF16 ||
+  const bool is_taken = is_filter_gradients(node)
+                            ? target.has_warpgroups() && can_copy_patches(node)
+                            : target.has_large_products() && is_matmul(node);
+  if (!is_taken || node.input(0).dtype() != TENON_BF16 ||
       std::getenv("TENON_CUDA_LIBRARIES") != nullptr) {
     return false;
   }
@@ -37,7 +61,8 @@ bool is_gemm(Node node, const Target& target) {
 
 GemmPlan::GemmPlan(Node node, const Target& target)
     : product(node),
-      turns_a(node.attrs().flag("transpose_a")),
+      has_patches(is_filter_gradients(node)),
+      turns_a(has_patches || node.attrs().flag("transpose_a")),
       turns_b(node.attrs().flag("transpose_b")),
       has_narrow_result(node.output().dtype() == TENON_BF16),
       has_equal_operands(!turns_a && turns_b && product.m == product.n &&
@@ -94,7 +119,8 @@ int64_t GemmPlan::box_rows_a() const { return skips.empty() && !turns_a ? kRows 
 
 int64_t GemmPlan::box_rows_b() const {
   if (turns_b && (skips.empty() || skips == "rows")) return width / cluster;
-  return std::gcd(width / cluster, kDepth);
+  return std::gcd(width / cluster,
+                  has_patches && product.batch > 1 ? std::gcd(product.k, kDepth) : kDepth);
 }
 
 // A step waits for the tensor cores or for the L2 cache, whichever is slower.

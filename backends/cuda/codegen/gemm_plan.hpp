@@ -34,6 +34,7 @@ struct GemmPlan {
   int64_t box_rows_b() const;
 
   Product product;
+  bool has_patches;  // of images, as the second operand of a convolution's weight gradient
   bool turns_a;
   bool turns_b;
   bool has_narrow_result;

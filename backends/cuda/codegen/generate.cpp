@@ -50,8 +50,9 @@ Part side_by_side(const Task& task, const Target& target, Arguments& arguments) 
 std::string device_code_for(const std::vector<Node>& nodes, const Target& target) {
   if (is_gemm(nodes[0], target)) {
     return text(device_code::kValues, device_code::kRough, device_code::kWarps, device_code::kGemm,
-                target.has_warpgroups() ? text(device_code::kPipeline, device_code::kHopper)
-                                        : device_code::kAmpere);
+                target.has_warpgroups()
+                    ? text(device_code::kPipeline, device_code::kWindows, device_code::kHopper)
+                    : device_code::kAmpere);
   }
   if (is_filter_gradients(nodes[0])) {
     return text(device_code::kValues, device_code::kReductions, device_code::kWindows,

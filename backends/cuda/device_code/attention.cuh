@@ -254,11 +254,13 @@ class Attention {
     const int own = threadIdx.x / 64 * 16;
     const int column = threadIdx.x / 32 % 2 * (kWidth / 2);
     const i64 tile = (i64{sample_} * kHeads + head) * kTiles + first / kTile;
-    auto* kept = reinterpret_cast<Pack<float, 4>*>(earlier + tile * kTile * kWidth) + threadIdx.x;
-    Pack<float, 4> sums[kEights] = {};
+    float* kept = earlier + tile * kTile * kWidth + 4 * threadIdx.x;
+    float sums[kEights][4] = {};
 #pragma unroll
     for (int n = 0; n < kEights; ++n) {
-      if (kBlocks > 1 && block_first_ > 0) sums[n] = kept[n * kThreads];
+      if (kBlocks == 1 || block_first_ == 0) break;
+      const Pack<float, 4> four = load<4>(kept + 4 * n * kThreads);
+      memcpy(sums[n], &four, sizeof(four));
     }
     __syncthreads();
     const unsigned scores = unsigned(__cvta_generic_to_shared(staged_scores())) +
@@ -276,21 +278,21 @@ class Attention {
       for (int n = 0; n < kEights; n += 2) {
         unsigned b[4];
         load_matrices<true>(b, keys + key * F::kPitch + 16 * n);
-        add_product<T>(sums[n].at, a, {b[0], b[1]});
-        add_product<T>(sums[n + 1].at, a, {b[2], b[3]});
+        add_product<T>(sums[n], a, {b[0], b[1]});
+        add_product<T>(sums[n + 1], a, {b[2], b[3]});
       }
     }
-    const bool has_more = kBlocks > 1 && block_first_ + kOwned < seen_by(first, kTile);
+    if (kBlocks > 1 && block_first_ + kOwned < seen_by(first, kTile)) {
 #pragma unroll
-    for (int i = 0; i < 2 * kEights; ++i) {
-      const int query = first + own + i % 2 * 8 + F::interleaved(lane / 4);
-      const float* pair = sums[i / 2].at + i % 2 * 2;
-      if (has_more) {
-        if (i % 2 == 0) kept[i / 2 * kThreads] = sums[i / 2];
-      } else if (query < kTokens) {
-        store(dq + place(kHeads, head, query) + column + i / 2 * 8 + lane % 4 * 2, pair[0] * scale_,
-              pair[1] * scale_);
+      for (int n = 0; n < kEights; ++n) {
+        store(kept + 4 * n * kThreads, sums[n][0], sums[n][1], sums[n][2], sums[n][3]);
       }
+      return;
+    }
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int query = first + own + 8 * half + F::interleaved(lane / 4);
+      F::store_row(dq + place(kHeads, head, query) + column, query < kTokens, sums, half, scale_);
     }
   }
 

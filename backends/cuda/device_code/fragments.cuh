@@ -123,15 +123,37 @@ struct Fragments {
     return fmaxf(x, __shfl_xor_sync(~0U, x, 2));
   }
 
+  // The lane's part of one row of sums, which is their `half`. The whole warp must call it.
+  template <int kEights>
+  static void store_row(T* row, bool inside, const float (&sums)[kEights][4], int half, float by) {
+    const int lane = threadIdx.x % 4;
+    const auto scaled = [&](int j) {
+      return Pack<float, 2>{{sums[j][2 * half] * by, sums[j][2 * half + 1] * by}};
+    };
+    // Neighbours trade pairs, since a store of half a sector makes the cache read the other half.
+    constexpr int kTraded = sizeof(T) == 2 ? kEights / 2 * 2 : 0;
+#pragma unroll
+    for (int j = 0; j < kTraded; j += 2) {
+      const unsigned first = paired(scaled(j).at);
+      const unsigned second = paired(scaled(j + 1).at);
+      const bool is_odd = lane % 2 != 0;
+      const unsigned got = __shfl_xor_sync(~0U, is_odd ? first : second, 1);
+      if (!inside) continue;
+      *reinterpret_cast<uint2*>(row + 8 * (j + lane % 2) + lane / 2 * 4) =
+          is_odd ? uint2{got, second} : uint2{first, got};
+    }
+#pragma unroll
+    for (int j = kTraded; j < kEights; ++j) {
+      if (inside) store(row + 8 * j + 2 * lane, scaled(j).at[0], scaled(j).at[1]);
+    }
+  }
+
   // The first `count` rows, times a factor for each of the lane's two.
   static void store_own(T* rows, int stride, int count, const Sums& sums, const float (&by)[2]) {
 #pragma unroll
-    for (int i = 0; i < kWidth / 4; ++i) {
-      const int row = own_at(i % 2 * 2);
-      const float* pair = sums[i / 2] + i % 2 * 2;
-      if (row >= count) continue;
-      store(rows + row * stride + i / 2 * 8 + threadIdx.x % 4 * 2, pair[0] * by[i % 2],
-            pair[1] * by[i % 2]);
+    for (int half = 0; half < 2; ++half) {
+      const int row = own_at(2 * half);
+      store_row(rows + row * stride, row < count, sums, half, by[half]);
     }
   }
 

@@ -107,9 +107,23 @@ class Gemm : Tiles<Plan, Index, kFinishers> {
       is_boxed = (__ballot_sync(~0U, strays) >> leader & ((1U << kInBox) - 1)) == 0;
     }
 
+    // Rows past the depth are the next sample's, and must arrive as zeros.
+    void copy_patches(unsigned to, const TensorMap& map, unsigned barrier) const {
+      using Patches = typename Plan::Patches;
+      const auto [image, y, x] =
+          Patches::corner(job.matrix * Plan::kK + (row < Plan::kK ? row : 0));
+      const auto [tap_y, tap_x, channel] = Patches::tap_of(column < Plan::kN ? column : 0);
+      const int past_the_last = Patches::corner(Plan::kBatch * Plan::kK).image;
+      copy_tap<kSharers>(to, map, channel, x, y, row < Plan::kK ? image : past_the_last, tap_x,
+                         tap_y, barrier);
+    }
+
+    template <bool kHasPatches>
     void copy_and_advance(unsigned tile, Operand operand, unsigned barrier) {
       const int lane = threadIdx.x % 32;
-      if (lane < kCount && (!is_boxed || lane % kInBox == 0)) {
+      if constexpr (kHasPatches) {
+        if (lane < kCount) copy_patches(tile + 128 * line, operand.boxes, barrier);
+      } else if (lane < kCount && (!is_boxed || lane % kInBox == 0)) {
         copy_box<kSharers>(tile + 128 * line, is_boxed ? operand.boxes : operand.groups, column,
                            row, job.matrix, barrier);
       }
@@ -137,8 +151,11 @@ class Gemm : Tiles<Plan, Index, kFinishers> {
         wait_for_phase(empty(ring.stage), ring.parity ^ 1);
         if (kLoadsB && threadIdx.x % 32 == 0) arrive_expecting(full(ring.stage), kStageBytes);
         __syncwarp();
-        if (kLoadsA) a.copy_and_advance(staged(ring.stage), a_, full(ring.stage));
-        if (kLoadsB) b.copy_and_advance(staged(ring.stage) + kBytesOfA, b_, full(ring.stage));
+        if (kLoadsA) a.template copy_and_advance<false>(staged(ring.stage), a_, full(ring.stage));
+        if (kLoadsB) {
+          b.template copy_and_advance<Plan::kHasPatches>(staged(ring.stage) + kBytesOfA, b_,
+                                                         full(ring.stage));
+        }
       }
     });
   }

@@ -64,6 +64,25 @@ void copy_box(unsigned to, const TensorMap& map, int column, int row, int matrix
   }
 }
 
+// Likewise, for one tap of consecutive windows. The first window starts at pixel (y, x).
+template <int kBlocks>
+void copy_tap(unsigned to, const TensorMap& map, int channel, int x, int y, int image,
+              unsigned short tap_x, unsigned short tap_y, unsigned barrier) {
+#define COPY(kind, mask)                                                                         \
+  asm volatile(                                                                                  \
+      "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes" kind  \
+      " [%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8}" mask ";" ::"r"(to),                        \
+      "l"(&map), "r"(channel), "r"(x), "r"(y), "r"(image), "r"(barrier), "h"(tap_x), "h"(tap_y), \
+      "h"(static_cast<unsigned short>((1 << kBlocks) - 1))                                       \
+      : "memory")
+  if constexpr (kBlocks == 1) {
+    COPY("", "");
+  } else {
+    COPY(".multicast::cluster", ", %9");
+  }
+#undef COPY
+}
+
 // A place in a ring of buffers, and the parity of the lap.
 template <int kStages>
 struct Ring {

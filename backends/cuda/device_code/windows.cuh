@@ -19,6 +19,26 @@ struct Slide {
 
 template <class Down, class Across, int kChannels, int kFilters, class Index>
 struct Windows {
+  // Where a window starts, which may be in the padding.
+  struct Corner {
+    int image;
+    int y;
+    int x;
+  };
+  static Corner corner(unsigned window) {
+    const unsigned line = window / Across::kWindows;
+    return {int(line / Down::kWindows), int(Down::pixel(line % Down::kWindows, 0)),
+            int(Across::pixel(window % Across::kWindows, 0))};
+  }
+  struct Tap {
+    int y;
+    int x;
+    int channel;
+  };
+  static Tap tap_of(int term) {
+    return {term / kChannels / Across::kTaps, term / kChannels % Across::kTaps, term % kChannels};
+  }
+
   struct Place {
     Index element;
     bool is_pixel;  // and not padding

@@ -22,6 +22,7 @@ struct Driver {
   TENON_IMPORT(cuFuncSetAttribute);
   TENON_IMPORT(cuLaunchKernelEx);
   TENON_IMPORT(cuTensorMapEncodeTiled);
+  TENON_IMPORT(cuTensorMapEncodeIm2col);
 };
 
 const Driver& driver() {
@@ -36,9 +37,30 @@ void check_driver(CUresult result, const char* doing) {
   fail(TENON_ERROR_FAILED, "CUDA failed to ", doing, ": ", message ? message : "unknown error");
 }
 
+constexpr cuuint64_t kMappedBytes = 2;  // of an element
+
+// The driver takes axes from the innermost, and the corners between which a window may start.
+CUtensorMap patches_map(void* address, const Patches& p, int64_t windows) {
+  const std::array dims{cuuint64_t(p.images[3]), cuuint64_t(p.images[2]), cuuint64_t(p.images[1]),
+                        cuuint64_t(p.images[0])};
+  const cuuint64_t pixel = dims[0] * kMappedBytes;
+  const std::array strides{pixel, pixel * dims[1], pixel * dims[1] * dims[2]};
+  const std::array lower{int(-p.padding[1]), int(-p.padding[0])};
+  const std::array upper{int(p.padding[1] + 1 - p.kernel[1]), int(p.padding[0] + 1 - p.kernel[0])};
+  const std::array<cuuint32_t, 4> steps{1, cuuint32_t(p.stride[1]), cuuint32_t(p.stride[0]), 1};
+  CUtensorMap map;
+  check_driver(driver().cuTensorMapEncodeIm2col(
+                   &map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, dims.size(), address, dims.data(),
+                   strides.data(), lower.data(), upper.data(), 64, cuuint32_t(windows),
+                   steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                   CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+               "describe a convolution's patches");
+  return map;
+}
+
 CUtensorMap tensor_map(void* address, const Boxes& boxes) {
-  constexpr cuuint64_t kElementBytes = 2;
-  const cuuint64_t pitch = boxes.pitch * kElementBytes;
+  if (boxes.patches) return patches_map(address, *boxes.patches, boxes.box_rows);
+  const cuuint64_t pitch = boxes.pitch * kMappedBytes;
   const std::array dims{cuuint64_t(boxes.columns), cuuint64_t(boxes.rows),
                         cuuint64_t(boxes.matrices)};
   const std::array strides{pitch, pitch * dims[1]};
