@@ -66,6 +66,25 @@ Value wavelet_moduli(Value bordered, int64_t scale, int64_t angles) {
                  {waves.dim(0), waves.dim(1), waves.dim(2), -1, angles});
 }
 
+// From [P, rows, columns, places in a cell, A] to each cell's mean under a Gaussian window, which
+// reaches into the neighbouring cells. The result is [P, rows, columns, A].
+Value local_means(Value x) {
+  constexpr double kDeviation = 1.8;  // in pixels
+  const int64_t steps = std::llround(std::sqrt(x.dim(3)));
+  const int64_t maps = x.dim(4);
+  const Shape shape{maps, 3, 3, steps, steps, maps};
+  const auto along = [&](int axis) { return iota(x.graph(), TENON_F32, shape, axis); };
+  const auto distance = [&](int axis) {
+    return (along(1 + axis) - 1.5 + (along(3 + axis) + 0.5) / steps) * (kCell / kDeviation);
+  };
+  const Value bell = exp((distance(0) * distance(0) + distance(1) * distance(1)) / -2);
+  const Value filters = reshape(select(equal(along(0), along(5)), bell, 0), {maps, 3, 3, -1});
+  const auto sums = [&](Value cells) { return conv2d(cells, filters, {.padding = {1, 1}}); };
+  const Value cells = reshape(x, {x.dim(0), x.dim(1), x.dim(2), -1});
+  return sums(cells) /
+         sums(constant(x.graph(), TENON_F32, {1, x.dim(1), x.dim(2), cells.dim(3)}, 1));
+}
+
 // Brightness, red against blue, and green against both, which are far less correlated than RGB.
 Value opponent_colours(Value images) {
   const Value red = slice(images, 3, 0, 1);
@@ -105,7 +124,7 @@ Value scattering(Scope, Options options, Value input) {
     return reshape(transpose(split, {0, 2, 1, 3}), {samples, rows, columns, -1});
   };
   const auto features = [&](Value moduli, int64_t count) {
-    const Value means = mean(moduli, {3});
+    const Value means = local_means(moduli);
     if (!options.flag("standardize")) return by_cell(means);
     const Value standard = nn::standardize(reshape(means, {samples * channels, -1}), {1}, 1e-6);
     const auto share = static_cast<double>((angles + 1) * (angles + 1)) / 3;

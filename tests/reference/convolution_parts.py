@@ -104,12 +104,21 @@ class Scattering(nn.Module):
         waves = functional.conv2d(planes.to(wavelets.dtype), wavelets[:, None], stride=scale)
         return waves.abs().reshape(len(x), -1, *waves.shape[2:])
 
+    @staticmethod
+    def windows(pixels, points):
+        """[cells, points]: each cell's weights along one axis."""
+        centres = torch.arange(2, pixels, 4, dtype=torch.float64)[:, None]
+        distances = (torch.arange(points) + 0.5) * (pixels // points) - centres
+        bell = torch.exp(-((distances / 1.8) ** 2) / 2) * (distances.abs() < 6)
+        return bell / bell.sum(1, keepdim=True)
+
     def forward(self, x):
         axes = torch.tensor([[1, 1, 1], [1, 0, -1], [1, -2, 1]], dtype=x.dtype)
         x = torch.einsum("dc,nchw->ndhw", functional.normalize(axes), x)
         fine, parts = self.moduli(x, 1), []
         for moduli in self.moduli(fine, 2), fine, self.moduli(x, 2):
-            means = functional.adaptive_avg_pool2d(moduli, [side // 4 for side in x.shape[2:]])
+            down, across = map(self.windows, x.shape[2:], moduli.shape[2:])
+            means = down.to(x) @ moduli @ across.to(x).T
             energy = (self.angles + 1) ** 2 / means.shape[1]
             parts.append(functional.group_norm(means, 3, eps=1e-6) * math.sqrt(energy))
         features = torch.cat([*parts, functional.avg_pool2d(x, 4)], 1)
