@@ -102,6 +102,22 @@ def test_an_old_gpu_has_only_fp32(tenon, tmp_path, plugin, oldest, precision):
     outcome.says(precision, "compute capability 8.0", f"has {oldest / 10}", "--precision fp32")
 
 
+def test_an_a100_skips_padding_in_its_large_products(compile_for, tmp_path):
+    (tmp_path / "texts.toml").write_text("""
+        data = {source = "random", kind = "tokens", shape = [128], rows = 32, test_rows = 2}
+        model.layers = [
+          {type = "embedding", dim = 256}, {type = "attention", heads = 8}, {type = "mean_tokens"},
+          {type = "dense", units = 10},
+        ]
+        optimizer.type = "adam"
+        train = {batch_size = 32, precision = "bf16"}
+    """)
+    files = compile_for(80, tmp_path / "texts.toml")
+    check_machine_code(files, 80)
+    for skips in (b"kRows", b"kDepth"):
+        assert any(b"kSkips = Skips::" + skips in file.read_bytes() for file in files)
+
+
 def test_the_loaded_compiler_decides_the_key_and_the_code(compile_for, nvrtc_version):
     files = compile_for(120, *SAMPLE)
     assert all(f"NVRTC {nvrtc_version} ".encode() in file.read_bytes() for file in files)
