@@ -22,7 +22,7 @@ class Idle : public Kernel {
 
 class CompileOnly : public Device {
  public:
-  explicit CompileOnly(Target target) : target_(target), compiler_(target.architecture, 0) {}
+  explicit CompileOnly(Target target) : target_(target), compiler_(target.own_architecture, 0) {}
 
   tenon_precision default_precision() override { return cuda::default_precision(target_); }
   int64_t max_fused_reduction() override { return kMaxFusedReduction; }

@@ -127,12 +127,13 @@ def test_the_loaded_compiler_decides_the_key_and_the_code(compile_for, nvrtc_ver
         assert all(b".target sm_90" in file.read_bytes() for file in files)
 
 
-def test_a_new_gpu_stands_in_for_an_old_one_with_ptx(tenon, tmp_path, plugin, oldest):
+def test_a_new_gpu_stands_in_for_an_old_one(tenon, tmp_path, plugin, oldest):
     words = ("--epochs", 1, "--plugin", plugin)
     env = {"XDG_CACHE_HOME": tmp_path, "TENON_CUDA_ARCHITECTURE": oldest}
     assert tenon.train(*words, device="dry:1", env=env).json["precision"] == "fp32"
     files = list((tmp_path / "tenon/kernels").iterdir())
-    assert files and all(f".target sm_{oldest}".encode() in file.read_bytes() for file in files)
+    check_machine_code(files, 90)
+    assert all(f"#define __CUDA_ARCH__ {oldest}0".encode() in file.read_bytes() for file in files)
     outcome = tenon.train(*words, device="dry:3", env={"TENON_CUDA_ARCHITECTURE": 80}, status=3)
     outcome.says("TENON_CUDA_ARCHITECTURE is '80'", "the GPU's 75")
 

@@ -172,6 +172,11 @@ void merge_generated(Plan plan, tenon_precision precision, const Target& target)
 
 Generated generate(const Task& task, const Target& target) {
   Generated kernel{{}, Arguments(task)};
+  // An older GPU's PTX would do too, but the driver compiles that on one thread.
+  const std::string stand_in =
+      target.architecture == target.own_architecture
+          ? ""
+          : text("#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ ", 10 * target.architecture, "\n");
   for (const Part& launch : launches_of(task, target, kernel.arguments)) {
     // Else the compiler saves registers for more blocks than there are.
     std::string bounds = launch.blocks <= 2 * target.multiprocessors ? ", 1" : "";
@@ -182,7 +187,7 @@ Generated generate(const Task& task, const Target& target) {
         {fmt::format("{}using Index = {};\n{}"
                      "extern \"C\" __global__ void {}__launch_bounds__({}{}) {}({}) {{\n"
                      "wait_for_earlier_kernels();\nconst unsigned block = blockIdx.x;\n{}}}\n",
-                     device_code_for(task.nodes, target), index_type(task.nodes),
+                     stand_in + device_code_for(task.nodes, target), index_type(task.nodes),
                      launch.definitions, cluster, launch.threads, bounds, kKernelName,
                      kernel.arguments.declarations(), launch.code),
          launch.blocks, launch.shared_bytes, launch.threads, launch.is_cooperative});

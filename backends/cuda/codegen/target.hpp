@@ -11,6 +11,7 @@ constexpr int64_t kRowAlignment = 16;  // in bytes, for cuBLAS's fast kernels
 struct Target {
   int architecture;  // 80 for an A100
   int64_t multiprocessors;
+  int own_architecture = architecture;  // a newer one, if the GPU stands in for another
 
   // TF32, bf16, and the tensor cores' instructions that the generated kernels use.
   bool has_ampere_instructions() const { return architecture >= 80; }

@@ -45,7 +45,7 @@ bool gets_ptx(int architecture) {
   check_nvrtc(nvrtc().nvrtcGetNumSupportedArchs(&count));
   std::vector<int> known(count);
   check_nvrtc(nvrtc().nvrtcGetSupportedArchs(known.data()));
-  return std::ranges::count(known, architecture) == 0 || stand_in() != nullptr;
+  return std::ranges::count(known, architecture) == 0;
 }
 
 std::vector<std::string> options_for(int architecture) {

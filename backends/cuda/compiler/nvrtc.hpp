@@ -12,7 +12,7 @@ constexpr int kOldestArchitecture = CUDART_VERSION >= 13000 ? 75 : 70;
 
 // The GPU's own, or the older one that TENON_CUDA_ARCHITECTURE makes it stand in for.
 int architecture_to_use(int own);
-// Machine code, or PTX for a GPU that stands in or that NVRTC does not know.
+// Machine code, or PTX for a GPU that NVRTC does not know.
 std::string compile(const std::string& source, int architecture);
 // Everything but the source that decides what `compile` gives.
 std::string compiler_settings(int architecture);

@@ -12,7 +12,7 @@ class Module;
 class GeneratedKernels {
  public:
   GeneratedKernels(const Target& target, int threads)
-      : target_(target), compiler_(target.architecture, threads) {}
+      : target_(target), compiler_(target.own_architecture, threads) {}
 
   // The kernel can be enqueued after the next `finish_preparing`.
   std::unique_ptr<Kernel> prepare(const Task& task);

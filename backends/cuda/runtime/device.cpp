@@ -28,9 +28,9 @@ Target target_of(int32_t index) {
     check_cuda(cudaDeviceGetAttribute(&value, which, index), "describe the GPU");
     return value;
   };
-  return {architecture_to_use(attribute(cudaDevAttrComputeCapabilityMajor) * 10 +
-                              attribute(cudaDevAttrComputeCapabilityMinor)),
-          attribute(cudaDevAttrMultiProcessorCount)};
+  const int own = attribute(cudaDevAttrComputeCapabilityMajor) * 10 +
+                  attribute(cudaDevAttrComputeCapabilityMinor);
+  return {architecture_to_use(own), attribute(cudaDevAttrMultiProcessorCount), own};
 }
 
 cudaStream_t create_stream() {
