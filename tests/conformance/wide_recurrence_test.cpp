@@ -18,9 +18,10 @@ struct Layer {
 // Many steps, odd sizes, few rows, several tiles for a block, more weights than fit in shared
 // memory, and steps that are large enough for cuBLAS.
 constexpr Layer kLayers[] = {{"lstm", 4, 64, 24, 512},  {"gru", 3, 37, 5, 301},
-                             {"lstm", 4, 3, 6, 650},    {"lstm", 4, 300, 4, 256},
-                             {"tanh", 1, 1500, 3, 600}, {"gru", 3, 20, 3, 1700},
-                             {"lstm", 4, 520, 2, 724}};
+                             {"lstm", 4, 3, 6, 650},    {"tanh", 1, 900, 3, 530},
+                             {"lstm", 4, 2200, 3, 136}, {"gru", 3, 20, 3, 1700},
+                             {"lstm", 4, 520, 3, 364},  {"gru", 3, 601, 4, 387}};
+constexpr size_t kWithoutCublas = 6;
 constexpr size_t kInputs = 5;  // of each layer
 
 // The projected inputs, the weights, the lengths, the bias and the states' gradient.
@@ -72,9 +73,8 @@ class WideRecurrence : public DeviceTest {
       if (i % kInputs % 2 == 0) shift_rows(inputs[i]);
     }
     const Tensors shifted = evaluate(device(), inputs, build, precision);
-    for (size_t i = 0; i < got.size(); ++i) {
-      // Only a private run asks cuBLAS for the same bits in every slot.
-      if (i / 3 + 1 == std::size(kLayers)) break;
+    // Private runs never give a step to cuBLAS.
+    for (size_t i = 0; i < 3 * kWithoutCublas; ++i) {
       shift_rows(got[i]);
       EXPECT_TRUE(got[i].values == shifted[i].values) << "result " << i << " depends on the slot";
     }

@@ -1,5 +1,7 @@
 #include "codegen/arguments.hpp"
 
+#include <bit>
+
 #include "codegen/target.hpp"
 
 namespace tenon::cuda {
@@ -54,15 +56,21 @@ std::string Arguments::add(const Argument& argument) {
 std::string Arguments::declarations() const {
   std::string list;
   for (size_t i = 0; i < arguments_.size(); ++i) {
-    list += text(i == 0 ? "" : ", ", arguments_[i].type, boxes(i) ? " p" : "* p", i);
+    list += text(i == 0 ? "" : ", ", arguments_[i].type,
+                 boxes(i) || arguments_[i].buffer == kTurn ? " p" : "* p", i);
   }
   return list;
 }
 
-std::vector<void*> Arguments::addresses(const tenon_launch& launch, void* counters) const {
+std::vector<void*> Arguments::addresses(const tenon_launch& launch, void* counters,
+                                        int64_t turn) const {
   std::vector<void*> all;
   all.reserve(arguments_.size());
   for (const auto& [type, buffer, byte_offset, boxes] : arguments_) {
+    if (buffer == kTurn) {
+      all.push_back(std::bit_cast<void*>(turn));
+      continue;
+    }
     void* own = buffer == kWorkspace ? launch.workspace : counters;
     all.push_back(static_cast<std::byte*>(buffer < 0 ? own : launch.buffers[buffer]) + byte_offset);
   }

@@ -37,6 +37,8 @@ class Arguments {
   std::string pointer(Value value, int64_t offset = 0);
   std::string scratch(const std::string& type, int64_t bytes);
   std::string counters(int64_t count);
+  // Not a pointer but a number, which the host gives each launch.
+  std::string turn() { return add({"i64", kTurn, 0}); }
   std::string tensor_map(Value matrices, int64_t first_column, int64_t columns, int64_t box_rows);
   std::string tensor_map(Value value, const Boxes& boxes, int64_t offset = 0);
   // From now on `pointer` gives this name for the value's memory.
@@ -48,13 +50,14 @@ class Arguments {
   size_t workspace_bytes() const { return workspace_bytes_; }
   // They must be zero before the first launch, and are so again after each.
   size_t counter_bytes() const { return counter_bytes_; }
-  std::vector<void*> addresses(const tenon_launch& launch, void* counters) const;
+  std::vector<void*> addresses(const tenon_launch& launch, void* counters, int64_t turn) const;
   // Where there are some, the kernel takes a tensor map in place of the address.
   const std::optional<Boxes>& boxes(size_t argument) const { return arguments_[argument].boxes; }
 
  private:
   static constexpr int64_t kWorkspace = -1;
   static constexpr int64_t kCounters = -2;
+  static constexpr int64_t kTurn = -3;
   struct Argument {
     std::string type;
     int64_t buffer;

@@ -107,7 +107,6 @@ tenon_precision default_precision(const Target& target) {
 bool is_generated(Node node, const Target& target) {
   if (is_attention(node)) return can_fuse_attention(node, target);
   if (is_generated_depthwise(node)) return true;
-  if (is_recurrence(node)) return !has_large_steps(node);
   // On older GPUs the scores are decomposed into a plain product.
   if (finds_largest(node)) return target.has_ampere_instructions() || node.op() == "tenon.top_k";
   return is_gemm(node, target) || is_generated_product(node) || is_lone_part(node) ||
@@ -148,7 +147,7 @@ void merge_generated(Plan plan, tenon_precision precision, const Target& target)
   std::map<std::pair<int64_t, bool>, std::vector<Row>> rows_by_depth;
   const Setting setting{target, precision};
   for (const Chain& group : merge_chains(plan, find_units(plan.nodes(), target, merge), setting)) {
-    if (is_gemm(group[0][0], target)) continue;
+    if (is_gemm(group[0][0], target) || has_large_steps(group[0][0])) continue;
     Unit unit;
     std::ranges::copy(std::views::join(group), std::back_inserter(unit));
     Arguments arguments({unit, precision});

@@ -1,10 +1,13 @@
 #include "codegen/recurrence_plan.hpp"
 
+#include "codegen/units.hpp"
+
 namespace tenon::cuda {
 
-bool has_large_steps(Node recurrence) {
-  constexpr int64_t kMostMultiplications = int64_t{1} << 30;
-  return recurrence.input(0).dim(0) * recurrence.input(1).elements() > kMostMultiplications;
+bool has_large_steps(Node node) {
+  constexpr int64_t kMostMultiplications = 1 << 28;
+  return is_recurrence(node) &&
+         node.input(0).dim(0) * node.input(1).elements() > kMostMultiplications;
 }
 
 RecurrencePlan::RecurrencePlan(Node node, tenon_precision precision, const Target& target)

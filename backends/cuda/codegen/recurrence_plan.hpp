@@ -5,8 +5,12 @@
 
 namespace tenon::cuda {
 
-// Whether a step's product is so large that cuBLAS, in the op's decomposition, is faster.
-bool has_large_steps(Node recurrence);
+// Whether a step's product is so large that cuBLAS is faster, with a launch for each step's gates.
+bool has_large_steps(Node node);
+// Private rows need the same bits in every slot, which cuBLAS does not promise.
+inline bool goes_stepwise(Node node, bool data_independent) {
+  return has_large_steps(node) && !data_independent;
+}
 
 // It follows from the shapes alone, so a row has the same bits in any slot.
 struct RecurrencePlan {

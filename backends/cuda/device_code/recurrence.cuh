@@ -3,6 +3,8 @@
 //
 // If a block has all units of its rows, no step waits for another block. Otherwise the blocks that
 // share a tile's rows meet after each step, and the launch must be cooperative.
+//
+// With `Given` for its sums, a launch takes one step, whose product is in memory already.
 
 enum class Cell { kLstm, kGru, kTanh, kRelu };
 
@@ -16,6 +18,16 @@ inline unsigned read_counter(const unsigned* counter) {
   asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
   return count;
 }
+
+struct Given {
+  static constexpr int kRows = 16;
+  const float* sums;
+  int turn;  // the steps taken before
+};
+template <class Sums>
+constexpr bool kIsGiven = false;
+template <>
+constexpr bool kIsGiven<Given> = true;
 
 // The last four are as in codegen/recurrence_plan.hpp.
 template <Cell kCell, int kRows, int kSteps, int kUnits, bool kReverse, class Sums, int kTileUnits,
@@ -31,23 +43,27 @@ struct Recurrence {
   static constexpr int kOwn = (kTileRows * kTileUnits - 1) / kThreads + 1;  // units
   static constexpr int kPack = kUnits % 4 == 0 ? 4 : 1;
   static constexpr int kOwnPack = kOwn < kPack ? kOwn : kPack;
+  static constexpr bool kMeets = kAcross > 1 && !kIsGiven<Sums>;
   using Own = Pack<float, kOwn>;
 
   const int* lengths;
   unsigned* counters;  // for each tile of rows, how many steps its blocks have ended in all
   unsigned block;
+  Given given;
   int first_row;
   int row;
   int length;
   int unit_turn = 0;
   int first_unit = 0;
 
-  Recurrence(const int* lengths, unsigned* counters, unsigned block)
-      : lengths(lengths), counters(counters), block(block) {
+  Recurrence(const int* lengths, unsigned* counters, unsigned block, Given given = {})
+      : lengths(lengths), counters(counters), block(block), given(given) {
     enter_rows(0);
   }
 
   static int time(int step) { return kReverse ? kSteps - 1 - step : step; }
+  int first_turn() const { return kIsGiven<Sums> ? given.turn : 0; }
+  int end_turn() const { return kIsGiven<Sums> ? given.turn + 1 : kSteps * kTurns; }
   static int line() { return threadIdx.x / (kTileUnits / kOwn); }
   static int column() { return threadIdx.x % (kTileUnits / kOwn) * kOwn; }
   bool is_last(int t) const { return t < length && t == (kReverse ? 0 : length - 1); }
@@ -68,7 +84,7 @@ struct Recurrence {
   }
   // Until all units of these rows have ended the step before.
   void wait_for_others(int turn) const {
-    if (kAcross == 1 || turn % kUnitTurns != 0) return;
+    if (!kMeets || turn % kUnitTurns != 0) return;
     if (threadIdx.x == 0) {
       while (read_counter(counters + first_row / kTileRows) < turn / kTurns * kAcross) {
       }
@@ -77,7 +93,7 @@ struct Recurrence {
   }
   void leave(int turn) const {
     __syncthreads();
-    if (kAcross > 1 && turn % kUnitTurns == kUnitTurns - 1 && threadIdx.x == 0) {
+    if (kMeets && turn % kUnitTurns == kUnitTurns - 1 && threadIdx.x == 0) {
       count_up(counters + first_row / kTileRows, kSteps * kAcross);
     }
   }
@@ -110,16 +126,20 @@ struct Recurrence {
       }
     }
   }
-  // Of the latest product, in one of its blocks of units.
-  static Own own_sums(int block) {
-    constexpr int kAtOnce = kOwn < 4 ? kOwn : 4;
-    Own own;
+  // Of the latest product, in one of its `blocks` blocks of units.
+  Own own_sums(int blocks, int block) const {
+    if constexpr (kIsGiven<Sums>) {
+      return get(given.sums + row_place() * blocks + block * kUnits, row < kRows);
+    } else {
+      constexpr int kAtOnce = kOwn < 4 ? kOwn : 4;
+      Own own;
 #pragma unroll
-    for (int i = 0; i < kOwn; i += kAtOnce) {
-      *reinterpret_cast<Pack<float, kAtOnce>*>(own.at + i) =
-          Sums::template total<kAtOnce>(line() % kTileRows, block * kTileUnits + column() + i);
+      for (int i = 0; i < kOwn; i += kAtOnce) {
+        *reinterpret_cast<Pack<float, kAtOnce>*>(own.at + i) =
+            Sums::template total<kAtOnce>(line() % kTileRows, block * kTileUnits + column() + i);
+      }
+      return own;
     }
-    return own;
   }
 
   // The weight at depth k for column n of the product of a tile whose units start at `first`.
@@ -161,7 +181,7 @@ struct Recurrence {
       using Kept =
           Operand<Sums::kColumns, (kDepth + 3) / 4 * 4, true, 4, int, decltype(weight), true>;
       Sums::multiply(rows, Kept{weight}, first_row, 0, 0);
-    } else {
+    } else if constexpr (!kIsGiven<Sums>) {
       // Backward, a thread loads neighbouring units, and those past the end repeat the last pack.
       constexpr int kWidth = kForward || kPack < Sums::kLaneColumns ? kPack : Sums::kLaneColumns;
       const auto weight = [&](int n, int k) {
@@ -201,7 +221,7 @@ struct Recurrence {
                float* previous, float* saved, float* carry) {
     if constexpr (kKeptPitch > 0) keep_weights<true>(w);
 #pragma unroll 1
-    for (int turn = 0; turn < kSteps * kTurns; ++turn) {
+    for (int turn = first_turn(); turn < end_turn(); ++turn) {
       enter(turn);
       const int step = turn / kTurns;
       const int t = time(step);
@@ -220,7 +240,7 @@ struct Recurrence {
         multiply<true>(previous, w, t);
 #pragma unroll
         for (int g = 0; g < kGates; ++g) {
-          const Own sums = own_sums(g);
+          const Own sums = own_sums(kGates, g);
 #pragma unroll
           for (int i = 0; i < kOwn; ++i) u[g].at[i] += sums.at[i];
         }
@@ -274,7 +294,7 @@ struct Recurrence {
                 const float* dlast, float* dx, float* du, float* carry) {
     if constexpr (kKeptPitch > 0) keep_weights<false>(w);
 #pragma unroll 1
-    for (int turn = 0; turn < kSteps * kTurns; ++turn) {
+    for (int turn = first_turn(); turn < end_turn(); ++turn) {
       enter(turn);
       const int step = kSteps - 1 - turn / kTurns;
       const int t = time(step);
@@ -290,7 +310,7 @@ struct Recurrence {
       if (step + 1 < kSteps) {
         wait_for_others(turn);
         multiply<false>(du, w, time(step + 1));
-        if (follows) dh = own_sums(0);
+        if (follows) dh = own_sums(1, 0);
       }
 #pragma unroll
       for (int i = 0; i < kOwn; ++i)

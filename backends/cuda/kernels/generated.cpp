@@ -115,7 +115,7 @@ class Module : public Interface {
 
 namespace {
 
-class GeneratedKernel : public Kernel {
+class GeneratedKernel : public KernelWithTurns {
  public:
   GeneratedKernel(const Generated& code, std::vector<std::shared_ptr<Module>> modules, bool early)
       : arguments_(code.arguments), modules_(std::move(modules)) {
@@ -150,8 +150,8 @@ class GeneratedKernel : public Kernel {
   const char* method() const override { return "generated"; }
   size_t workspace_bytes() const override { return arguments_.workspace_bytes(); }
 
-  void enqueue(const tenon_launch& launch) override {
-    std::vector<void*> addresses = arguments_.addresses(launch, counters_.get());
+  void enqueue_turn(const tenon_launch& launch, int64_t turn) override {
+    std::vector<void*> addresses = arguments_.addresses(launch, counters_.get(), turn);
     std::vector<void*> parameters;
     parameters.reserve(addresses.size());
     std::deque<CUtensorMap> maps;
@@ -180,7 +180,7 @@ class GeneratedKernel : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> GeneratedKernels::prepare(const Task& task) {
+std::unique_ptr<KernelWithTurns> GeneratedKernels::prepare(const Task& task) {
   const Generated code = generate(task, target_);
   std::vector<std::shared_ptr<Module>> modules;
   for (const Generated::Launch& launch : code.launches) {

@@ -2,6 +2,8 @@
 
 #include <cublasLt.h>
 
+#include <numeric>
+
 #include "codegen/product.hpp"
 #include "kernels/slots.hpp"
 #include "libraries/library.hpp"
@@ -55,37 +57,53 @@ void set(Setter setter, const Owner& owner, Attribute attribute, Setting value) 
   check_cublas(setter(owner.get(), attribute, &value, sizeof(value)));
 }
 
+struct Matrices {
+  tenon_dtype dtype;
+  int64_t rows;
+  int64_t columns;
+  int64_t pitch = columns;
+  int64_t count = 1;
+};
+
+Matrices matrices_in(Value x) {
+  return {x.dtype(), x.dim(-2), x.dim(-1), x.dim(-1), x.elements() / (x.dim(-2) * x.dim(-1))};
+}
+
 // cuBLAS is column-major, so it sees each matrix transposed.
-Shared<cublasLtMatrixLayout_t> layout_of(Value matrix) {
+Shared<cublasLtMatrixLayout_t> layout_of(const Matrices& x) {
   const Cublas& api = cublas();
-  const int64_t size = matrix.dim(-1) * matrix.dim(-2);
-  auto layout = create(api.cublasLtMatrixLayoutCreate, api.cublasLtMatrixLayoutDestroy,
-                       matrix.dtype() == TENON_BF16 ? CUDA_R_16BF : CUDA_R_32F, matrix.dim(-1),
-                       matrix.dim(-2), matrix.dim(-1));
+  const int64_t size = x.rows * x.pitch;
+  auto layout =
+      create(api.cublasLtMatrixLayoutCreate, api.cublasLtMatrixLayoutDestroy,
+             x.dtype == TENON_BF16 ? CUDA_R_16BF : CUDA_R_32F, x.columns, x.rows, x.pitch);
   set(api.cublasLtMatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
-      static_cast<int32_t>(matrix.elements() / size));
+      static_cast<int32_t>(x.count));
   set(api.cublasLtMatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
       size);
   return layout;
 }
 
+constexpr uint64_t kMostWorkspace = 32 << 20;
+
 using Algorithm = cublasLtMatmulHeuristicResult_t;
 
 // The transposed product, from the operands in reverse order.
 struct Problem {
-  Problem(Shared<cublasLtHandle_t> shared, Node node, tenon_precision precision)
+  // `all` are the operands and the result.
+  Problem(Shared<cublasLtHandle_t> shared, const std::array<Matrices, 3>& all, bool turns_a,
+          bool turns_b, tenon_precision precision)
       : handle(std::move(shared)),
-        a(layout_of(node.input(0))),
-        b(layout_of(node.input(1))),
-        result(layout_of(node.output())) {
+        a(layout_of(all[0])),
+        b(layout_of(all[1])),
+        result(layout_of(all[2])) {
     const Cublas& api = cublas();
-    const bool rounds = precision != TENON_PRECISION_FP32 && node.input(0).dtype() == TENON_F32;
+    const bool rounds = precision != TENON_PRECISION_FP32 && all[0].dtype == TENON_F32;
     operation = create(api.cublasLtMatmulDescCreate, api.cublasLtMatmulDescDestroy,
                        rounds ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
     set(api.cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_TRANSA,
-        node.attrs().flag("transpose_b") ? CUBLAS_OP_T : CUBLAS_OP_N);
+        turns_b ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(api.cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_TRANSB,
-        node.attrs().flag("transpose_a") ? CUBLAS_OP_T : CUBLAS_OP_N);
+        turns_a ? CUBLAS_OP_T : CUBLAS_OP_N);
   }
 
   // Up to `most`, in the order that cuBLAS guesses to be best.
@@ -95,6 +113,8 @@ struct Problem {
         create(api.cublasLtMatmulPreferenceCreate, api.cublasLtMatmulPreferenceDestroy);
     set(api.cublasLtMatmulPreferenceSetAttribute, wishes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
         most_workspace);
+    set(api.cublasLtMatmulPreferenceSetAttribute, wishes,
+        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of_a);
     // The other schemes keep partial sums in the result's type.
     set(api.cublasLtMatmulPreferenceSetAttribute, wishes,
         CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
@@ -116,6 +136,7 @@ struct Problem {
   Shared<cublasLtMatrixLayout_t> b;
   Shared<cublasLtMatrixLayout_t> result;
   Shared<cublasLtMatmulDesc_t> operation;
+  uint32_t alignment_of_a = 256;  // in bytes
 };
 
 class MatmulKernel : public Kernel {
@@ -162,11 +183,12 @@ std::vector<Placement> matmul_placements(Node node) {
 }  // namespace
 
 std::unique_ptr<Kernel> Matmuls::prepare(const Task& task) {
-  constexpr uint64_t kMostWorkspace = 32 << 20;
   constexpr int kMostTried = 8;
-  if (!handle_) handle_ = create(cublas().cublasLtCreate, cublas().cublasLtDestroy);
   const Node node = task.nodes.front();
-  const Problem problem(handle_, node, task.precision);
+  const Problem problem(
+      handle(),
+      {matrices_in(node.input(0)), matrices_in(node.input(1)), matrices_in(node.output())},
+      node.attrs().flag("transpose_a"), node.attrs().flag("transpose_b"), task.precision);
   const bool tries = task.data_independent && !sums_over_samples(node);
   std::vector<Algorithm> algorithms = problem.algorithms(tries ? kMostTried : 1, kMostWorkspace);
   if (algorithms.empty()) {
@@ -181,6 +203,25 @@ std::unique_ptr<Kernel> Matmuls::prepare(const Task& task) {
   std::ranges::copy(problem.algorithms(kMostTried, 0), std::back_inserter(algorithms));
   return first_alike_in_all_slots(node, matmul_placements(node), "cuBLAS", algorithms.size(),
                                   kernel);
+}
+
+std::unique_ptr<Kernel> Matmuls::prepare_step(const Shape& series, Value weights,
+                                              bool turns_weights, tenon_precision precision) {
+  const Matrices step{TENON_F32, series[0], series[2], series[1] * series[2]};
+  const Matrices result{TENON_F32, series[0], weights.dim(turns_weights ? 0 : 1)};
+  Problem problem(handle(), {step, matrices_in(weights), result}, false, turns_weights, precision);
+  problem.alignment_of_a = std::gcd(4 * step.columns, problem.alignment_of_a);
+  const std::vector<Algorithm> algorithms = problem.algorithms(1, kMostWorkspace);
+  if (algorithms.empty()) {
+    fail(TENON_ERROR_UNSUPPORTED, "cuBLAS cannot multiply a step of ", series, " by ",
+         weights.shape());
+  }
+  return std::make_unique<MatmulKernel>(problem, algorithms[0]);
+}
+
+const std::shared_ptr<cublasLtContext>& Matmuls::handle() {
+  if (!handle_) handle_ = create(cublas().cublasLtCreate, cublas().cublasLtDestroy);
+  return handle_;
 }
 
 std::string cublas_version() {

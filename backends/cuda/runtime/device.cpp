@@ -7,10 +7,12 @@
 
 #include "codegen/generate.hpp"
 #include "codegen/product.hpp"
+#include "codegen/recurrence_plan.hpp"
 #include "compiler/nvrtc.hpp"
 #include "kernels/convolution.hpp"
 #include "kernels/generated.hpp"
 #include "kernels/matmul.hpp"
+#include "kernels/stepwise.hpp"
 #include "runtime/busy_clock.hpp"
 #include "runtime/diagnosis.hpp"
 #include "runtime/overlap.hpp"
@@ -152,6 +154,9 @@ class Gpu : public QueuedDevice {
   void enter() const { check_cuda(cudaSetDevice(index_), "select the GPU"); }
 
   std::unique_ptr<Kernel> kernel_for(const Task& task) {
+    if (goes_stepwise(task.nodes.front(), task.data_independent)) {
+      return prepare_stepwise(task, generated_, matmuls_);
+    }
     if (is_generated(task, target_)) return generated_.prepare(task);
     if (is_matmul(task.nodes.front())) return matmuls_.prepare(task);
     return convolutions_.prepare(task);
