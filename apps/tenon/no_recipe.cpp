@@ -13,6 +13,8 @@ namespace fs = std::filesystem;
 // A recipe's file may have any other name.
 constexpr std::array kDataExtensions{".csv",     ".tsv",  ".data", ".gz",  ".jsonl",      ".ndjson",
                                      ".parquet", ".xlsx", ".npy",  ".npz", ".safetensors"};
+// These may be either, and count as tables where --label is given.
+constexpr std::array kTextExtensions{".txt", ".dat", ".tab"};
 
 bool is_shipped_recipe(const std::string& name) {
   const char* names = nullptr;
@@ -22,10 +24,12 @@ bool is_shipped_recipe(const std::string& name) {
 
 }  // namespace
 
-bool is_data(const std::string& operand) {
+bool is_data(const std::string& operand, const Arguments& arguments) {
   std::error_code absent;
   if (fs::is_directory(operand, absent)) return !is_shipped_recipe(operand);
-  return std::ranges::count(kDataExtensions, lower_case(fs::path(operand).extension())) > 0;
+  const std::string extension = lower_case(fs::path(operand).extension());
+  return std::ranges::count(kDataExtensions, extension) > 0 ||
+         (arguments.has("label") && std::ranges::count(kTextExtensions, extension) > 0);
 }
 
 Recipe recipe_for_data(const std::string& path, const Arguments& arguments) {

@@ -6,7 +6,7 @@
 namespace tenon::app {
 
 // Whether it is a folder, or is named as a data file. A shipped recipe's name comes first.
-bool is_data(const std::string& operand);
+bool is_data(const std::string& operand, const Arguments& arguments);
 // It has only [data] and what the flags set, so the core adds a starter.
 Recipe recipe_for_data(const std::string& path, const Arguments& arguments);
 // Like `prepare`. An error that names a key of [data] also says how to give it.

@@ -172,7 +172,7 @@ void train(const Arguments& arguments, const std::function<void(const Recipe&)>&
   TrainerOptions options = trainer_options(arguments);
   options.resume = arguments.has("resume");
   const std::string& operand = arguments.operands()[0];
-  const bool has_recipe = !is_data(operand);
+  const bool has_recipe = !is_data(operand, arguments);
   const Recipe recipe =
       has_recipe ? open_recipe(operand, arguments) : recipe_for_data(operand, arguments);
   adjust(recipe);

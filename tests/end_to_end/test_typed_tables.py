@@ -10,6 +10,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from own_data import PRIVATE, Reading, refusal
+from safetensors.numpy import load_file
 from visits import KEYS, encoded, numbers_of, visits
 
 TRAINING, NEW = visits(), visits(20, seed=1)
@@ -358,3 +359,38 @@ def test_the_page_of_embeddings_names_rows_by_their_ids(tenon, save):
     shown = set(re.findall(r"v0-\d+", (reading.run / "report.html").read_text()))
     assert len(shown) > 1
     assert shown < set(TRAINING.visit)
+
+
+def reviews():
+    liked = np.arange(80) % 3 == 0
+    return pd.DataFrame({"text": np.where(liked, "fine", "poor"), "label": 2e5 + 1e5 * liked})
+
+
+def test_the_real_targets_of_texts_are_scaled(tenon, save):
+    frame = reviews()
+    words = (save(frame), "--set=data.task=regression", "--set=data.vocabulary=64")
+    tenon.train(*words, "--epochs", 200, "--out", "run")
+    lines = tenon("predict", "run", "own.csv", "--device", "cpu").out
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(lines)).value, frame.label, rtol=0.02)
+
+
+def test_the_page_of_embeddings_names_texts_by_their_lines(tenon, tmp_path):
+    # Blank lines keep a row's number apart from its line's.
+    frame = reviews()
+    rows = [f"{text},{int(label > 2e5)}\n\n" for text, label in frame.to_numpy()]
+    (tmp_path / "own.csv").write_text("text,label\n" + "".join(rows))
+    words = ("--set=embeddings.clusters=2", "--set=data.vocabulary=64", "--epochs", 1)
+    tenon.train("own.csv", *words, "--out", "run")
+    page = (tmp_path / "run/report.html").read_text()
+    shown = {int(line) for line in re.findall(r"own\.csv:(\d+)", page)}
+    assert len(shown) > 1
+    assert shown < set(range(2, 2 * len(rows) + 1, 2))
+
+
+def test_a_txt_file_with_a_label_needs_no_recipe(tenon, save, tmp_path):
+    frame = pd.DataFrame({"x": np.arange(20) / 8, "y": ["a", "b"] * 10})
+    for name, separator in ("own.csv", ","), ("own.txt", "\t"):
+        words = ("--label", "y", "--epochs", 1, "--deterministic", "--out", name[-3:])
+        tenon.train(save(frame, name, sep=separator), *words)
+    weights = [load_file(tmp_path / run / "model.safetensors") for run in ("csv", "txt")]
+    np.testing.assert_equal(*weights)

@@ -249,8 +249,10 @@ bool may_scale_targets(const recipe::Job& job, bool has_open_loss) {
   // These depend on nothing but the errors, so their best model is the same at any scale.
   const bool suits_loss =
       job.loss.type == "mse" || job.loss.type == "l1" || job.loss.type == "huber";
-  return (suits_loss || has_open_loss) && !job.privacy && settings.standardize != false &&
-         settings.target_mean.empty() && settings.target_deviation.empty();
+  // A pretrained model's head is loaded and exported in the targets' own units.
+  return (suits_loss || has_open_loss) && !job.privacy && !job.pretrained &&
+         settings.standardize != false && settings.target_mean.empty() &&
+         settings.target_deviation.empty();
 }
 
 void standardize_targets(Data& data, recipe::Job& job) {

@@ -1,6 +1,7 @@
 #include "text/texts.hpp"
 
 #include "files.hpp"
+#include "reading.hpp"
 #include "sources.hpp"
 
 namespace tenon::data {
@@ -25,7 +26,12 @@ Texts::Texts(std::string origin, Options options, Dataset dataset)
     : origin_(std::move(origin)),
       dataset_(dataset),
       task_(text_task(options, dataset)),
-      encoder_(options, task_ == TextTask::kLanguage) {}
+      encoder_(options, task_ == TextTask::kLanguage) {
+  const bool is_new = dataset.request().input != nullptr;
+  if (task_ == TextTask::kRegression && !is_new && !has_first_reading(options)) {
+    dataset.settle({{"standardize_targets", 1}});
+  }
+}
 
 void Texts::add(std::string_view text, std::string_view completion) {
   require(rows_ < kMaxTokens / encoder_.length(), origin_, ": more than ", rows_,
