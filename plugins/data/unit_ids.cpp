@@ -5,6 +5,14 @@
 #include "tables/cells.hpp"
 
 namespace tenon::data {
+namespace {
+
+// As a spreadsheet saves a number of twelve digits or more: 1.23457E+11.
+bool is_rounded(std::string_view id) {
+  return id.find_first_of(".,") == 1 && id.find("E+") != std::string_view::npos;
+}
+
+}  // namespace
 
 Option unit_column_option() {
   return {"unit", TENON_OPTION_TEXT, "",
@@ -31,6 +39,11 @@ std::vector<UnitId> unit_ids(const Sheet& sheet, size_t slot) {
       if (lacks_category(word.spelling)) {
         fail(TENON_ERROR_INPUT, sheet.place(word.line, slot),
              ": the unit is missing; every row needs one");
+      }
+      if (is_rounded(word.spelling)) {
+        fail(TENON_ERROR_INPUT, sheet.place(word.line, slot),
+             ": the id has an exponent, so a spreadsheet has rounded it and several units may "
+             "share it. Export that column as text");
       }
       by_word.push_back(unit_id(word.spelling));
     }

@@ -34,18 +34,20 @@ std::string bullets(const char* title, const Json& sentences) {
   return html + "</ul>\n";
 }
 
+bool has_guarantee(const Json& study) { return !study.is_null() && study.at("failed_audits") == 0; }
+
 std::string attacker(const Json& guarantee, const Json& study) {
   Table table{{"False positive rate", "True positive rate with this run, at most"}};
-  if (!study.is_null()) table[0].emplace_back("With the whole study, at most");
+  if (has_guarantee(study)) table[0].emplace_back("With the whole study, at most");
   const auto cell = [](double rate) { return rounded_up(100 * rate) + "%"; };
   for (const double rate : {0.0001, 0.001, 0.01, 0.05, 0.1, 0.5}) {
     table.push_back(
         {fmt::format("{:g}%", 100 * rate),
          cell(most_true_positives(rate, guarantee.at("epsilon"), guarantee.at("delta")))});
-    if (!study.is_null()) table.back().push_back(cell(most_true_positives(rate, study)));
+    if (has_guarantee(study)) table.back().push_back(cell(most_true_positives(rate, study)));
   }
   return fmt::format(
-      "<h3>What an attacker can learn</h3><p>Suppose that an attacker has the model, this folder "
+      "<h3>What an attacker can learn</h3><p>Suppose that an attacker has the model, this page "
       "and all the other data, and guesses whether one {0} was included. The false positive rate "
       "is how often the attacker says yes when it was not, and the true positive rate how often "
       "when it was. With no information, the two are equal. No attack, known or future, passes "
@@ -80,6 +82,10 @@ std::string study_part(const Json& study) {
   if (study.is_null()) {
     return "<h3>The study</h3><p>The run names no study's ledger, so nothing here accounts for "
            "other runs on the same data.</p>\n";
+  }
+  if (!has_guarantee(study)) {
+    return "<h3>The study</h3><p>The study has <b>no guarantee</b>, because another of its runs "
+           "failed an audit.</p>\n";
   }
   return fmt::format(
       "<h3>The study</h3><p>All the runs in the study's ledger together have <b>epsilon {} at "

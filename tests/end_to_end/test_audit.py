@@ -177,6 +177,23 @@ def test_a_planted_fault_exceeds_the_claim(tenon, recipe, fault):
         assert weights.metadata()["private"] == "false"
 
 
+def test_a_failed_audit_withdraws_the_guarantee_of_the_best_weights_and_the_study(tenon, recipe):
+    words = (recipe, *JOB, "--set=privacy.ledger=study", "--set=privacy.budget=20")
+    # The first epoch stays the best, and is saved long before the audit.
+    first = ("--set=privacy.public_test=true", "--checkpoint-every=0.001", "--lr=1e-30")
+    assert audit_leaky(tenon, "no_clip", *words, *first, "--out=run").json["best"]["epoch"] == 1
+    with safe_open(tenon.folder / "run/best.safetensors", "numpy") as weights:
+        assert weights.metadata()["private"] == "false"
+
+    assert "failed an audit" in tenon.train(*words, "--out=later").err
+    for claims in (
+        tenon("compare", "study").out,
+        *((tenon.folder / run / "privacy-statement.md").read_text() for run in ("run", "later")),
+        (tenon.folder / "later/report.html").read_text(),
+    ):
+        assert "failed an audit" in claims and "together have" not in claims
+
+
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [

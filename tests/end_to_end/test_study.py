@@ -241,7 +241,7 @@ def test_a_run_must_agree_with_the_studys_terms(tenon, recipe, train, file):
     assert not file.exists()
     train()
     train(budget=9, status=2).says("budget of 8, not 9")
-    train("--delta=1e-6", status=2).says("delta 1e-05")
+    assert "has delta 1e-05" in train("--delta=1e-6").err
     file.write_text(file.read_text().replace('"row"', '"patient"'))
     train(status=2).says("each 'patient'", "each 'row'")
 
@@ -253,6 +253,35 @@ def test_a_ledger_is_found_from_its_recipe(tenon, recipe, file):
     tenon.train("runs/a/recipe.toml")
     assert list(tenon.folder.rglob(STUDY)) == [file]
     assert reserved(tenon) == [9, 9]
+    file.rename(tenon.folder / "moved")
+    tenon.train("runs/a/recipe.toml", status=2).says("there is no ledger")
+
+
+def test_a_count_that_lowers_the_default_delta_leaves_the_study_usable(tenon):
+    (tenon.folder / "rows.csv").write_text("x,label\n" + "0,0\n1,1\n" * 60_000)
+    (tenon.folder / "job.toml").write_text(
+        'data = { source = "rows.csv", classes = [0, 1], standardize = false }\n'
+        'model.layers = [{ type = "dense", units = 2 }]\noptimizer.type = "sgd"\n'
+    )
+    flags = (*joining(), "--noise-multiplier=2", "--epochs=1", "--batch-size=10000")
+    privacy = tenon.train("job.toml", *flags).json["privacy"]
+    assert (privacy["delta"], privacy["study"]["delta"]) == (1e-6, 1e-5)
+
+
+def test_held_out_rows_that_are_public_join_no_study_and_no_total(tenon, recipe, digits, train):
+    public = "--set=privacy.public_test=true"
+    train(public)
+    for path in digits.glob("t10k*"):
+        path.unlink()
+    flags = (public, "--set=data.classes=[0,1,2,3,4,5,6,7,8,9]")
+    train(*flags, status=2).says("'public_test'", "no study's budget")
+    assert reserved(tenon) == [18]
+
+    for name, seed in ("a", 1), ("b", 1), ("c", 2):
+        job = (recipe, ROWS, *flags, "--noise-multiplier=2", "--epochs=1")
+        tenon.train(*job, "--seed", seed, "--out", name)
+    assert tenon("compare", "a", "b", "--json").json["total"]["epsilon"] > 0
+    assert "declare public" in tenon("compare", "a", "c", "--json").json["total"]["reason"]
 
 
 def test_a_damaged_ledger_is_refused_and_left_alone(tenon, train, file):

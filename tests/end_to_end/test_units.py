@@ -306,6 +306,11 @@ def test_a_wrong_unit_is_refused(tenon, flags, words):
     Clinic(tenon).save(*visits(20, 2)).train(*EXACT, *flags, status=2).says(*words)
 
 
+def test_an_id_that_a_spreadsheet_has_rounded_is_refused(tenon):
+    clinic = Clinic(tenon).save(["1e+05", "12E3", "1.23457E+11"], np.eye(3), np.ones(3))
+    clinic.train(*EXACT, status=2).says("visits.csv:4", "patient", "rounded")
+
+
 def test_every_row_needs_a_unit(tenon):
     for missing in ("", "NA"):
         clinic = Clinic(tenon).save(["a", "b", missing], np.eye(3), np.ones(3))
@@ -385,5 +390,9 @@ class TestImages:
 
         names = ("a/p0/0.png", "1.png", "2", "b\\p2\\3.png", "./b/p1/4.png", "scans/b/p0/5.png")
         assert listed(*names) == [4, 4, 4, 4, 1, 1]
+        self.table.write_text(self.table.read_text().replace(",x", ",é"), "windows-1252")
+        flags = (BY_PATIENT, "--set=data.unit_table=ids.csv")
+        train(*flags, status=2).says("--encoding")
+        assert train(*flags, "--encoding=windows-1252") == [4, 4, 4, 4, 1, 1]
         listed(*names[:5], status=2).says("ids.csv", "does not have it")
         listed(*names, "2", status=2).says("ids.csv:8", "line 4", "another unit")

@@ -90,6 +90,7 @@ def test_texts_take_units():
         (IDS[:5], "have 6 rows"),
         ([IDS], "one id for each row"),
         ([1, 2, None, 4, 5, 6], "row 2 .* has no id"),
+        (["a", "b", "c", "d", "N/A", "NULL"], "row 4 .* has no id"),
         ([1, 2, 3, np.nan, 5, 6], "row 3 .* has no id"),
     ],
 )

@@ -300,7 +300,6 @@ def signals():
     ]
 
 
-# With the length of their texts.
 def scattering():
     return [
         conv2d(CHANNELS, 3, [2, 4], padding=[0, 2]),
@@ -311,6 +310,7 @@ def scattering():
     ]
 
 
+# With the length of their texts.
 MODELS = {
     "images": (images, None),
     "short_texts": (short_texts, SHORT),

@@ -108,7 +108,6 @@ def train(
     *,
     test_inputs: Array | None = None,
     test_targets: Array | None = None,
-    units: Any = None,
     data: FilePath | None = None,
     settings: Mapping[str, object] | None = None,
     out: FilePath | None = None,
@@ -119,6 +118,7 @@ def train(
     progress: Callable[[Progress], bool | None] | None = None,
     progress_bar: bool | None = None,
     loss: Any = None,
+    units: Any = None,
 ) -> Model:
     """Trains a shipped recipe, a TOML file or a dict of its tables, and gives the model.
 

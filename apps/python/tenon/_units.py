@@ -13,6 +13,8 @@ from ._errors import InputError
 # The extra column in which the core takes them.
 UNIT_IDS = "unit_ids"
 UNIT_KEYS = ("data.unit", "privacy.unit")
+# A table's marks of a missing cell, and Python's own.
+_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "\\n", "?", "none"}
 
 
 def _spelling(given: object, row: int) -> bytes:
@@ -20,7 +22,7 @@ def _spelling(given: object, row: int) -> bytes:
     if isinstance(given, bytes):
         given = given.decode("utf-8", "surrogateescape")
     name = unicodedata.normalize("NFC", str(given).strip())
-    if name.lower() in ("", "nan", "none", "<na>", "nat"):
+    if name.lower() in _MISSING:
         raise InputError(f"units: row {row} (counting from 0) has no id; every row needs one")
     try:
         number = float(name) if "_" not in name else math.inf

@@ -12,6 +12,8 @@ using reports::Table;
 
 // More get a table of their own.
 constexpr size_t kMostSettingColumns = 4;
+constexpr const char* kNotCovered =
+    "It rests on the assumptions on each run's page, and covers no separate or public test set.";
 
 Words metrics_to_show(const Json& groups, Words asked) {
   std::set<std::string> found;
@@ -74,6 +76,10 @@ ComparisonPart results_part(const Json& groups, const Words& keys, const Words& 
     part.sentences.emplace_back(
         "Runs that differ only in their seeds show their mean +- their standard deviation.");
   }
+  if (has_epsilon) {
+    part.sentences.emplace_back(
+        "A private run's scores of its private rows have noise, whose size is on its own page.");
+  }
   if (any_group([](const Json& one) {
         return !one.at("epsilon").is_null() && !one.at("metrics").contains("test_loss");
       })) {
@@ -104,7 +110,8 @@ ComparisonPart total_part(const Json& comparison) {
       fmt::format("These runs together have epsilon {} at delta {}, for each {}.",
                   rounded_up(total.at("epsilon")), total.at("delta").get<double>(),
                   total.value("unit", "")),
-      "That holds if all were planned beforehand, and no other run used the same data."};
+      "That holds if all were planned beforehand, and no other run used the same data.",
+      kNotCovered};
   return part;
 }
 
@@ -114,15 +121,21 @@ ComparisonPart study_part(const Json& study, const Json& runs) {
                       {}};
   for (const Json& entry : study.at("entries")) {
     const std::string folder = entry.at("folder");
-    part.table.push_back({folder.empty() ? entry.value("recipe", "") + " (no folder)" : folder,
+    const std::string name = folder.empty() ? entry.value("recipe", "") + " (no folder)" : folder;
+    part.table.push_back({entry.at("failed_audit") ? name + " (FAILED its audit)" : name,
                           entry.at("date"), entry.at("attempts").dump(), entry.at("steps").dump(),
                           rounded_up(100 * entry.at("share").get<double>()) + "%"});
+  }
+  if (study.at("failed_audits") != 0) {
+    part.sentences = {"The study has NO GUARANTEE, because one of its runs failed an audit."};
+    return part;
   }
   part.sentences = {
       fmt::format("All its runs together have epsilon {} at delta {}, for each {}, however they "
                   "were chosen.",
                   study.at("budget").get<double>(), study.at("delta").get<double>(),
                   study.value("unit", "")),
+      kNotCovered,
       fmt::format("{}% of that budget is reserved. Runs: {}. Noisy counts: {}.",
                   rounded_up(100 * study.at("reserved_share").get<double>()),
                   study.at("runs").dump(), study.at("counts").dump())};

@@ -150,6 +150,8 @@ Setting resolved(const Setting& noted, const Job& job, const tenon_attrs& settle
          job.privacy->target_epsilon ? "noise_multiplier" : "target_epsilon");
     const std::string& ledger = job.privacy->ledger;
     if (!ledger.empty()) set_text(entry(root, "privacy"), "ledger", ledger);
+    // Else running this recipe after its ledger has moved would begin a second study.
+    drop(entry(root, "privacy"), "budget");
   } else {
     drop(root, "privacy");
   }

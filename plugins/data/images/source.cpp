@@ -215,6 +215,7 @@ std::vector<Option> image_options() {
       {"unit", TENON_OPTION_TEXT, "", "Whose each image is: \"folder\", or a column of unit_table"},
       {"unit_table", TENON_OPTION_TEXT, "",
        "A table with the column \"file\"; its path starts from the images' folder"},
+      {"encoding", TENON_OPTION_TEXT, "", "That table's encoding; UTF-8 if absent"},
       classes_option(),
       kReadingOption};
 }

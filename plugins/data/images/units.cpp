@@ -30,9 +30,12 @@ std::vector<UnitId> by_folder(const ImageFiles& files, Dataset dataset) {
 // The table of ids, by the files that it names.
 class IdTable {
  public:
-  IdTable(const std::string& path, const std::string& unit, Dataset dataset) : path_(path) {
+  IdTable(const std::string& path, Options options, Dataset dataset) : path_(path) {
+    const std::string unit = options.string("unit");
+    const std::string encoding = options.has("encoding") ? options.string("encoding") : "";
     const auto file = open_table_file(
-        path, {.names = {"file", unit},
+        path, {.dialect = make_dialect(encoding, "", ""),
+               .names = {"file", unit},
                .text_advice = text("It needs the columns 'file' and ", excerpt(unit)),
                .discretion = Discretion(dataset),
                .threads = dataset.request().threads});
@@ -89,20 +92,21 @@ class IdTable {
 
 std::vector<UnitId> image_units(const ImageFiles& files, const std::string& source, Options options,
                                 Dataset dataset) {
-  const std::string unit = options.string("unit");
   if (!options.has("unit_table")) {
-    require(unit == "folder", source, ": for images, 'unit' is \"folder\", or a column of the ",
+    require(options.string("unit") == "folder", source,
+            ": for images, 'unit' is \"folder\", or a column of the ",
             "table that 'unit_table' names under [data]");
     return by_folder(files, dataset);
   }
   const std::string path = fs::path(source) / options.string("unit_table");
-  IdTable table(path, unit, dataset);
+  IdTable table(path, options, dataset);
   std::vector<UnitId> ids;
   for (const std::string& image : files.paths) {
     const std::optional<UnitId> id = table.take(image);
     if (!id) {
       fail(TENON_ERROR_INPUT, image_name(files, ids.size(), dataset), ": the column 'file' of ",
-           path, " does not have it");
+           path,
+           " does not have it. That column needs the end of each image's path, as in benign/1.png");
     }
     ids.push_back(*id);
   }

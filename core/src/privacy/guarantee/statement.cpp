@@ -51,8 +51,8 @@ std::string unit_assumption(const Mechanism& mechanism) {
     return "The unit of privacy is one row. Someone who gave several rows has a weaker guarantee.";
   }
   return text("The unit of privacy is all the rows that have the same '", mechanism.unit,
-              "', however many they are. Someone who appears under several ids has a weaker "
-              "guarantee.");
+              "', however many they are. Someone who appears under several ids, or shares one with "
+              "someone else, has a weaker guarantee.");
 }
 
 std::string older_guarantee(const Mechanism& mechanism) {

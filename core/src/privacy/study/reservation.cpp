@@ -24,6 +24,11 @@ void on_first_rank(const std::function<void()>& work) {
 StudyTerms terms_for(const Mechanism& mechanism, const StudyLedger& ledger) {
   const recipe::PrivacySettings& settings = mechanism.settings;
   const std::string& unit = mechanism.unit;
+  // Each seed holds out other rows, so a study would soon have declared them all public.
+  require(!mechanism.holds_out_rows || !settings.public_test, settings.place,
+          ": 'public_test' would give the held-out ", mechanism.noun(),
+          "s exact scores, which no study's budget can cover. Leave it out for noisy scores, or "
+          "give the public rows as 'test' under [data]");
   if (!ledger.terms()) {
     require(settings.budget.has_value(), settings.place, ": there is no ledger in ", ledger.path(),
             ". Correct the path, or give 'budget' under [privacy] to begin a study there");
@@ -40,11 +45,21 @@ StudyTerms terms_for(const Mechanism& mechanism, const StudyLedger& ledger) {
   require(settings.budget.value_or(terms.filter.budget) == terms.filter.budget, study,
           fmt::format(" has a budget of {}, not {}. A budget is fixed when its ledger is made",
                       terms.filter.budget, settings.budget.value_or(0)));
-  require(settings.delta >= terms.filter.delta, study,
-          fmt::format(" has delta {}, and this run asks for {}. Set privacy.delta to the study's, "
-                      "or begin another study with the smaller one",
-                      terms.filter.delta, settings.delta));
   return terms;
+}
+
+void warn_of_weaker_study(const Mechanism& mechanism, const StudyLedger& ledger) {
+  if (!ledger.terms()) return;
+  const auto warn = [&](const std::string& words) {
+    host->log(TENON_LOG_WARNING, text("the study in ", ledger.path(), words).c_str());
+  };
+  const double delta = ledger.terms()->filter.delta;
+  if (mechanism.settings.delta < delta) {
+    warn(fmt::format(" has delta {}, so the smaller {} holds for this run alone", delta,
+                     mechanism.settings.delta));
+  }
+  if (ledger.failed_audits() > 0)
+    warn(" has no guarantee, because one of its runs failed an audit");
 }
 
 files::SharedFile open_to_reserve(const Mechanism& mechanism, StudyLedger& ledger) {
@@ -98,6 +113,7 @@ Reservation::Reservation(const Mechanism& mechanism, const StudyLink& earlier)
             ". Set privacy.ledger to the one that the run began with");
     if (!is_same_study) earlier_ = {};
     const StudyTerms terms = terms_for(mechanism, ledger_);
+    warn_of_weaker_study(mechanism, ledger_);
     describe(terms, plan_run(terms));
   });
 }
@@ -176,26 +192,45 @@ void Reservation::reserve(const std::string& recipe, const std::string& folder) 
   });
 }
 
-void Reservation::release(int64_t step) {
-  const int64_t steps = count_steps(mechanism_.phases_through(step));
-  if (steps <= run_.released_steps) return;
+files::SharedFile Reservation::open_as_holder() {
   files::SharedFile file = ledger_.open(files::Access::kExtend);
   const StudyRun* known = ledger_.find(run_.id);
   if (known == nullptr || known->attempt != run_.attempt) {
     fail(TENON_ERROR_FAILED, "the run has lost its reservation in ", ledger_.path(),
          ": that file was replaced, or a copy of the run's folder was resumed");
   }
+  return file;
+}
+
+void Reservation::release(int64_t step) {
+  const int64_t steps = count_steps(mechanism_.phases_through(step));
+  if (steps <= run_.released_steps) return;
+  files::SharedFile file = open_as_holder();
   ledger_.add_release(file, run_, steps);
   run_.released_steps = steps;
+  description_["failed_audits"] = ledger_.failed_audits();
+}
+
+void Reservation::record_failed_audit() {
+  if (!ranks::world().is_first()) return;
+  files::SharedFile file = open_as_holder();
+  ledger_.add_failed_audit(file, run_);
+  description_["failed_audits"] = ledger_.failed_audits();
 }
 
 std::string Reservation::statement() const {
   const RenyiFilter& filter = ledger_.terms().value().filter;
+  const std::string opening =
+      text("\n## The study\n\nThis run is one of a study, whose ledger has the id ",
+           ledger_.terms()->id);
+  if (ledger_.failed_audits() > 0) {
+    return opening + ". The study has NO GUARANTEE, because one of its runs failed an audit.\n";
+  }
   return fmt::format(
-      "\n## The study\n\nThis run is one of a study, whose ledger has the id {}. All the runs in "
-      "that ledger together have epsilon = {} and delta = {}, even if later ones were chosen from "
-      "the results of earlier ones. They are accounted by a Renyi filter of order {}.\n",
-      ledger_.terms()->id, filter.budget, filter.delta, filter.order);
+      "{}. All the runs in that ledger together have epsilon = {} and delta = {}, even if later "
+      "ones were chosen from the results of earlier ones. They are accounted by a Renyi filter of "
+      "order {}.\n",
+      opening, filter.budget, filter.delta, filter.order);
 }
 
 }  // namespace tenon::privacy

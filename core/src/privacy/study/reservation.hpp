@@ -22,6 +22,8 @@ class Reservation {
   void reserve(const std::string& recipe, const std::string& folder);
   // Before anything is shown of the run's steps up to this one.
   void release(int64_t step);
+  // From then on, nothing states the study's guarantee.
+  void record_failed_audit();
 
   StudyLink link() const { return {ledger_.terms().value().id, run_.id, run_.attempt}; }
   // The study as it was with this run's reservation, or would be. Null on other ranks.
@@ -30,6 +32,7 @@ class Reservation {
   std::string statement() const;
 
  private:
+  files::SharedFile open_as_holder();
   StudyRun plan_run(const StudyTerms& terms) const;
   bool fits(const StudyTerms& terms, const StudyRun& run) const;
   [[noreturn]] void refuse(const StudyTerms& terms, StudyRun run) const;

@@ -80,7 +80,8 @@ void StudyLedger::take_entry(const runs::Record& line) {
     ++counts_;
     return;
   }
-  expect_of_line(kind == "run" || kind == "release", "its entry is not count, run or release");
+  expect_of_line(kind == "run" || kind == "release" || kind == "failed_audit",
+                 "its entry is not count, run, release or failed_audit");
   const std::string id = line.at("id");
   const int64_t attempt = runs::count_of(line.at("attempt"));
   const StudyRun* earlier = find(id);
@@ -91,6 +92,8 @@ void StudyLedger::take_entry(const runs::Record& line) {
   if (kind == "release") {
     run.released_steps = runs::count_of(line.at("steps"));
     run.released_by = attempt;
+  } else if (kind == "failed_audit") {
+    run.failed_audit = true;
   } else {
     run.attempt = attempt;
     run.recipe = line.at("recipe");
@@ -126,8 +129,12 @@ double StudyLedger::steps_without(const std::string& run) const {
   return total;
 }
 
+int64_t StudyLedger::failed_audits() const {
+  return std::ranges::count(runs_, true, &StudyRun::failed_audit);
+}
+
 void StudyLedger::append(files::SharedFile& file, const runs::Json& line) {
-  const bool is_new = line.value("entry", "") != "release" && line.value("attempt", 1) == 1;
+  const bool is_new = find(line.value("id", "")) == nullptr;
   const std::string bytes =
       text(tail_.empty() || tail_.ends_with('\n') ? "" : "\n",
            line.dump(-1, ' ', false, runs::Json::error_handler_t::replace), "\n");
@@ -167,6 +174,10 @@ void StudyLedger::add_release(files::SharedFile& file, const StudyRun& run, int6
   append(file, {{"entry", "release"}, {"id", run.id}, {"attempt", run.attempt}, {"steps", steps}});
 }
 
+void StudyLedger::add_failed_audit(files::SharedFile& file, const StudyRun& run) {
+  append(file, {{"entry", "failed_audit"}, {"id", run.id}, {"attempt", run.attempt}});
+}
+
 runs::Json StudyLedger::describe(const StudyTerms& terms, double total) const {
   const auto& [id, unit, filter] = terms;
   return {{"ledger", path_},
@@ -178,6 +189,7 @@ runs::Json StudyLedger::describe(const StudyTerms& terms, double total) const {
           {"capacity", filter.capacity()},
           {"runs", runs_.size()},
           {"counts", counts_},
+          {"failed_audits", failed_audits()},
           {"reserved_share", total / filter.capacity()},
           {"reserved_epsilon", filter.epsilon(total)}};
 }
@@ -192,6 +204,7 @@ runs::Json StudyLedger::describe_runs() const {
                     {"attempts", run.attempt},
                     {"steps", count_steps(run.charge.phases)},
                     {"released_steps", run.released_steps},
+                    {"failed_audit", run.failed_audit},
                     {"share", run.divergence / terms_->filter.capacity()}});
   }
   return list;

@@ -30,6 +30,7 @@ struct StudyRun {
   double divergence = 0;
   int64_t released_steps = 0;
   int64_t released_by = 0;  // the attempt
+  bool failed_audit = false;
 };
 
 // Sixteen random hexadecimal digits.
@@ -49,12 +50,14 @@ class StudyLedger {
   // Of all counts and all runs but one.
   double divergence_without(const std::string& run) const;
   double steps_without(const std::string& run) const;
+  int64_t failed_audits() const;
 
   // Each of these is on the disk when it returns.
   void begin(files::SharedFile& file, const StudyTerms& terms);
   void add_count(files::SharedFile& file, int64_t scale);
   void add_run(files::SharedFile& file, const StudyRun& run);
   void add_release(files::SharedFile& file, const StudyRun& run, int64_t steps);
+  void add_failed_audit(files::SharedFile& file, const StudyRun& run);
 
   // With that total divergence.
   runs::Json describe(const StudyTerms& terms, double total) const;

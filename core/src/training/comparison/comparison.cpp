@@ -147,6 +147,10 @@ Json describe_total(const StoredRuns& all) {
       return none(text("the units differ: ", all[0].folder, " protects each '", all[0].unit,
                        "', and ", run.folder, " each '", run.unit, "'"));
     }
+    if (run.public_rows != all[0].public_rows) {
+      return none(text(all[0].folder, " and ", run.folder,
+                       " differ in which held-out rows they declare public"));
+    }
     charges.push_back(run.charge);
     delta = std::min(delta, run.delta);
   }

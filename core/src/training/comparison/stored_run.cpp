@@ -71,6 +71,10 @@ void read_guarantee(const runs::Record& summary, const std::string& prefix, Stor
   run.charge = {runs::parse_phases(guarantee.value("phases", runs::Record::array({guarantee}))),
                 guarantee.at("held_out") && !has_setting("privacy.public_test", "true"),
                 has_setting("train.train_metrics", R"("full")")};
+  if (guarantee.at("held_out") && !run.charge.scores_held_out) {
+    const auto share = run.settings.find("data.test_fraction");
+    run.public_rows = text(run.seed, "/", share != run.settings.end() ? share->second : "");
+  }
   const double counting = guarantee.at("count_epsilon");
   if (counting > 0) run.charge.count_scale = std::llround(1 / counting);
   require(run.delta > 0 && run.delta < 1, prefix, runs::kSummaryFile,

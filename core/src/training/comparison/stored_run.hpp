@@ -23,7 +23,8 @@ struct StoredRun {
   double delta = NAN;
   std::string unit;
   privacy::Charge charge;
-  runs::Json study;  // null without one
+  std::string public_rows;  // what picks the held-out rows, if those are declared public
+  runs::Json study;         // null without one
 };
 
 StoredRun read_stored_run(const std::string& folder);

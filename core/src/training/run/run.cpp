@@ -78,7 +78,10 @@ class Run final : public Listener {
       }
       throw;
     }
-    if (has_canaries()) audit(take_snapshot(*trainer_.programs, trainer_.task));
+    if (has_canaries()) {
+      audit(take_snapshot(*trainer_.programs, trainer_.task));
+      if (trainer_.study && !record_.audit.at("passed")) trainer_.study->record_failed_audit();
+    }
     if (is_kept_) save();
     record_.model_hashes = compare_models(trainer_.programs->session, trainer_.programs->plan);
     if (!is_kept_) return;

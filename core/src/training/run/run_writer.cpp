@@ -158,6 +158,10 @@ void RunWriter::save_results() {
   model::Weights weights;
   model::download_weights(trainer_.programs->session, trainer_.programs->plan.variables, weights);
   save_weights(runs::kModelFile, model::encode_weights(weights, trainer_.programs->plan.variables));
+  // The best weights may have been saved with the guarantee that the audit has withdrawn.
+  if (!run_.audit.is_null() && !checkpoint_.best_weights.empty()) {
+    save_weights(runs::kBestFile, checkpoint_.best_weights);
+  }
   save_statement();
 }
 
