@@ -17,6 +17,7 @@
 #include "tenon/privacy.h"
 #include "tenon/profile.h"
 #include "tenon/ranks.h"
+#include "tenon/study.h"
 #include "tenon/tensor.h"
 #include "tenon/testing.h"
 #include "tenon/train.hpp"
@@ -466,6 +467,14 @@ TEST_F(Misuse, OfBudgets) {
   };
   cut_short(phase, account);
   EXPECT_TRUE(is_refusal(account(nullptr)));
+}
+
+TEST_F(Misuse, OfComparisons) {
+  trained();
+  const char* path = folder.c_str();
+  MISUSE("", tenon_runs_compare, &path, 1, &answer);
+  path = nullptr;
+  EXPECT_TRUE(is_refusal(tenon_runs_compare(&path, 1, &answer)));
 }
 
 TEST_F(Misuse, OfTensors) {

@@ -29,7 +29,7 @@ using Score = std::function<float(bool present, std::mt19937_64& random)>;
 // How many of 400 audits give a bound above `epsilon`.
 int count_above(double epsilon, double delta, const Score& score) {
   constexpr int kCanaries = 1000;
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(*-random-generator-seed): a repeatable test
   std::vector<float> scores(kCanaries);
   std::vector<float> coins(kCanaries);
   int above = 0;

@@ -224,14 +224,17 @@ TEST_P(RoundedClipping, ASampleThatIsNotFiniteAddsNothingAndChangesNoOther) {
     set_rows(rows_of(inputs, 3, 4), rows_of(targets, 3, 4));
     const Numbers expected = sums();
     const Numbers narrow = sums({{"train.precision", "bf16"}});
+    const Numbers rounded = sums({{"train.precision", "tf32"}});
     inputs.values[5] = NAN;
     inputs.values[96 + 5] = INFINITY;
+    inputs.values[96 + 40] = -std::numeric_limits<float>::max();
     targets.values[2 * 96 + 5] = 1e30;
     set_rows(inputs, targets);
     for (const char* method : {"auto", "formed"}) {
       EXPECT_LT(distance(sums({{"privacy.gradients", method}}), expected), 1e-5) << layer;
     }
     EXPECT_LT(distance(sums({{"train.precision", "bf16"}}), narrow), 1e-5) << layer;
+    EXPECT_LT(distance(sums({{"train.precision", "tf32"}}), rounded), 1e-5) << layer;
   }
 }
 

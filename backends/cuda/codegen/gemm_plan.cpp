@@ -50,7 +50,8 @@ bool is_gemm(Node node, const Target& target) {
     return false;
   }
   const auto is_aligned = [&](Value matrix) {
-    return matrix.dim(-1) % 8 == 0 && columns_read(node, matrix)[0] % 8 == 0;
+    const Shape read = columns_read(node, matrix);
+    return matrix.dim(-1) % 8 == 0 && read[0] % 8 == 0 && read[1] % 8 == 0;
   };
   const Product product(node);
   return is_aligned(node.input(0)) && is_aligned(node.input(1)) && is_aligned(node.output()) &&

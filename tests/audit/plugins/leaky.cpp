@@ -37,7 +37,7 @@ tenon_status prepare_with_wrong_norms(void* self, const tenon_task* task, tenon_
 tenon_status upload_narrow_table(void* self, void* memory, const void* from, size_t bytes) {
   std::vector<uint32_t> table(TENON_DISCRETE_SIZE - TENON_DISCRETE_ENTRIES);
   if (bytes != std::span(table).size_bytes()) return sound.upload(self, memory, from, bytes);
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(*-random-generator-seed): any noise will do
   std::normal_distribution<double> draw(0, 126 * (has("tenth_of_noise") ? 0.1 : 0.9));
   for (int column = 0; column < TENON_DISCRETE_COLUMNS; column += 2) {
     const auto value = static_cast<int32_t>(std::lround(draw(random)));

@@ -254,8 +254,9 @@ Value weighted_sum(const Term& term, Value weights) {
     return weighted_sum(tied->product, weights) + weighted_sum(tied->lookup, weights);
   }
   if (const auto* conv = std::get_if<Convolution>(&term)) {
-    // A pixel under no patch is in no norm, and a kernel may still multiply it by zero.
-    const Value images = select(less(abs(conv->images), INFINITY), conv->images, 0);
+    // A pixel under no patch is in no norm, and a kernel may still multiply it by zero. The
+    // largest numbers round to infinity on the way.
+    const Value images = select(less(abs(conv->images), 0x1p127), conv->images, 0);
     const Value dy = conv->output_gradient;
     const Value scaled_dy = reshape(scaled(reshape(dy, {conv->samples, -1})), dy.shape());
     const Sliding sliding = sliding_of(conv->node);
