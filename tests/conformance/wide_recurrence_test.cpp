@@ -17,32 +17,45 @@ struct Layer {
 
 // Many steps, odd sizes, few rows, several tiles for a block, more weights than fit in shared
 // memory, and steps that are large enough for cuBLAS.
-constexpr Layer kLayers[] = {{"lstm", 4, 64, 24, 512},  {"gru", 3, 37, 5, 301},
-                             {"lstm", 4, 3, 6, 650},    {"tanh", 1, 900, 3, 530},
-                             {"lstm", 4, 2200, 3, 136}, {"gru", 3, 20, 3, 1700},
-                             {"lstm", 4, 520, 3, 364},  {"gru", 3, 601, 4, 387}};
-constexpr size_t kWithoutCublas = 6;
+constexpr Layer kLayers[] = {
+    {"lstm", 4, 64, 24, 512}, {"gru", 3, 37, 5, 301},    {"lstm", 4, 3, 6, 650},
+    {"tanh", 1, 900, 3, 530}, {"lstm", 4, 2200, 3, 136}, {"gru", 3, 20, 3, 1700},
+    {"relu", 1, 40, 5, 384},  {"lstm", 4, 520, 3, 364},  {"gru", 3, 601, 4, 387}};
+constexpr size_t kWithoutCublas = 7;
 constexpr size_t kInputs = 5;  // of each layer
 
-// The projected inputs, the weights, the lengths, the bias and the states' gradient.
+// The projected inputs, the weights, the lengths, the bias and a gradient.
 Tensors inputs_of(const Layer& layer) {
   const int64_t width = layer.gates * layer.units;
-  const double bound = 2 / std::sqrt(layer.units);
-  return {random_tensor({layer.rows, layer.steps, width}, 1),
-          random_tensor({width, layer.units}, 2, -bound, bound),
-          random_tensor({layer.rows}, 3, 1, 2.0 * layer.steps, TENON_I32),
-          random_tensor({width}, 4), random_tensor({layer.rows, layer.steps, layer.units}, 5)};
+  const bool has_kink = layer.cell == "relu";
+  const double bound = (has_kink ? 0.2 : 2) / std::sqrt(layer.units);
+  Tensor projected = random_tensor({layer.rows, layer.steps, width}, 1);
+  // Far from the kink, where a rounding would switch a gradient on or off.
+  if (has_kink) {
+    for (double& x : projected.values) x = round_to(TENON_F32, x + std::copysign(2, x));
+  }
+  Tensor lengths = random_tensor({layer.rows}, 3, 1, 2.0 * layer.steps, TENON_I32);
+  lengths.values[1] = 0;
+  return {projected, random_tensor({width, layer.units}, 2, -bound, bound), lengths,
+          random_tensor({width}, 4, -0.3, 0.3),
+          random_tensor({layer.rows, layer.steps, layer.units}, 5)};
 }
 
-// Each layer's states, its last state and the gradient of its projected inputs.
+// Each layer's states, its last state and the gradient of both for its projected inputs. Some
+// layers have no bias.
 Values build(Graph graph, const Values& inputs) {
   Values results;
   for (size_t i = 0; i < std::size(kLayers); ++i) {
     const Value* in = &inputs[i * kInputs];
-    const Node node = graph.emit("tenon.recurrent", {in[0], in[1], in[2], in[3]},
-                                 {{"cell", kLayers[i].cell}, {"reverse", i % 3 == 1}});
-    results.insert(results.end(), {node.output(0), node.output(1),
-                                   differentiate(node.output(0), in[4], {in[0]})[0]});
+    const Layer& layer = kLayers[i];
+    Values operands{in[0], in[1], in[2]};
+    if (i % 4 != 2) operands.push_back(in[3]);
+    const Node node =
+        graph.emit("tenon.recurrent", operands, {{"cell", layer.cell}, {"reverse", i % 3 == 1}});
+    const Value states = node.output(0);
+    const Value last = reshape(node.output(1), {layer.rows, 1, layer.units});
+    const Value both = states + last / static_cast<double>(layer.steps);
+    results.insert(results.end(), {states, last, differentiate(both, in[4], {in[0]})[0]});
   }
   return results;
 }
