@@ -12,8 +12,7 @@ bool can_fuse_attention(Node node, const Target& target) {
          q.dim(2) <= 1 << 16;
 }
 
-std::vector<Part> attention_parts(Node node, tenon_precision precision, const Target& target,
-                                  Arguments& arguments) {
+std::vector<Part> attention_parts(Node node, tenon_precision precision, Arguments& arguments) {
   const Value q = node.input(0);
   const int64_t tokens = q.dim(1);
   const int64_t heads = q.dim(2);
@@ -32,12 +31,10 @@ std::vector<Part> attention_parts(Node node, tenon_precision precision, const Ta
                   static_cast<float>(1 - dropout), input(3),
                   dropout > 0 ? arguments.pointer(node.inputs().back()) : "nullptr");
   const int64_t runs = divide_up(tokens, kThreads / 2);
-  // A block takes `taken` runs of tokens.
-  const auto launch = [&](const char* pass, int64_t owned, const std::vector<std::string>& given,
-                          int64_t taken = 1) {
-    return Part{.code = fmt::format("{}(block * {}, {}, {}).{}({});\n", type, taken, owned,
-                                    settings, pass, fmt::join(given, ", ")),
-                .blocks = q.dim(0) * owned * runs / taken,
+  const auto launch = [&](const char* pass, int64_t owned, const std::vector<std::string>& given) {
+    return Part{.code = fmt::format("{}(block, {}, {}).{}({});\n", type, owned, settings, pass,
+                                    fmt::join(given, ", ")),
+                .blocks = q.dim(0) * owned * runs,
                 .shared_bytes = 4 * tile * (row_bytes + 16 + 4),
                 .resident_blocks = row_bytes <= 128 ? 2 : 1};
   };
@@ -45,13 +42,10 @@ std::vector<Part> attention_parts(Node node, tenon_precision precision, const Ta
     return {launch("forward", heads, {input(0), input(1), input(2), output(0), output(1)})};
   }
   const std::string means = arguments.scratch("float", node.input(5).bytes());
-  const bool fills_the_gpu = runs <= 2 || q.dim(0) * groups >= 2 * target.multiprocessors;
-  if (q.dtype() == TENON_BF16 && (q.dim(3) == 32 || q.dim(3) == 64) && fills_the_gpu) {
-    const int64_t floats = runs > 1 ? q.elements() / tokens * divide_up(tokens, tile) * tile : 1;
+  if (runs == 1 && q.dtype() == TENON_BF16 && (q.dim(3) == 32 || q.dim(3) == 64)) {
     Part whole = launch("backward", groups,
                         {input(0), input(1), input(2), input(4), input(5), input(6), output(0),
-                         output(1), output(2), means, arguments.scratch("float", 4 * floats)},
-                        runs);
+                         output(1), output(2), means});
     whole.shared_bytes += kThreads / 2 * (row_bytes + 16 + 2 * tile + 16);
     return {whole};
   }

@@ -13,7 +13,6 @@ inline bool is_attention(Node node) {
 bool can_fuse_attention(Node node, const Target& target);
 
 // They run one after another.
-std::vector<Part> attention_parts(Node node, tenon_precision precision, const Target& target,
-                                  Arguments& arguments);
+std::vector<Part> attention_parts(Node node, tenon_precision precision, Arguments& arguments);
 
 }  // namespace tenon::cuda

@@ -91,7 +91,7 @@ std::vector<Part> launches_of(const Task& task, const Target& target, Arguments&
   if (is_gemm(first, target)) return gemm_parts(task.nodes, target, arguments);
   if (is_real_rows(first)) return {real_rows_part(first, arguments)};
   if (is_segment_sums(first)) return segment_sums_parts(first, target, arguments);
-  if (is_attention(first)) return attention_parts(first, task.precision, target, arguments);
+  if (is_attention(first)) return attention_parts(first, task.precision, arguments);
   if (is_generated_depthwise(first)) return depthwise_parts(first, target, arguments);
   if (is_filter_gradients(first)) return filter_gradients_parts(first, target, arguments);
   if (finds_largest(first)) return {largest_part(first, task.precision, target, arguments)};

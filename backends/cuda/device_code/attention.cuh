@@ -1,10 +1,9 @@
 // tenon.attention and its gradient, after FlashAttention-2 (Dao 2023). A block owns 128 tokens of
 // one head of one sample, and streams that sample's other tokens through shared memory.
 //
-// No sum needs an atomic, so a sample's bits depend on nothing but the sample. The backward pass is
-// therefore one of two kinds. In `backward`, a block goes through all keys of a head. Where there
-// are too few heads for that, one launch owns queries and one owns keys, and both compute the
-// scores.
+// No sum needs an atomic, so a sample's bits depend on nothing but the sample. Where one block owns
+// all tokens, the backward pass is one launch. Else one launch owns queries and one owns keys, and
+// both compute the scores.
 
 template <class T, bool kStrict, int kTokens, int kHeads, int kGroups, int kWidth, int kTile,
           bool kCausal, bool kDrops>
@@ -91,7 +90,7 @@ class Attention {
     for (int half = 0; half < 2; ++half) {
       const int query = first_ + F::own_at(2 * half);
       offset[half] = query < length_ ? log_sum_exp[query_index(head_, query)] : 0;
-      mean[half] = leave_mean(means, head_, first_, half, gradients, results);
+      mean[half] = leave_mean(means, head_, half, gradients, results);
     }
     Sums sums = {};
     each_key_step(stage, [&](int first_key, const char* keys) {
@@ -117,20 +116,16 @@ class Attention {
         [](int, int) {});
   }
 
-  // For bf16, and a width of 32 or 64. `earlier` keeps dq from one run of keys to the next.
+  // For bf16, a width of 32 or 64, and no more tokens than a block owns.
   void backward(const T* q, const T* k, const T* v, const T* o, const float* log_sum_exp,
-                const T* dy, T* dq, T* dk, T* dv, float* means, float* earlier) {
-#pragma unroll 1
-    for (; block_first_ < kTokens; block_first_ += kOwned, first_ += kOwned) {
-      const auto start = [&] {
-        F::template stage<kOwned>(staged_keys(), k + place(kGroups, head_, block_first_),
-                                  kGroups * kWidth, length_ - block_first_);
-        if (block_first_ == 0) leave_means(means, o, dy);
-      };
-      own_keys(q, k, v, log_sum_exp, dy, means, dk, dv, start, share_score_gradients,
-               [&](int head, int first) { add_query_gradients(dq, earlier, head, first); });
-      __syncthreads();
-    }
+                const T* dy, T* dq, T* dk, T* dv, float* means) const {
+    const auto start = [&] {
+      F::template stage<kOwned>(staged_keys(), k + place(kGroups, head_, 0), kGroups * kWidth,
+                                length_);
+      leave_means(means, o, dy);
+    };
+    own_keys(q, k, v, log_sum_exp, dy, means, dk, dv, start, share_score_gradients,
+             [&](int head, int first) { store_query_gradients(dq, head, first); });
     const int written = smaller((length_ + kTile - 1) / kTile * kTile, kTokens);
     for (int i = threadIdx.x; i < (kTokens - written) * kShare * kWidth / 8; i += kThreads) {
       const int token = written + i / (kShare * kWidth / 8);
@@ -208,24 +203,21 @@ class Attention {
     F::store_own(dv + own, kGroups * kWidth, kTokens - first_, value_sums, {1, 1});
   }
 
-  float leave_mean(float* means, int head, int first, int half, const Own& gradients,
+  float leave_mean(float* means, int head, int half, const Own& gradients,
                    const Own& results) const {
-    const int query = first + F::own_at(2 * half);
+    const int query = first_ + F::own_at(2 * half);
     const float mean = F::dot(gradients, results, half);
     if (query < length_ && threadIdx.x % 4 == 0) means[query_index(head, query)] = mean;
     return mean;
   }
   void leave_means(float* means, const T* o, const T* dy) const {
     for (int head = head_ * kShare; head < (head_ + 1) * kShare; ++head) {
-#pragma unroll 2
-      for (int first = first_; first < length_; first += kOwned) {
-        Own gradients;
-        Own results;
-        F::load_own(gradients, dy + place(kHeads, head, first), kHeads * kWidth, length_ - first);
-        F::load_own(results, o + place(kHeads, head, first), kHeads * kWidth, length_ - first);
-        leave_mean(means, head, first, 0, gradients, results);
-        leave_mean(means, head, first, 1, gradients, results);
-      }
+      Own gradients;
+      Own results;
+      F::load_own(gradients, dy + place(kHeads, head, first_), kHeads * kWidth, length_ - first_);
+      F::load_own(results, o + place(kHeads, head, first_), kHeads * kWidth, length_ - first_);
+      leave_mean(means, head, 0, gradients, results);
+      leave_mean(means, head, 1, gradients, results);
     }
     __syncthreads();
   }
@@ -247,28 +239,19 @@ class Attention {
   }
 
   // A warp takes 16 of the tile's queries, and half of their width.
-  void add_query_gradients(T* dq, float* earlier, int head, int first) const {
+  void store_query_gradients(T* dq, int head, int first) const {
     constexpr int kEights = kWidth / 16;
-    constexpr int kTiles = (kTokens + kTile - 1) / kTile;
     const int lane = threadIdx.x % 32;
     const int own = threadIdx.x / 64 * 16;
     const int column = threadIdx.x / 32 % 2 * (kWidth / 2);
-    const i64 tile = (i64{sample_} * kHeads + head) * kTiles + first / kTile;
-    float* kept = earlier + tile * kTile * kWidth + 4 * threadIdx.x;
     float sums[kEights][4] = {};
-#pragma unroll
-    for (int n = 0; n < kEights; ++n) {
-      if (kBlocks == 1 || block_first_ == 0) break;
-      const Pack<float, 4> four = load<4>(kept + 4 * n * kThreads);
-      memcpy(sums[n], &four, sizeof(four));
-    }
     __syncthreads();
     const unsigned scores = unsigned(__cvta_generic_to_shared(staged_scores())) +
                             (lane % 8 + lane / 16 * 8) * kScoresPitch +
                             2 * (own + lane / 8 % 2 * 8);
     const unsigned keys = unsigned(__cvta_generic_to_shared(staged_keys())) +
                           lane % 16 * F::kPitch + 2 * (column + lane / 16 * 8);
-    const int seen = seen_by(first + own, 16) - block_first_;
+    const int seen = seen_by(first + own, 16);
 #pragma unroll
     for (int key = 0; key < kOwned; key += 16) {
       if (key >= seen) break;
@@ -281,13 +264,6 @@ class Attention {
         add_product<T>(sums[n], a, {b[0], b[1]});
         add_product<T>(sums[n + 1], a, {b[2], b[3]});
       }
-    }
-    if (kBlocks > 1 && block_first_ + kOwned < seen_by(first, kTile)) {
-#pragma unroll
-      for (int n = 0; n < kEights; ++n) {
-        store(kept + 4 * n * kThreads, sums[n][0], sums[n][1], sums[n][2], sums[n][3]);
-      }
-      return;
     }
 #pragma unroll
     for (int half = 0; half < 2; ++half) {

@@ -59,7 +59,8 @@ Cases attention_cases() {
   // Too large for finite differences. The heads have the sizes of real models.
   const AttentionCase long_both[] = {{{150, 131, 0}, 150, 4, 2, 32, true},
                                      {{197, 60}, 197, 2, 2, 64},
-                                     {{200, 129, 7}, 200, 2, 1, 64, true, 0.1},
+                                     {{120, 65, 7, 0}, 120, 2, 1, 64, true, 0.1},
+                                     {{128, 50}, 128, 2, 2, 32},
                                      {{40}, 40, 2, 1, 128, true, 0.1}};
   // The last two have scores whose powers overflow.
   const AttentionCase forward[] = {
