@@ -17,6 +17,12 @@ constexpr int64_t kCellPixels = kCell * kCell;
 constexpr int64_t kReach = 6;  // of the widest wavelet, in pixels
 constexpr int64_t kSpan = 4;   // the cells that the wavelets of one cell cover
 
+// With few angles, since the work grows with their square.
+constexpr const char* kScatteringExamples = R"(
+  inputs = [[3, 8, 8, 1]], options = { angles = 2 }
+  inputs = [[2, 8, 8, 3]], options = { angles = 1, standardize = false }
+)";
+
 // Morlet wavelets that reach three times `scale` from their centres, which lie `scale` apart. As
 // filters over cells, they go by cosine or sine, then by place in the cell, then by angle.
 Value cell_filters(Graph graph, int64_t scale, int64_t angles) {
@@ -149,7 +155,8 @@ void offer_scattering(const Registrar& registrar) {
          "Turn three channels from RGB into brightness and two differences first"},
         {"standardize", TENON_OPTION_BOOL, "true",
          "Give each of a channel's three sets of wavelet features mean 0 and the same energy, in "
-         "each image"}}},
+         "each image"}},
+       kScatteringExamples},
       scattering);
 }
 

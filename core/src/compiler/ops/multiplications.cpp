@@ -15,6 +15,9 @@ int64_t multiplications(const tenon_node& node) {
   if (const auto conv = convolution_of(&node)) {
     return element_count(conv->result) * element_count(conv->weights) / conv->weights[0];
   }
+  if (op == "tenon.batched_conv2d_weight_gradient") {
+    return input(1).elements() * (output().elements() / (output().dim(0) * output().dim(1)));
+  }
   if (op == "tenon.recurrent" || op == "tenon.recurrent_gradient") {
     return input(0).dim(0) * input(0).dim(1) * input(1).elements();
   }
