@@ -98,3 +98,11 @@ def test_wrong_ids_are_refused(units, words):
     recipe = linear(privacy=PRIVACY | {"unit": "patient"})
     with pytest.raises(tenon.InputError, match=words):
         tenon.train(recipe, np.eye(6, dtype=np.float32), np.ones(6, np.float32), units=units)
+
+
+def test_a_study_needs_a_name_for_its_units(tmp_path):
+    study = PRIVACY | {"ledger": str(tmp_path / "ledger"), "budget": 8}
+    rows = np.eye(6, dtype=np.float32)
+    with pytest.raises(tenon.InputError, match=r"set privacy\.unit"):
+        tenon.train(linear(privacy=study), rows, rows[0], units=np.arange(6))
+    assert not (tmp_path / "ledger").exists()

@@ -159,8 +159,9 @@ def train(
                 "units are for inputs; for files, set 'unit' under [privacy] or [data]"
             )
         columns[UNIT_IDS] = [unit_ids(units)]
-        if stated_keys(recipe, settings or {}).isdisjoint(UNIT_KEYS):
-            frame_keys["data.unit"] = unit_name(units)
+        stated = stated_keys(recipe, settings or {})
+        if stated.isdisjoint(UNIT_KEYS):
+            frame_keys["data.unit"] = unit_name(units, in_study="privacy.ledger" in stated)
     strings = take_strings(given)
     arrays = {name: as_array(array) for name, array in given.items() if array is not None}
     device = device_name(device, *arrays.values())

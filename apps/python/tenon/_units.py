@@ -33,10 +33,17 @@ def _spelling(given: object, row: int) -> bytes:
     return name.encode("utf-8", "surrogateescape").lower()
 
 
-def unit_name(units: Any) -> str:
+def unit_name(units: Any, *, in_study: bool) -> str:
     """A Series has that of its column, which the core then refuses as an input."""
     name = getattr(units, "name", None)
-    return name if isinstance(name, str) and name not in ("", "row") else "id"
+    if isinstance(name, str) and name not in ("", "row"):
+        return name
+    if in_study:
+        raise InputError(
+            "a study adds up only runs with the same unit, and these units have no name; "
+            'set privacy.unit to what they are, such as "patient"'
+        )
+    return "id"
 
 
 def unit_ids(units: Any) -> npt.NDArray[np.int32]:

@@ -64,8 +64,8 @@ class PoissonSampler {
     Value is_own;     // likewise: 0 for -1 and for a row that stands in, else 1
     Value secrets;    // I64, likewise: random bits for each copy's dropout and augmentation
     Value ends_step;  // an I32 scalar: 1 in the step's last micro-batch, else 0
-    Value
-        canaries;  // I32 [slots]; negative but in the slots that a canary takes, which have no row
+    // I32 [slots]; negative but in the slots that a canary takes, which have no row.
+    Value canaries;
   };
   MicroBatch ready(Graph graph) const;
   // Makes the next one ready. `ends_step` is a scalar that is zero where the ready one's is.
