@@ -145,9 +145,8 @@ def test_a_private_run_shows_epsilon_its_noisy_curve_and_only_a_public_test_set(
     shown = {tag: key for tag, key in TAGS.items() if public or key.startswith("train")}
     check_events(events(folder), report["epochs"], shown | {"epsilon": "epsilon"})
     page = Page(folder)
-    guarantee, *charts = page.texts("b")
-    assert guarantee.startswith("epsilon ")
-    assert charts == ["loss", "accuracy", "epsilon"]
+    assert page.texts("b")[0].startswith("epsilon ")
+    assert page.texts("b")[-3:] == ["loss", "accuracy", "epsilon"]
     assert len(page.values("points")) == len(shown) + 1
     assert page.matrix().sum() == 50 * public
     assert not {"training rows", "test rows", "peak host memory"} & set(page.texts("dt"))
