@@ -51,6 +51,8 @@ def installed(tmp_path_factory, dead_mirror):
         if not name.startswith(("TENON_", "SLURM_")) and not name.lower().endswith("_proxy")
     }
     env |= {"XDG_CACHE_HOME": str(folder), "TENON_OFFLINE": "1", "TENON_MIRROR": dead_mirror}
+    if "TENON_CUDA_ARCHITECTURE" in os.environ:
+        env["TENON_CUDA_ARCHITECTURE"] = os.environ["TENON_CUDA_ARCHITECTURE"]
     return Tenon(COMMAND, folder, env)
 
 
