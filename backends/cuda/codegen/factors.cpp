@@ -20,11 +20,16 @@ Factor dense(Value matrix, int64_t rows, int64_t depth, bool depth_is_contiguous
 
 }  // namespace
 
+std::string slide_type(int64_t pixels, int64_t windows, int64_t taps, int64_t stride,
+                       int64_t padding) {
+  return fmt::format("Slide<{}, {}, {}, {}, {}>", pixels, windows, taps, stride, padding);
+}
+
 std::string windows_type(Node node, const Shape& images, const Shape& results,
                          const Shape& weight) {
   const auto axis = [&](int i) {
-    return fmt::format("Slide<{}, {}, {}, {}, {}>", images[1 + i], results[1 + i], weight[1 + i],
-                       node.attrs().ints("stride")[i], node.attrs().ints("padding")[i]);
+    return slide_type(images[1 + i], results[1 + i], weight[1 + i], node.attrs().ints("stride")[i],
+                      node.attrs().ints("padding")[i]);
   };
   return fmt::format("Windows<{}, {}, {}, {}, Index>", axis(0), axis(1), weight[3], weight[0]);
 }

@@ -10,6 +10,9 @@ namespace tenon::cuda {
 inline bool is_matmul(Node node) { return node.op() == "tenon.matmul"; }
 bool is_product(Node node);
 
+// In multiplications. Up to here a convolution is a small product's work.
+constexpr int64_t kSmallConvolution = 1 << 28;
+
 // `batch` results of `m` x `n` sums, each with `k` terms.
 struct Product {
   explicit Product(Node node);
@@ -38,7 +41,9 @@ struct Factor {
 // The factor with the result's rows, then the one with its columns.
 std::array<Factor, 2> factors_of(Node node, Arguments& arguments);
 
-// The `Windows` of device_code/windows.cuh.
+// The `Slide` and the `Windows` of device_code/windows.cuh.
+std::string slide_type(int64_t pixels, int64_t windows, int64_t taps, int64_t stride,
+                       int64_t padding);
 std::string windows_type(Node node, const Shape& images, const Shape& results, const Shape& weight);
 
 }  // namespace tenon::cuda

@@ -8,13 +8,11 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int64_t kLarge = 1 << 28;  // multiplications
-
 // cuDNN is quicker with other numbers of filters, and with what is only a matrix product.
 bool beats_library(Node weight_gradient) {
   const Patches patches = patches_of(weight_gradient);
   const Product product(weight_gradient);
-  return product.multiplications() > kLarge && product.m >= GemmPlan::kRows &&
+  return product.multiplications() > kSmallConvolution && product.m >= GemmPlan::kRows &&
          product.m <= 2 * GemmPlan::kRows &&
          (patches.kernel != Shape{1, 1} || patches.stride != Shape{1, 1});
 }
@@ -61,7 +59,8 @@ bool is_gemm(Node node, const Setting& setting) {
     return false;
   const Product product(node);
   const bool takes_tf32 = setting.precision == TENON_PRECISION_TF32 &&
-                          node.op() == "tenon.conv2d" && product.multiplications() > kLarge;
+                          node.op() == "tenon.conv2d" &&
+                          product.multiplications() > kSmallConvolution;
   if (node.input(0).dtype() != (takes_tf32 ? TENON_F32 : TENON_BF16)) return false;
   const auto is_aligned = [&](Value matrix) {
     const Shape read = columns_read(node, matrix);

@@ -170,7 +170,7 @@ bool is_generated_product(Node node) {
            std::min({product.m, product.n, product.k}) <= kThin;
   }
   const Value weights = node.op() == "tenon.conv2d_weight_gradient" ? node.output() : node.input(1);
-  return product.multiplications() <= kSmall / 4 || weights.elements() <= kFewWeights;
+  return product.multiplications() <= kSmallConvolution || weights.elements() <= kFewWeights;
 }
 
 bool can_follow(Node matmul, Node loop) {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "codegen/part.hpp"
+#include "codegen/factors.hpp"
 
 namespace tenon::cuda {
 
@@ -58,8 +58,8 @@ int64_t WindowRows::box_instructions() const {
 
 std::string WindowRows::type() const {
   const auto axis = [&](int i, int64_t windows) {
-    return fmt::format("Slide<{}, {}, {}, {}, {}>", patches.images[1 + i], windows,
-                       patches.kernel[i], patches.stride[i], patches.padding[i]);
+    return slide_type(patches.images[1 + i], windows, patches.kernel[i], patches.stride[i],
+                      patches.padding[i]);
   };
   return fmt::format("WindowRows<{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}>", axis(0, result[1]),
                      axis(1, line()), result[2], channels(), result[3], step, box_taps(), boxes(),
