@@ -2,12 +2,14 @@
 #include <dlpack/dlpack.h>
 
 #include <cmath>
+#include <mutex>
 #include <numeric>
 #include <random>
 
 #include "support/devices.hpp"
 #include "tenon/cluster.h"
 #include "tenon/distances.h"
+#include "tenon/plugin.hpp"
 
 namespace tenon::test {
 namespace {
@@ -102,6 +104,22 @@ std::vector<T> values_of(tenon_tensor* tensor) {
   return values;
 }
 
+// The clusterer "sets" places as many sets as it may at the first rows, and measures them.
+std::vector<double> inertias_of_sets;
+void offer_sets(const Registrar& registrar) {
+  const auto fit = [](Options, const tenon_fit& given) {
+    std::vector<int32_t> rows(given.max_sets * given.clusters);
+    std::iota(rows.begin(), rows.end(), 0);
+    check(given.place(given.self, given.max_sets, given.clusters, rows.data(), nullptr));
+    inertias_of_sets.resize(given.max_sets);
+    check(given.measure(given.self, inertias_of_sets.data()));
+    check(given.keep(given.self, 0));
+    return Clusterer::Outcome{1, true};
+  };
+  registrar.clusterer({"sets", "Measures", {{"max_iterations", TENON_OPTION_INT, "1", ""}}},
+                      {.fit = fit});
+}
+
 using Base = std::unique_ptr<tenon_index, void (*)(tenon_index*)>;
 
 class Exact : public DeviceTest {
@@ -192,7 +210,7 @@ class Exact : public DeviceTest {
                                 .points = given,
                                 .clusters = clusters,
                                 .metric = metric,
-                                .clusterer = "kmeans",
+                                .clusterer = clusterer,
                                 .options = options.data(),
                                 .option_count = options.size(),
                                 .start = start != nullptr ? given + 1 : nullptr,
@@ -221,6 +239,7 @@ class Exact : public DeviceTest {
     }
   }
 
+  const char* clusterer = "kmeans";
   tenon_session_options session = sized<tenon_session_options>();
 };
 TENON_ON_EVERY_DEVICE(Exact);
@@ -327,6 +346,42 @@ TEST_P(Exact, RestartsEndWithTheMeansOfTheirRows) {
     const Clustered one = cluster(points, clusters, TENON_METRIC_EUCLIDEAN, nullptr, nullptr,
                                   {"restarts=1", "max_iterations=1", "init=random"});
     EXPECT_LT(found.result.inertia, one.result.inertia);
+  }
+}
+
+TEST_P(Exact, EachSetHasItsOwnInertia) {
+  static std::once_flag added;
+  std::call_once(added, [] {
+    shared_context().add_plugin([](const tenon_host* table, tenon_registrar* registrar) {
+      return enter_plugin(table, registrar, "search_tests", "1", offer_sets);
+    });
+  });
+  clusterer = "sets";
+  uint64_t seed = 0;
+  for (const auto& [columns, clusters] :
+       {std::pair{20, 5}, {32, 8}, {77, 10}, {200, 31}, {64, 40}}) {
+    for (const Kind kind : {kPlain, kOffset, kTails}) {
+      SCOPED_TRACE(text(columns, " columns of kind ", int{kind}));
+      ++seed;
+      const auto metric = seed % 6 == 1 ? TENON_METRIC_COSINE : TENON_METRIC_EUCLIDEAN;
+      const Table points = draw(kind, 701, columns, seed % 2 == 0, seed);
+      Table weights = draw(kTails, points.rows, 1, false, seed);
+      for (double& weight : weights.values) weight = seed % 4 == 0 ? 1 : std::abs(weight);
+      cluster(points, clusters, metric, nullptr, seed % 4 == 0 ? nullptr : &weights, {});
+      ASSERT_GT(inertias_of_sets.size(), 1U);
+      auto first = points.values.begin();
+      for (const double inertia : inertias_of_sets) {
+        const Table centroids{clusters, columns, {first, first + int64_t{clusters} * columns}};
+        first += std::ssize(centroids.values);
+        double expected = 0;
+        for (int64_t row = 0; row < points.rows; ++row) {
+          const double least =
+              std::ranges::min(distances_from(&points.values[row * columns], centroids, metric));
+          expected += weights.values[row] * (metric == TENON_METRIC_COSINE ? least : least * least);
+        }
+        EXPECT_NEAR(inertia, expected, 1e-5 * expected);
+      }
+    }
   }
 }
 

@@ -126,42 +126,6 @@ __global__ void pick_least(Search search, Queries queries, const double* keys) {
   nearest.write(search, 0, query);
 }
 
-// The sets of one stretch of rows have neighbouring blocks, so they share the cache.
-__global__ void measure_indices(Search search, int lanes, double* partials) {
-  wait_for_earlier_kernels();
-  const tenon_search_job& job = search.job;
-  const int64_t rows = search.queries.count;
-  const int64_t set = blockIdx.x % job.sets;
-  const int64_t each = blockDim.x / lanes;
-  const bool measures = job.distances != nullptr || job.inertias != nullptr;
-  double total = 0;
-  for (int64_t first = blockIdx.x / job.sets * each; first < rows;
-       first += gridDim.x / job.sets * each) {
-    const int64_t query = first + threadIdx.x / lanes;
-    const int64_t slot = set * rows + query;
-    const int64_t row = query < rows ? set * search.set_size + read_index(job, slot) : -1;
-    double key = key_of(search.queries, query, search.base, measures ? row : -1, lanes);
-    if (row < 0 || threadIdx.x % lanes != 0) continue;
-    if (job.found != nullptr && job.found[row] == 0) job.found[row] = 1;
-    if (job.distances != nullptr) {
-      write_distance(job.distances, job.distance_element, slot, key, search.base.metric);
-    }
-    if (search.base.metric == TENON_METRIC_COSINE) key = bounds::cosine_distance(key);
-    total += job.weights != nullptr ? job.weights[query] * key : key;
-  }
-  total = summed_in_block(total);
-  if (threadIdx.x == 0) partials[blockIdx.x] = total;
-}
-
-__global__ void add_partials(const double* partials, int64_t each, double* totals) {
-  wait_for_earlier_kernels();
-  double total = 0;
-  for (int64_t i = threadIdx.x; i < each; i += blockDim.x)
-    total += partials[i * gridDim.x + blockIdx.x];
-  total = summed_in_block(total);
-  if (threadIdx.x == 0) totals[blockIdx.x] = total;
-}
-
 void launch_matrix(const Queue& queue, const Rows& rows, const Queries& queries, const Rows& base,
                    void* to, tenon_element element) {
   queue.launch(base.metric == TENON_METRIC_INNER_PRODUCT ? fill_matrix<true> : fill_matrix<false>,
@@ -205,18 +169,6 @@ void search_by_matrix(Queue& queue, const Search& search, const Queries& queries
 void measure_all(const Queue& queue, const Rows& queries, const Rows& base, void* to,
                  tenon_element element) {
   launch_matrix(queue, queries, {queries.count}, base, to, element);
-}
-
-void measure_found(Queue& queue, const Search& search) {
-  const tenon_search_job& job = search.job;
-  if (job.distances == nullptr && job.inertias == nullptr && job.found == nullptr) return;
-  // Each lane has several loads, and few sums are exchanged.
-  const int lanes = std::min(lanes_for(search.base), std::max(8, lanes_for(search.base, 128) / 4));
-  const int64_t each = divide_up(queue.blocks_for(search.queries.count * lanes, 256), job.sets);
-  const auto partials = queue.array<double>(each * job.sets);
-  queue.launch(measure_indices, each * job.sets, 256, 0, search, lanes, partials.get());
-  if (job.inertias == nullptr) return;
-  queue.launch(add_partials, job.sets, 256, 0, partials.get(), each, job.inertias);
 }
 
 }  // namespace tenon::cuda

@@ -78,37 +78,69 @@ __global__ void __launch_bounds__(kProductThreads, 1)
       job, [&](int position, int /*split*/) { return SetReader{job, search, position}; });
 }
 
-// A warp looks at some answers, and settles those in doubt one by one. Its halves measure two rows
-// at once. The sets of a query have neighbouring blocks, so they share the cache.
-__global__ void settle_marks(Search search, Queries queries, int each) {
+// The nearest of a set's marked rows. The halves of the warp measure two at once.
+__device__ int nearest_marked(const Search& search, int64_t query, int64_t set, int marks) {
+  double least = INFINITY;
+  int nearest = 0;
+  while (marks != 0) {
+    int rows[2];
+    for (int& row : rows) {
+      row = __ffs(marks) - 1;
+      marks &= marks - 1;
+    }
+    const int row = lane() < 16 ? rows[0] : rows[1];
+    const double key =
+        key_of(search.queries, query, search.base, row < 0 ? -1 : set * search.set_size + row, 16);
+    for (int half = 0; half < 2; ++half) {
+      const double theirs = __shfl_sync(kWarp, key, 16 * half);
+      if (rows[half] < 0 || theirs >= least) continue;
+      least = theirs;
+      nearest = rows[half];
+    }
+  }
+  return nearest;
+}
+
+constexpr int kSettleThreads = 256;
+constexpr int kSettleBlocks = 4;  // on a multiprocessor
+constexpr int kMostAnswers = 2048;
+
+// A block lists the doubts among `each` answers of one set, and its warps share them evenly. The
+// sets of a query have neighbouring blocks, so they share the cache.
+__global__ void __launch_bounds__(kSettleThreads, kSettleBlocks)
+    settle_marks(Search search, Queries queries, int each) {
+  __shared__ int32_t marks[kMostAnswers];
+  __shared__ uint16_t places[kMostAnswers];
+  __shared__ int count;
+  if (threadIdx.x == 0) count = 0;
+  __syncthreads();
   wait_for_earlier_kernels();
   const int64_t set = blockIdx.x % search.job.sets;
-  const int64_t first = (blockIdx.x / search.job.sets * blockDim.x + threadIdx.x) / 32 * each;
-  const int64_t start = set * search.queries.count + queries.first + first;
-  const bool exists = lane() < each && first + lane() < queries.count;
-  const auto word = static_cast<int32_t>(exists ? read_index(search.job, start + lane()) : 0);
-  if (word < 0) prefetch_row(search.queries, queries.first + first + lane());
-  for (unsigned doubts = __ballot_sync(kWarp, word < 0); doubts != 0; doubts &= doubts - 1) {
-    const int own = __ffs(static_cast<int>(doubts)) - 1;
-    double least = INFINITY;
-    int nearest = 0;
-    for (int marks = __shfl_sync(kWarp, word, own) & INT32_MAX; marks != 0;) {
-      int rows[2];
-      for (int& row : rows) {
-        row = __ffs(marks) - 1;
-        marks &= marks - 1;
-      }
-      const int row = lane() < 16 ? rows[0] : rows[1];
-      const double key = key_of(search.queries, queries.first + first + own, search.base,
-                                row < 0 ? -1 : set * search.set_size + row, 16);
-      for (int half = 0; half < 2; ++half) {
-        const double theirs = __shfl_sync(kWarp, key, 16 * half);
-        if (rows[half] < 0 || theirs >= least) continue;
-        least = theirs;
-        nearest = rows[half];
-      }
-    }
-    if (lane() == own) write_index(search.job, start + own, nearest);
+  const int64_t skipped = blockIdx.x / search.job.sets * each;
+  const int64_t first = queries.first + skipped;
+  const int64_t start = set * search.queries.count + first;
+  const int64_t answers = min(int64_t{each}, queries.count - skipped);
+  constexpr int kWords = kMostAnswers / kSettleThreads;
+  int32_t words[kWords];
+#pragma unroll
+  for (int i = 0; i < kWords; ++i) {
+    const unsigned place = i * kSettleThreads + threadIdx.x;
+    words[i] = static_cast<int32_t>(place < answers ? read_index(search.job, start + place) : 0);
+  }
+#pragma unroll
+  for (int i = 0; i < kWords; ++i) {
+    if (words[i] >= 0) continue;
+    const int doubt = atomicAdd(&count, 1);
+    marks[doubt] = words[i] & INT32_MAX;
+    places[doubt] = i * kSettleThreads + threadIdx.x;
+  }
+  __syncthreads();
+  constexpr int kWarps = kSettleThreads / 32;
+  for (auto doubt = static_cast<int>(threadIdx.x / 32); doubt < count; doubt += kWarps) {
+    if (doubt < kWarps) prefetch_row(search.queries, first + places[doubt], 32);
+    if (doubt + kWarps < count) prefetch_row(search.queries, first + places[doubt + kWarps], 32);
+    const int nearest = nearest_marked(search, first + places[doubt], set, marks[doubt]);
+    if (lane() == 0) write_index(search.job, start + places[doubt], nearest);
   }
 }
 
@@ -119,10 +151,12 @@ void find_in_small_sets(const Queue& queue, const Search& search, const Queries&
   launch_products(
       queue, queue.target().architecture == 90 ? mark_contenders<true> : mark_contenders<false>,
       {queries, base, 0, static_cast<int>(base.positions / kBaseTile), 1}, search);
-  // Few answers are spread over more warps.
-  const int each = some.count * search.job.sets > 1 << 17 ? 32 : 8;
-  queue.launch(settle_marks, divide_up(some.count, 4 * each) * search.job.sets, 128, 0, search,
-               some, each);
+  const int64_t sets = search.job.sets;
+  const int64_t blocks =
+      std::max<int64_t>(1, kSettleBlocks * queue.target().multiprocessors / sets);
+  const int64_t each = std::clamp<int64_t>(divide_up(some.count, blocks), 32, kMostAnswers);
+  queue.launch(settle_marks, divide_up(some.count, each) * sets, kSettleThreads, 0, search, some,
+               each);
 }
 
 }  // namespace tenon::cuda
