@@ -75,8 +75,6 @@ __global__ void __launch_bounds__(256) round_rows(Rows rows, Rounded::Order orde
   const int64_t position = thread_number() / kLanes;
   const auto [row, number] = row_at(order, position);
   const int own = lane() % kLanes;
-  if (row >= 0) prefetch_row(rows, row, kLanes);
-  prefetch(centring, 8 * (2 + int64_t{rows.columns}), 256);
   const double factor = row >= 0 ? factor_of(rows, row) : 0;
   const auto centred = [&, row = row](int slab) {
     const int column = slab * kSlabColumns + 4 * own;

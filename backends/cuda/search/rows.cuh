@@ -47,15 +47,12 @@ __device__ inline Four<double> load_four(const Rows& rows, int64_t row, int colu
   return widened(load_stored<__nv_bfloat16>(rows, row, column));
 }
 
-// A group of `lanes` shares the work.
-__device__ inline void prefetch(const void* from, int64_t bytes, int lanes) {
-  for (int64_t at = 128 * (threadIdx.x % lanes); at < bytes; at += 128 * lanes) {
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(static_cast<const char*>(from) + at));
-  }
-}
-__device__ inline void prefetch_row(const Rows& rows, int64_t row, int lanes) {
+// The whole warp calls it.
+__device__ inline void prefetch_row(const Rows& rows, int64_t row) {
   const int64_t bytes = int64_t{rows.columns} << max(rows.element - 1, 1);
-  prefetch(rows.values + row * bytes, bytes, lanes);
+  for (int64_t at = 128 * (threadIdx.x % 32); at < bytes; at += 128 * 32) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(rows.values + row * bytes + at));
+  }
 }
 
 // What takes a row to unit length under cosine, and else 1.

@@ -137,8 +137,8 @@ __global__ void __launch_bounds__(kSettleThreads, kSettleBlocks)
   __syncthreads();
   constexpr int kWarps = kSettleThreads / 32;
   for (auto doubt = static_cast<int>(threadIdx.x / 32); doubt < count; doubt += kWarps) {
-    if (doubt < kWarps) prefetch_row(search.queries, first + places[doubt], 32);
-    if (doubt + kWarps < count) prefetch_row(search.queries, first + places[doubt + kWarps], 32);
+    if (doubt < kWarps) prefetch_row(search.queries, first + places[doubt]);
+    if (doubt + kWarps < count) prefetch_row(search.queries, first + places[doubt + kWarps]);
     const int nearest = nearest_marked(search, first + places[doubt], set, marks[doubt]);
     if (lane() == 0) write_index(search.job, start + places[doubt], nearest);
   }
