@@ -17,6 +17,8 @@ template <int kRows, int kDepth, bool kDepthIsContiguous, int kWidth, class Inde
 struct Operand {
   Read read;
 
+  static constexpr bool kOwnRowsAdjoin = !kDepthIsContiguous;
+
   static unsigned tf32(float x) { return kIsRounded ? __float_as_uint(x) : to_tf32(x); }
 
   // The row that is number i of the kOwn which each of kLanes lanes holds.
@@ -139,11 +141,21 @@ struct Tile {
 #pragma unroll
     for (int i = 0; i < kOwnM; ++i) {
       const int row = m + A::template row<kOwnM, 8>(threadIdx.x % 32 / 4, i);
+      if constexpr (B::kOwnRowsAdjoin && kOwnN > 1) {
+        // Stored one by one, these would meet in a few banks.
+        const auto sum = [&](int j) { return sums[i][kStrict ? j : j % kOwnN * 2 + j / kOwnN]; };
 #pragma unroll
-      for (int j = 0; j < 2 * kOwnN; ++j) {
-        const int column = kStrict ? B::template row<2 * kOwnN, 4>(lane, j)
-                                   : B::template row<kOwnN, 8>(2 * lane + j % 2, j / 2);
-        *place(layer, row, n + column) = sums[i][j];
+        for (int j = 0; j < 2 * kOwnN; j += 4) {
+          store(place(layer, row, n + 2 * kOwnN * lane + j), sum(j), sum(j + 1), sum(j + 2),
+                sum(j + 3));
+        }
+      } else {
+#pragma unroll
+        for (int j = 0; j < 2 * kOwnN; ++j) {
+          const int column = kStrict ? B::template row<2 * kOwnN, 4>(lane, j)
+                                     : B::template row<kOwnN, 8>(2 * lane + j % 2, j / 2);
+          *place(layer, row, n + column) = sums[i][j];
+        }
       }
     }
     __syncthreads();
