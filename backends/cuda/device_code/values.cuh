@@ -10,10 +10,10 @@ struct bf16 {
 constexpr int kThreads = 256;
 extern __shared__ float4 shared_memory[];
 
-// A kernel may start while the one before it still runs, and must wait before it touches memory.
+// A kernel may start while the one before it ends, and must wait before it touches memory. None
+// lets the next start sooner, since blocks that wait for long crowd those that work.
 inline void wait_for_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
