@@ -1,6 +1,9 @@
 #include "no_recipe.hpp"
 
+#include <sys/file.h>
+
 #include <array>
+#include <cstdio>
 #include <filesystem>
 
 #include "console.hpp"
@@ -20,6 +23,18 @@ bool is_shipped_recipe(const std::string& name) {
   const char* names = nullptr;
   check(tenon_recipe_list(&names));
   return text("\n", names).find(text("\n", lower_case(name), "\n")) != std::string::npos;
+}
+
+// A refused job leaves only the lock's file, and one that is still loading holds that lock.
+bool is_taken(const fs::path& folder) {
+  if (!fs::exists(folder)) return false;
+  std::error_code unreadable;
+  if (std::distance(fs::directory_iterator(folder, unreadable), {}) != 1) return true;
+  std::FILE* lock = std::fopen((folder / ".lock").c_str(), "r+");
+  if (lock == nullptr) return true;
+  const bool is_held = flock(fileno(lock), LOCK_EX | LOCK_NB) != 0;
+  std::fclose(lock);
+  return is_held;
 }
 
 }  // namespace
@@ -51,7 +66,8 @@ Trainer prepare_for_data(const Context& context, const Recipe& recipe,
   } catch (const Error& error) {
     if (std::string_view(error.what()).find("[data]") == std::string_view::npos) throw;
     fail(error.status(), error.what(),
-         "\nWithout a recipe, give --label COLUMN, and any other key as --set data.KEY=VALUE");
+         "\nWithout a recipe, give a table's label as --label COLUMN, and any other key as "
+         "--set data.KEY=VALUE");
   }
 }
 
@@ -59,7 +75,7 @@ std::string new_run_folder(const std::string& path) {
   const std::string file = fs::canonical(path).filename();
   const std::string first = "runs/" + file.substr(0, file.find('.', 1));
   std::string folder = first;
-  for (int number = 2; fs::exists(folder); ++number) folder = text(first, "-", number);
+  for (int number = 2; is_taken(folder); ++number) folder = text(first, "-", number);
   return folder;
 }
 

@@ -12,7 +12,7 @@ Recipe recipe_for_data(const std::string& path, const Arguments& arguments);
 // Like `prepare`. An error that names a key of [data] also says how to give it.
 Trainer prepare_for_data(const Context& context, const Recipe& recipe,
                          const TrainerOptions& options);
-// For visits.csv, the first of runs/visits, runs/visits-2 and so on that does not exist.
+// For visits.csv, the first of runs/visits, runs/visits-2 and so on that no job has used.
 std::string new_run_folder(const std::string& path);
 
 }  // namespace tenon::app

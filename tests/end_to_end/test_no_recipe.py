@@ -1,5 +1,6 @@
 """Training on data alone, and what train says that it understood."""
 
+import fcntl
 import re
 import tomllib
 
@@ -43,6 +44,16 @@ def test_a_table_trains_and_leaves_a_recipe_that_trains_alike(tenon, tmp_path):
     assert stored(tmp_path / "runs/visits-2")["optimizer"]["lr"] == 0.01
     resumed = tenon.train(*words, "--out", "runs/visits", "--resume")
     assert resumed.json["test_loss"] == first.json["test_loss"]
+
+
+def test_a_refused_job_takes_no_name_but_a_starting_one_does(tenon, tmp_path):
+    write_visits(tmp_path / "visits.csv")
+    tenon.train("visits.csv", "--label", "nope", status=2)
+    words = ("visits.csv", "--label", "outcome", "--epochs", 1)
+    with (tmp_path / "runs/visits/.lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert tenon.train(*words).json["run_folder"].rstrip("/") == "runs/visits-2"
+    assert tenon.train(*words).json["run_folder"].rstrip("/") == "runs/visits"
 
 
 def test_amounts_are_predicted_and_whole_ones_need_a_word(tenon, tmp_path):
