@@ -261,7 +261,9 @@ def test_a_header_of_numbers_is_known_by_the_models_names(tenon, tmp_path):
 def test_a_private_run_prints_the_keys_and_takes_nothing_else(tenon, save):
     name, keys = save(TRAINING), KEYS | {"classes": ["home", "stays"]}
     outcome = refusal(tenon, name, *PRIVATE, **keys)
-    outcome.says('categories = { "ward" = [...] }', 'dates = ["day"]', 'missing = ["age"]')
+    outcome.says(
+        'categories = { "ward" = [...] }', 'dates = ["day"]', 'missing = ["age"]', "'ignore'"
+    )
     assert "x, y" not in outcome.err
     keys |= {"categories.ward": ["a", "b"], "dates": "day", "missing": "age"}
     refusal(tenon, name, *PRIVATE, **keys).says("needs 'mean', 'std'")

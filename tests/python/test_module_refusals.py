@@ -156,6 +156,18 @@ def test_private_training_takes_dropout_and_knows_plainly_trained_weights():
         train(module, *rows(2, 4), "cpu", **PRIVATE)
 
 
+def test_errors_name_the_callers_arguments_and_no_temporary_file(tmp_path):
+    module, inputs = nn.Linear(5, 1), torch.randn(40, 5)
+    with pytest.raises(tenon.InputError, match=r"^the settings: the loss"):
+        tenon.train(module, inputs, inputs[:, :1], device="cpu")
+    module, given = nn.Linear(5, 3), {"device": "cpu", "out": tmp_path / "run"}
+    tenon.train(module, *rows(5), **given)
+    with pytest.raises(tenon.InputError, match="resume=True, or replace it with overwrite=True"):
+        tenon.train(module, *rows(5), **given)
+    with pytest.raises(tenon.InputError, match=r"^the module was trained without"):
+        train(module, *rows(5), "cpu", **PRIVATE)
+
+
 def test_plainly_trained_weights_are_known_in_a_copy_or_a_part(tmp_path):
     module = nn.Sequential(nn.Linear(5, 4), nn.BatchNorm1d(4), nn.Linear(4, 3))
     untrained = copy.deepcopy(module[0])

@@ -1,5 +1,8 @@
 """An exception for each status of the C API that a program may want to tell apart."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
 
 class Error(RuntimeError):
     """Any failure of Tenon's."""
@@ -40,3 +43,16 @@ BY_STATUS: dict[int, type[Error]] = {
     6: DivergedError,
     7: StoppedError,
 }
+
+
+@contextmanager
+def reworded(names: Mapping[str, str]) -> Iterator[None]:
+    """Puts the caller's own words for the core's in an error's message."""
+    try:
+        yield
+    except Error as error:
+        message = str(error)
+        for theirs, own in names.items():
+            message = message.replace(theirs, own)
+        error.args = (message,)
+        raise

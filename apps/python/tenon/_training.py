@@ -14,7 +14,7 @@ from . import _abi
 from ._arrays import Array, as_array, borrow, device_name
 from ._bar import Bar
 from ._columns import lend_columns, take_columns
-from ._errors import InputError
+from ._errors import InputError, reworded
 from ._frames import stated_keys, take_frames
 from ._model import FilePath, Model
 from ._modules import Module, is_module, unwrapped
@@ -24,6 +24,13 @@ from ._toml import to_toml
 from ._units import UNIT_IDS, UNIT_KEYS, unit_ids, unit_name
 
 _SECONDS_BETWEEN_CHANCES_TO_STOP = 0.2
+_FLAGS = {
+    "--resume needs --out": "resume=True needs `out`",
+    " --resume": " resume=True",
+    " --overwrite": " overwrite=True",
+    "(--lr)": "(optimizer.lr)",
+    "raise --target-epsilon": "raise privacy.target_epsilon",
+}
 
 
 @dataclass(frozen=True)
@@ -191,7 +198,8 @@ def train(
             **{name: array.address for name, array in borrowed.items()},
             **strings,
         )
-        report = _run(recipe, changes, options, progress, progress_bar)
+        with reworded(_FLAGS | {str(scratch / "recipe.toml"): "the settings"}):
+            report = _run(recipe, changes, options, progress, progress_bar)
         model = Model(report["run_folder"], device, "auto", best=False)
     model.report = report
     if out is None:

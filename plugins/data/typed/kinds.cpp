@@ -137,6 +137,7 @@ std::string keys_to_fill(const Sheet& sheet, const Inputs& inputs) {
     keys += fmt::format("\n  categories = {{ {} }}", fmt::join(categories, ", "));
   if (!dates.empty()) keys += fmt::format("\n  dates = [{}]", fmt::join(dates, ", "));
   if (!missing.empty()) keys += fmt::format("\n  missing = [{}]", fmt::join(missing, ", "));
+  if (!categories.empty()) keys += "\nName a column that is no input, such as an id, in 'ignore'";
   return keys;
 }
 

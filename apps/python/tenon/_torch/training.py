@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from .._columns import WithColumns
-from .._errors import InputError
+from .._errors import InputError, reworded
 from .._frames import take_frames
 from .._model import FilePath, Model
 from . import provenance
@@ -109,7 +109,10 @@ def train_module(
             recipe["data"] = {"vocabulary": conversion.vocabularies[0]}
         is_kept = options["out"] is not None or options["resume"]
         folder = options["out"] if is_kept else Path(scratch, "run")
-        model = train(recipe, **(options | {"out": folder}))
+        with reworded(
+            {str(Path(scratch, name)): "the module" for name in (WEIGHTS_FILE, GRAPH_FILE)}
+        ):
+            model = train(recipe, **(options | {"out": folder}))
         trained, metadata = read_weights(Path(model.description["weights_file"]))
     with provenance.noting_changes(module, metadata):
         conversion.variables.put_back(trained, model.report["steps_done"])
