@@ -72,10 +72,12 @@ __global__ void __launch_bounds__(256, 3) measure_sets(Search search, int slabs,
 #pragma unroll
     for (int set = 0; set < kMostSets; ++set) {
       if (set >= sets) break;
+      // Nothing is found in a set with no finite row.
+      const int row = set * search.set_size + max(found[set], 0);
       double key = 0;
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        const double2 other = staged[set * search.set_size + found[set]][half][own];
+        const double2 other = staged[row][half][own];
         const double2 gap{four.at[2 * half] - other.x, four.at[2 * half + 1] - other.y};
         key += gap.x * gap.x;
         key += gap.y * gap.y;
