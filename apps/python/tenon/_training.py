@@ -26,8 +26,9 @@ from ._units import UNIT_IDS, UNIT_KEYS, unit_ids, unit_name
 _SECONDS_BETWEEN_CHANCES_TO_STOP = 0.2
 _FLAGS = {
     "--resume needs --out": "resume=True needs `out`",
-    " --resume": " resume=True",
-    " --overwrite": " overwrite=True",
+    "give --resume or --overwrite": "give resume=True or overwrite=True",
+    "with --resume": "with resume=True",
+    "with --overwrite": "with overwrite=True",
     "(--lr)": "(optimizer.lr)",
     "raise --target-epsilon": "raise privacy.target_epsilon",
 }
