@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import SAMPLE, losses
+from harness import SAMPLE, losses, without_sanitizers
 from safetensors.numpy import load_file
 from test_resume import stop_in_first_epoch
 
@@ -83,6 +83,7 @@ def test_a_batch_that_does_not_fit_is_split_where_that_is_exact(tenon, device):
         np.testing.assert_allclose(weights[name], tensor, atol=1e-6)
 
 
+@without_sanitizers("their shadow memory counts as data")
 def test_a_resident_set_is_held_once_on_the_cpu(tenon):
     def peak(rows):
         data = f'--set=data={{source="random", shape=[1024], rows={rows}, test_rows=8}}'
