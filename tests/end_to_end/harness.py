@@ -62,10 +62,10 @@ class Tenon:
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams,
         )
 
-    def __call__(self, *words, status=0, **options):
+    def __call__(self, *words, status=0, timeout=300, **options):
         with self.start(*words, **options) as process:
             try:
-                printed = process.communicate(timeout=300)
+                printed = process.communicate(timeout=timeout)
             finally:
                 process.kill()
         outcome = Outcome(process.returncode, *((text or b"").decode() for text in printed))

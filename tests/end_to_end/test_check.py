@@ -24,7 +24,8 @@ def check(tenon, faulty, device):
 
 
 def test_what_tenon_ships_passes(tenon, device):
-    report = tenon("check", "--device", device, "--json").json
+    # On a GPU it compiles thousands of kernels, which takes minutes on a few cores.
+    report = tenon("check", "--device", device, "--json", timeout=1200).json
     passed = having(report, "passed")
     assert report["failed"] == 0 and report["passed"] == len(passed)
     for plugin in tenon("plugins", "--json").json["plugins"]:

@@ -9,7 +9,7 @@ def pytest_addoption(parser):
 
 def uses_gpu(test):
     parameters = test.callspec.params if hasattr(test, "callspec") else {}
-    on_gpu = "cuda" in (parameters.get("device"), parameters.get("anywhere"))
+    on_gpu = "cuda" in [value for value in parameters.values() if isinstance(value, str)]
     return on_gpu or any("gpu" in name for name in test.fixturenames)
 
 
